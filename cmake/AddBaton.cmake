@@ -1,0 +1,61 @@
+# Helpers that declare the compiler's generated files, libraries and tools.
+
+find_program(BATON_MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
+
+add_custom_target(BatonGenerated)
+
+# baton_tablegen(SOURCE OUTPUT ARGS...) runs mlir-tblgen before any library compiles.
+function(baton_tablegen source output)
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  cmake_path(GET path PARENT_PATH directory)
+  file(MAKE_DIRECTORY ${directory})
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  add_custom_command(
+    OUTPUT ${path}
+    COMMAND ${BATON_MLIR_TBLGEN} ${ARGN} ${includes} -I${PROJECT_SOURCE_DIR}/include
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${source}
+    DEPFILE ${path}.d
+    VERBATIM)
+  string(MAKE_C_IDENTIFIER "Baton_${output}" target)
+  add_custom_target(${target} DEPENDS ${path})
+  add_dependencies(BatonGenerated ${target})
+endfunction()
+
+function(baton_configure_target target)
+  add_dependencies(${target} BatonGenerated)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  # Generated code is MLIR's, as far as warnings go.
+  target_include_directories(${target} SYSTEM PUBLIC
+    ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-unused-parameter -fno-exceptions
+    -Wno-deprecated-declarations
+    $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
+  target_link_libraries(${target} PUBLIC MLIR LLVM Baton::ABI)
+endfunction()
+
+# baton_library(NAME SOURCES... [DEPENDS LIBRARIES...])
+function(baton_library target)
+  cmake_parse_arguments(ARG "" "" DEPENDS ${ARGN})
+  add_library(${target} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  baton_configure_target(${target})
+  target_link_libraries(${target} PUBLIC ${ARG_DEPENDS})
+  if(NOT BATON_USE_PCH)
+    return()
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # Without a timestamp in it, ccache can reuse the header across checkouts.
+    target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  endif()
+  if(target STREQUAL BatonDialect)
+    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
+  else()
+    target_precompile_headers(${target} REUSE_FROM BatonDialect)
+  endif()
+endfunction()
+
+function(baton_tool target)
+  add_executable(${target} ${ARGN})
+  baton_configure_target(${target})
+  target_link_libraries(${target} PRIVATE BatonDriver)
+endfunction()

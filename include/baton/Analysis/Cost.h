@@ -1,0 +1,26 @@
+// Rough costs of ops and transfers, enough to balance stages.
+
+#ifndef BATON_ANALYSIS_COST_H
+#define BATON_ANALYSIS_COST_H
+
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+namespace mlir::baton {
+
+// The unit is the time of one floating-point operation in a large GEMM.
+
+/// The cost of running `op`, with its regions and callees.
+double estimateCost(Operation *op);
+
+/// The cost of one iteration of `op`'s loops.
+double estimateIterationCost(linalg::LinalgOp op);
+
+/// The cost of sending or of receiving a value of `type`.
+double estimateTransferCost(Type type);
+
+/// The product of `sizes`, with a nominal size for each `?`.
+double estimateElements(ArrayRef<int64_t> sizes);
+
+} // namespace mlir::baton
+
+#endif // BATON_ANALYSIS_COST_H

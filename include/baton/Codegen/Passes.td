@@ -1,0 +1,108 @@
+// The passes that turn scheduled stages into buffers, kernels and launches.
+
+#ifndef BATON_CODEGEN_PASSES_TD
+#define BATON_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
+  let summary = "Turns contractions and convolutions into GEMMs";
+  let description = [{
+    Transposes and broadcasts are first folded into the contraction, so that a
+    linear layer is one GEMM however it was exported. A convolution's windows
+    are gathered into a matrix. Weights are packed into panels as wide as the
+    target's register tile.
+  }];
+  let options = [
+    Option<"targetCpu", "target-cpu", "std::string", "",
+           "The CPU to tile for; by default this one">
+  ];
+  let dependentDialects = ["BatonDialect", "affine::AffineDialect",
+                           "arith::ArithDialect", "linalg::LinalgDialect",
+                           "tensor::TensorDialect"];
+}
+
+def FusePass : Pass<"baton-fuse", "ModuleOp"> {
+  let summary = "Fuses elementwise ops into their consumers";
+  let description = [{
+    Also across reshapes and into reductions, but never so that costly work is
+    repeated, or work on weights alone is done for each micro-batch.
+  }];
+  let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
+                           "linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def HoistWeightsPass : Pass<"baton-hoist-weights", "ModuleOp"> {
+  let summary = "Moves work on weights alone to load time";
+  let description = [{
+    Each such value gets a `baton.prepare` function, and the stage takes the
+    result as an argument. Broadcasts stay, since they would only take memory.
+  }];
+}
+
+def BufferizePass : Pass<"baton-bufferize", "ModuleOp"> {
+  let summary = "Turns tensors into buffers, and plans where they live";
+  let description = [{
+    Runs `baton-assign-buffers` and `baton-plan-buffers`. Buffers that pass from
+    one loop iteration to the next come from the runtime's pool instead.
+  }];
+}
+
+def AssignBuffersPass : Pass<"baton-assign-buffers", "ModuleOp"> {
+  let summary = "One-shot bufferization, with the runtime's buffers at the edges";
+  let description = [{
+    Arguments and received tensors are read-only. Results and messages are
+    written to buffers that the runtime owns, so no op can overwrite a tensor
+    that is being sent.
+  }];
+  let dependentDialects = ["BatonDialect", "affine::AffineDialect",
+                           "arith::ArithDialect",
+                           "bufferization::BufferizationDialect",
+                           "linalg::LinalgDialect", "memref::MemRefDialect",
+                           "scf::SCFDialect", "tensor::TensorDialect"];
+}
+
+def PlanBuffersPass : Pass<"baton-plan-buffers", "ModuleOp"> {
+  let summary = "Places buffers in one arena, reusing the space of dead ones";
+  let description = [{
+    A buffer that is only copied to a result or a message is computed there in
+    the first place.
+  }];
+  let dependentDialects = ["BatonDialect", "arith::ArithDialect",
+                           "memref::MemRefDialect"];
+}
+
+def InsertChecksPass : Pass<"baton-insert-checks", "ModuleOp"> {
+  let summary = "Asserts that computed indices and divisors are valid";
+  let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
+                           "cf::ControlFlowDialect", "memref::MemRefDialect"];
+}
+
+def OutlineKernelsPass : Pass<"baton-outline-kernels", "ModuleOp"> {
+  let summary = "Moves compute into kernels that the stages launch";
+  let description = [{
+    A kernel runs a range of tasks, so that threads can share it. GEMMs become
+    register tiles in the vector dialect, and other ops loops for LLVM to
+    vectorise. Identical layers share their kernels.
+  }];
+  let options = [
+    Option<"targetCpu", "target-cpu", "std::string", "",
+           "The CPU to tile for; by default this one">
+  ];
+  let dependentDialects = ["BatonDialect", "affine::AffineDialect",
+                           "arith::ArithDialect", "linalg::LinalgDialect",
+                           "memref::MemRefDialect", "scf::SCFDialect",
+                           "vector::VectorDialect"];
+}
+
+def ExpandMathPass : Pass<"baton-expand-math", "ModuleOp"> {
+  let summary = "Rewrites math and bf16 ops into arithmetic that vectorises";
+  let description = [{
+    In f32 and narrower, exp, tanh, erf and the logarithms become polynomials.
+    Other functions, and all in f64, are left to the C library.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "math::MathDialect",
+                           "vector::VectorDialect"];
+}
+
+#endif // BATON_CODEGEN_PASSES_TD

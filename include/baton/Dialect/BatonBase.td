@@ -1,0 +1,67 @@
+// The baton dialect, its ticket type, and what its ops have in common.
+
+#ifndef BATON_DIALECT_BATONBASE_TD
+#define BATON_DIALECT_BATONBASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Baton_Dialect : Dialect {
+  let name = "baton";
+  let cppNamespace = "::mlir::baton";
+  let summary = "Pipeline stages and the asynchronous transfers between them";
+  let description = [{
+    Every asynchronous op returns a ticket at once, and `baton.wait` redeems
+    it. On each directed edge between two stages, a micro-batch's k-th send
+    matches that micro-batch's k-th receive. Nothing is buffered: a send is
+    complete only once its receive has been posted.
+
+    Ops named `baton.internal.*` are made by the compiler. They may change in
+    any release, and are not listed here.
+  }];
+  let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+}
+
+def Baton_TicketType : TypeDef<Baton_Dialect, "Ticket"> {
+  let mnemonic = "ticket";
+  let summary = "a ticket for a transfer in flight";
+  let description = [{
+    `!baton.ticket<T>` stands for a tensor that will arrive, and
+    `!baton.ticket<>` for a transfer that gives no value. Tickets may cross
+    calls and `scf` regions. One that is never waited on is drained by the
+    end of the run.
+  }];
+  let parameters = (ins OptionalParameter<"::mlir::RankedTensorType">:$payload);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Baton_EmptyTicket
+    : Type<And<[Baton_TicketType.predicate,
+                CPred<"!::llvm::cast<::mlir::baton::TicketType>($_self).getPayload()">]>,
+           "a ticket without a value", "::mlir::baton::TicketType">,
+      BuildableType<"$_builder.getType<::mlir::baton::TicketType>(::mlir::RankedTensorType())">;
+
+def Baton_ValueTicket
+    : Type<And<[Baton_TicketType.predicate,
+                CPred<"!!::llvm::cast<::mlir::baton::TicketType>($_self).getPayload()">]>,
+           "a ticket for a tensor", "::mlir::baton::TicketType">;
+
+def Baton_PeerKind : I32EnumAttr<"PeerKind", "how a transfer names its peer", [
+    I32EnumAttrCase<"Next", 0, "next">,
+    I32EnumAttrCase<"Prev", 1, "prev">,
+    I32EnumAttrCase<"Stage", 2, "stage">]> {
+  let cppNamespace = "::mlir::baton";
+}
+
+// Ops that read and write this resource are never removed, merged or
+// reordered by generic passes.
+def Baton_Schedule : Resource<"::mlir::baton::ScheduleResource">;
+def Baton_Ordered
+    : MemoryEffects<[MemRead<Baton_Schedule>, MemWrite<Baton_Schedule>]>;
+
+#endif // BATON_DIALECT_BATONBASE_TD

@@ -1,0 +1,126 @@
+// The ops that only the compiler makes. None is part of the public interface.
+
+#ifndef BATON_DIALECT_INTERNALOPS_TD
+#define BATON_DIALECT_INTERNALOPS_TD
+
+include "baton/Dialect/BatonBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+
+class Baton_InternalOp<string mnemonic, list<Trait> traits = []>
+    : Op<Baton_Dialect, "internal." # mnemonic, traits>;
+
+def Baton_InputSizeOp : Baton_InternalOp<"input_size", [Pure]> {
+  let summary = "A size of one of the program's inputs, for the whole batch";
+  let description = [{
+    Made by `baton-import`. Every stage can read it, whether or not the stage
+    takes that input.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$input,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$dim);
+  let results = (outs Index:$size);
+  let assemblyFormat = "$input `dim` $dim attr-dict";
+}
+
+def Baton_MicrobatchOp : Baton_InternalOp<"microbatch", [Pure]> {
+  let summary = "The rows of the batch that the running micro-batch covers";
+  let description = [{ Made by `baton-split-batch`. }];
+  let results = (outs Index:$offset, Index:$rows);
+  let assemblyFormat = "attr-dict";
+}
+
+def Baton_GemmOp : Baton_InternalOp<"gemm", [
+    DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "A batch of matrix products, on tensors or on buffers";
+  let description = [{
+    Made by `baton-select-gemms`. `out` is B x M x N, `lhs` is B x M x K and
+    `rhs` is B x K x N, or packed as B x P x K x W: P panels of W columns, the
+    last one padded. An operand whose B is a static 1 is shared by the batch.
+    `rhs` may be a narrower float than the others. `out` is overwritten.
+  }];
+  let arguments = (ins AnyShaped:$lhs, AnyShaped:$rhs, AnyShaped:$out);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `into` $out attr-dict `:`
+    type($lhs) `,` type($rhs) `,` type($out) (`->` type($result)^)?
+  }];
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
+    bool isPacked() { return getRhs().getType().getRank() == 4; }
+  }];
+  let hasVerifier = 1;
+}
+
+// The rest exist from `baton-bufferize` on.
+
+class Baton_BufferOp<string mnemonic>
+    : Baton_InternalOp<mnemonic, [Baton_Ordered]> {
+  let results = (outs AnyMemRef:$buffer);
+  let hasVerifier = 1;
+}
+
+def Baton_ArenaOp : Baton_BufferOp<"arena"> {
+  let summary = "The running micro-batch's scratch memory";
+  let arguments = (ins Variadic<Index>:$sizes);
+  let assemblyFormat = "`(` $sizes `)` attr-dict `:` type($buffer)";
+}
+
+def Baton_MessageBufferOp : Baton_BufferOp<"message_buffer"> {
+  let summary = "Memory that outlives the function until it has been sent";
+  let arguments = (ins Variadic<Index>:$sizes);
+  let assemblyFormat = "`(` $sizes `)` attr-dict `:` type($buffer)";
+}
+
+def Baton_ResultBufferOp : Baton_BufferOp<"result_buffer"> {
+  let summary = "Where the running micro-batch writes a function's result";
+  let arguments = (ins I64Attr:$index, Variadic<Index>:$sizes);
+  let assemblyFormat = "$index `(` $sizes `)` attr-dict `:` type($buffer)";
+}
+
+def Baton_SendBufferOp : Baton_InternalOp<"send_buffer", [Baton_Ordered]> {
+  let summary = "`baton.send` of a message buffer";
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$buffer,
+                       Baton_PeerKind:$peer, OptionalAttr<I64Attr>:$stage);
+  let results = (outs Baton_EmptyTicket:$ticket);
+  let assemblyFormat = [{
+    $buffer `to` custom<Peer>($peer, $stage) attr-dict `:` type($buffer)
+  }];
+}
+
+def Baton_WaitBufferOp : Baton_InternalOp<"wait_buffer", [Baton_Ordered]> {
+  let summary = "`baton.wait` that gives the received buffer, read-only";
+  let arguments = (ins Baton_ValueTicket:$ticket);
+  let results = (outs AnyMemRef:$buffer);
+  let assemblyFormat = [{
+    $ticket attr-dict `:` qualified(type($ticket)) `->` type($buffer)
+  }];
+}
+
+def Baton_ReleaseOp : Baton_InternalOp<"release", [Baton_Ordered]> {
+  let summary = "Gives up a transfer's buffer before the micro-batch ends";
+  let description = [{
+    The buffer is reused once the transfer is complete, so that a loop of
+    transfers needs no more memory than it has in flight.
+  }];
+  let arguments = (ins Baton_TicketType:$ticket);
+  let assemblyFormat = "$ticket attr-dict `:` qualified(type($ticket))";
+}
+
+def Baton_LaunchOp : Baton_InternalOp<"launch", [
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel on the rank's compute threads";
+  let description = [{
+    The kernel takes a range `[begin, end)` of the `tasks`, then the arguments.
+    `work` estimates the cost of all tasks in floating-point operations.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Index:$tasks, Index:$work,
+                       Variadic<AnyType>:$arguments);
+  let assemblyFormat = [{
+    $kernel `tasks` $tasks `work` $work
+    (`(` $arguments^ `:` type($arguments) `)`)? attr-dict
+  }];
+}
+
+#endif // BATON_DIALECT_INTERNALOPS_TD

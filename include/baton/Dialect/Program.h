@@ -1,0 +1,80 @@
+// The attributes that describe a program as a whole, and their accessors.
+
+#ifndef BATON_DIALECT_PROGRAM_H
+#define BATON_DIALECT_PROGRAM_H
+
+#include "baton/Dialect/BatonOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::baton {
+
+namespace attr {
+// Written by users.
+constexpr StringLiteral kMesh = "baton.mesh";
+constexpr StringLiteral kStage = "baton.stage";
+constexpr StringLiteral kRowwise = "baton.rowwise";
+constexpr StringLiteral kParam = "baton.param";
+
+// Internal, on the module.
+/// The types of the program's inputs and outputs, for the whole batch.
+constexpr StringLiteral kInputs = "baton.inputs";
+constexpr StringLiteral kOutputs = "baton.outputs";
+/// Rows of (input, dim, earlier input, dim): sizes that must be equal.
+constexpr StringLiteral kEqualSizes = "baton.equal_sizes";
+/// (count, input, dim): how many micro-batches, and where the batch is.
+constexpr StringLiteral kMicrobatches = "baton.microbatches";
+/// The JSON that tells the runtime how to call the lowered module.
+constexpr StringLiteral kManifest = "baton.manifest";
+
+// Internal, on functions.
+/// The entry of a program that has not been partitioned yet.
+constexpr StringLiteral kEntry = "baton.entry";
+/// Computes a value from weights alone, once, when the program is loaded.
+constexpr StringLiteral kPrepare = "baton.prepare";
+constexpr StringLiteral kKernel = "baton.kernel";
+/// A function's result types and attributes, once it writes them to buffers.
+constexpr StringLiteral kResults = "baton.results";
+
+// Internal, on arguments and results.
+constexpr StringLiteral kInput = "baton.input";
+constexpr StringLiteral kOutput = "baton.output";
+/// (dim, outer): dimension `dim` is `outer` x batch x the rest.
+constexpr StringLiteral kBatch = "baton.batch";
+/// A weight that was in the program's text, by its name in the artefact.
+constexpr StringLiteral kInline = "baton.inline";
+/// The result of the named `baton.prepare` function.
+constexpr StringLiteral kPrepared = "baton.prepared";
+} // namespace attr
+
+constexpr int64_t kMaxStages = 4096;
+
+/// The number of stages that `baton.mesh` declares, if it is there.
+std::optional<int64_t> getMeshStages(ModuleOp module);
+void setMeshStages(ModuleOp module, int64_t stages);
+
+std::optional<int64_t> getStageIndex(func::FuncOp function);
+
+/// The functions marked `baton.stage`, in order. Emits an error if their
+/// numbers have gaps or repeats, or disagree with the mesh.
+FailureOr<SmallVector<func::FuncOp>> getStages(ModuleOp module);
+
+/// The stage at the other end of a send or receive that stage `from` runs. It
+/// may lie outside the mesh.
+int64_t getPeerStage(Operation *transfer, int64_t from, int64_t stages);
+
+/// Which of the program's inputs `value` is, if it is one.
+std::optional<int64_t> getInputIndex(Value value);
+
+SmallVector<RankedTensorType> getInputTypes(ModuleOp module);
+
+/// The bytes that one element takes in memory.
+int64_t getElementBytes(Type elementType);
+
+/// The name that the manifest gives an element type, if the runtime can load
+/// and store it.
+std::optional<std::string> getRuntimeTypeName(Type elementType);
+
+} // namespace mlir::baton
+
+#endif // BATON_DIALECT_PROGRAM_H

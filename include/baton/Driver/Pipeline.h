@@ -1,0 +1,31 @@
+// Baton's whole pass pipeline, and the registration of everything in it.
+
+#ifndef BATON_DRIVER_PIPELINE_H
+#define BATON_DRIVER_PIPELINE_H
+
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::baton {
+
+struct CompileOptions {
+  std::string entry;
+  /// 0 for the program's own.
+  unsigned stages = 0;
+  unsigned microbatches = 1;
+  std::string batch = "0:0";
+  /// Empty for this machine's.
+  std::string targetCpu;
+};
+
+/// Adds the passes from a model to the LLVM dialect.
+void buildPipeline(OpPassManager &pm, const CompileOptions &options);
+
+/// Adds Baton's dialect, and every upstream dialect and extension.
+void registerDialects(DialectRegistry &registry);
+
+/// Registers Baton's passes and pipelines by name.
+void registerPasses();
+
+} // namespace mlir::baton
+
+#endif // BATON_DRIVER_PIPELINE_H

@@ -1,0 +1,240 @@
+// Spreads the batch over a program until nothing more is learnt.
+
+#include "baton/Analysis/BatchAnalysis.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+namespace {
+/// Uses whose values become `targets`, by control flow or as a message. They
+/// all have the batch in the same place, or none has.
+struct Flow {
+  Operation *op;
+  SmallVector<OpOperand *> sources;
+  SmallVector<Value> targets;
+};
+
+class Propagator {
+public:
+  Propagator(const ScheduleGraph &graph, SymbolicSizes &sizes,
+             BatchAnalysis &result)
+      : graph(graph), sizes(sizes), result(result) {}
+
+  LogicalResult run(InputDim batch);
+
+private:
+  void findFlows();
+  void addFlow(Flow flow);
+  LogicalResult visit(Operation *op);
+  LogicalResult visit(const Flow &flow);
+  LogicalResult apply(Operation *op, OpAxes axes);
+  LogicalResult want(OpOperand &use, const BatchAxis &axis);
+  void findInputs(Value value, const BatchAxis &axis);
+  void markInput(int64_t input, const BatchAxis &axis);
+  std::optional<BatchAxis> getAxis(Value value) const;
+
+  const ScheduleGraph &graph;
+  SymbolicSizes &sizes;
+  BatchAnalysis &result;
+  std::vector<Flow> flows;
+  DenseMap<Operation *, SmallVector<unsigned>> flowsAt;
+  DenseMap<Value, SmallVector<unsigned>> flowsInto;
+  DenseSet<std::pair<Value, unsigned>> searched;
+};
+} // namespace
+
+static LogicalResult refuse(Operation *op, const Twine &reason) {
+  InFlightDiagnostic error =
+      emitError(op->getLoc())
+      << "micro-batches need independent rows, but this op mixes rows of the "
+         "batch: "
+      << reason;
+  error.attachNote() << "use one micro-batch, name another batch dimension "
+                        "with --batch, or mark the function baton.rowwise if "
+                        "its rows are independent";
+  return error;
+}
+
+constexpr StringLiteral kCombinesRows = "it combines each row with the others";
+
+std::optional<BatchAxis> Propagator::getAxis(Value value) const {
+  const auto *found = result.carriers.find(value);
+  if (found == result.carriers.end())
+    return std::nullopt;
+  return found->second;
+}
+
+void Propagator::addFlow(Flow flow) {
+  if (!getTensorType(flow.targets.front()))
+    return;
+  flowsAt[flow.op].push_back(flows.size());
+  for (OpOperand *source : flow.sources)
+    flowsAt[source->getOwner()].push_back(flows.size());
+  for (Value target : flow.targets)
+    flowsInto[target].push_back(flows.size());
+  flows.push_back(std::move(flow));
+}
+
+void Propagator::findFlows() {
+  for (auto [send, recv] : graph.getPartners())
+    addFlow({recv, {&send->getOpOperand(0)}, {recv->getResult(0)}});
+  auto yielded = [](Region &region, unsigned i) {
+    return &region.front().getTerminator()->getOpOperand(i);
+  };
+  for (func::FuncOp stage : graph.getStages())
+    stage.walk([&](Operation *op) {
+      if (auto loop = dyn_cast<scf::ForOp>(op)) {
+        for (unsigned i : llvm::seq(op->getNumResults()))
+          addFlow(
+              {op,
+               {&loop.getInitArgsMutable()[i], yielded(loop.getRegion(), i)},
+               {loop.getRegionIterArg(i), op->getResult(i)}});
+      } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+        for (unsigned i : llvm::seq(op->getNumOperands()))
+          addFlow({op,
+                   {&op->getOpOperand(i), yielded(loop.getAfter(), i)},
+                   {loop.getBeforeArguments()[i]}});
+        for (unsigned i : llvm::seq(op->getNumResults()))
+          addFlow({op,
+                   {yielded(loop.getBefore(), i + 1)},
+                   {loop.getAfterArguments()[i], op->getResult(i)}});
+      } else if (isa<scf::IfOp, scf::IndexSwitchOp, scf::ExecuteRegionOp>(op)) {
+        for (unsigned i : llvm::seq(op->getNumResults())) {
+          Flow flow{op, {}, {op->getResult(i)}};
+          for (Region &region : op->getRegions())
+            flow.sources.push_back(yielded(region, i));
+          addFlow(std::move(flow));
+        }
+      }
+    });
+}
+
+void Propagator::markInput(int64_t input, const BatchAxis &axis) {
+  for (func::FuncOp stage : graph.getStages())
+    for (Value argument : stage.getArguments())
+      if (getInputIndex(argument) == input)
+        result.carriers.try_emplace(argument, axis);
+}
+
+void Propagator::findInputs(Value start, const BatchAxis &startAxis) {
+  SmallVector<std::pair<Value, BatchAxis>, 0> pending = {{start, startAxis}};
+  while (!pending.empty()) {
+    auto [value, axis] = pending.pop_back_val();
+    if (getAxis(value) || !searched.insert({value, axis.dim}).second)
+      continue;
+    if (std::optional<int64_t> input = getInputIndex(value)) {
+      // The runtime cannot slice within a factor that it does not know.
+      if (axis.outer.asConstant())
+        markInput(*input, axis);
+    } else if (flowsInto.contains(value)) {
+      for (unsigned id : flowsInto[value])
+        for (OpOperand *source : flows[id].sources)
+          pending.emplace_back(source->get(), axis);
+    } else if (auto produced = dyn_cast<OpResult>(value)) {
+      OpAxes axes = followFromResult(produced, axis, sizes);
+      for (auto [operand, operandAxis] :
+           llvm::zip(produced.getOwner()->getOperands(), axes.operands))
+        if (operandAxis)
+          pending.emplace_back(operand, *operandAxis);
+    }
+  }
+}
+
+LogicalResult Propagator::want(OpOperand &use, const BatchAxis &axis) {
+  // A tensor in flight cannot be sliced, so it has to be sent in slices.
+  if (isa<TicketType>(use.get().getType()))
+    result.carriers.try_emplace(use.get(), axis);
+  findInputs(use.get(), axis);
+  if (result.wanted.try_emplace(&use, axis).first->second != axis ||
+      getAxis(use.get()).value_or(axis) != axis)
+    return refuse(use.getOwner(), kCombinesRows);
+  return success();
+}
+
+LogicalResult Propagator::apply(Operation *op, OpAxes axes) {
+  if (!axes.refusal.empty())
+    return refuse(op, axes.refusal);
+  for (auto [use, axis] : llvm::zip(op->getOpOperands(), axes.operands)) {
+    if (!axis && getAxis(use.get()))
+      return refuse(op, kCombinesRows);
+    if (axis && failed(want(use, *axis)))
+      return failure();
+  }
+  for (auto [value, axis] : llvm::zip(op->getResults(), axes.results))
+    if (axis && result.carriers.try_emplace(value, *axis).first->second != axis)
+      return refuse(op, kCombinesRows);
+  result.ops[op] = std::move(axes);
+  return success();
+}
+
+LogicalResult Propagator::visit(const Flow &flow) {
+  std::optional<BatchAxis> axis;
+  for (OpOperand *source : flow.sources) {
+    axis = axis ? axis : getAxis(source->get());
+    if (!axis && result.wanted.contains(source))
+      axis = result.wanted[source];
+  }
+  for (Value target : flow.targets)
+    axis = axis ? axis : getAxis(target);
+  if (!axis)
+    return success();
+  for (Value target : flow.targets)
+    if (result.carriers.try_emplace(target, *axis).first->second != axis)
+      return refuse(flow.op, "it moves the batch to another dimension");
+  for (OpOperand *source : flow.sources)
+    if (failed(want(*source, *axis)))
+      return failure();
+  return success();
+}
+
+LogicalResult Propagator::visit(Operation *op) {
+  if (flowsAt.contains(op))
+    return success(llvm::all_of(
+        flowsAt[op], [&](unsigned id) { return succeeded(visit(flows[id])); }));
+  if (auto dim = dyn_cast<tensor::DimOp>(op); dim && dim.getConstantIndex())
+    return success();
+  for (OpOperand &use : op->getOpOperands()) {
+    std::optional<BatchAxis> axis = getAxis(use.get());
+    if (!axis)
+      continue;
+    if (isa<func::ReturnOp, SendOp>(op)) {
+      if (isa<func::ReturnOp>(op) && !axis->outer.asConstant())
+        return refuse(op, "it returns the batch merged into a '?' before it");
+      continue;
+    }
+    auto read = dyn_cast<tensor::ExtractOp>(op);
+    auto parent = op->getParentOfType<linalg::LinalgOp>();
+    if (!read || !parent)
+      return apply(op, followFromOperand(use, *axis, sizes));
+    result.rowReads[op] = *axis;
+    return apply(parent, followFromRead(read, *axis, sizes));
+  }
+  return success();
+}
+
+LogicalResult Propagator::run(InputDim batch) {
+  findFlows();
+  markInput(batch.input, BatchAxis{static_cast<unsigned>(batch.dim)});
+  auto learnt = [&] { return result.carriers.size() + result.wanted.size(); };
+  for (size_t before = 0; before != learnt();) {
+    before = learnt();
+    for (func::FuncOp stage : graph.getStages())
+      if (stage
+              .walk<WalkOrder::PreOrder>(
+                  [&](Operation *op) { return WalkResult(visit(op)); })
+              .wasInterrupted())
+        return failure();
+  }
+  return success();
+}
+
+FailureOr<BatchAnalysis> BatchAnalysis::run(const ScheduleGraph &graph,
+                                            SymbolicSizes &sizes,
+                                            InputDim batch) {
+  BatchAnalysis result;
+  if (failed(Propagator(graph, sizes, result).run(batch)))
+    return failure();
+  return result;
+}

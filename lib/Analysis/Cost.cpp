@@ -1,0 +1,69 @@
+// Rough costs of ops and transfers, enough to balance stages.
+
+#include "baton/Analysis/Cost.h"
+#include "baton/Dialect/Program.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+constexpr double kNominalSize = 32;
+constexpr double kNominalTripCount = 8;
+constexpr double kElementCost = 6;
+constexpr double kTranscendentalCost = 20;
+constexpr double kTransferCostPerByte = 8;
+
+double baton::estimateElements(ArrayRef<int64_t> sizes) {
+  double elements = 1;
+  for (int64_t size : sizes)
+    elements *=
+        ShapedType::isDynamic(size) ? kNominalSize : static_cast<double>(size);
+  return elements;
+}
+
+double baton::estimateIterationCost(linalg::LinalgOp op) {
+  if (op.getNumDpsInputs() >= 2 && op.getNumReductionLoops() > 0 &&
+      (linalg::isaContractionOpInterface(op) ||
+       isa<linalg::ConvolutionOpInterface>(*op)))
+    return 2;
+  double cost = kElementCost;
+  op.getBlock()->walk([&](Operation *nested) {
+    cost +=
+        isa<math::MathDialect>(nested->getDialect()) ? kTranscendentalCost : 1;
+  });
+  return cost;
+}
+
+double baton::estimateCost(Operation *op) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return estimateElements(structured.getStaticLoopRanges()) *
+           estimateIterationCost(structured);
+  if (isa<tensor::PadOp, tensor::ConcatOp, tensor::InsertSliceOp>(op))
+    return kElementCost *
+           estimateElements(
+               cast<ShapedType>(op->getResult(0).getType()).getShape());
+  if (auto call = dyn_cast<func::CallOp>(op))
+    return estimateCost(
+        SymbolTable::lookupNearestSymbolFrom(op, call.getCalleeAttr()));
+
+  double cost = 0;
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      cost += estimateCost(&nested);
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
+  if (!loop)
+    return cost;
+  std::optional<APInt> trips = loop.getStaticTripCount();
+  return cost * (trips ? trips->roundToDouble() : kNominalTripCount);
+}
+
+double baton::estimateTransferCost(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return kTransferCostPerByte;
+  return kTransferCostPerByte * estimateElements(tensor.getShape()) *
+         static_cast<double>(getElementBytes(tensor.getElementType()));
+}

@@ -1,0 +1,178 @@
+// Runs each stage's control flow on constants to list its events.
+
+#include "ScheduleTracer.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/ScopeExit.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+/// Keeps an endless or enormous loop from stalling the compile.
+constexpr int64_t kMaxSteps = 4'000'000;
+
+void ScheduleGraph::Tracer::traceStages() {
+  graph.events.resize(graph.stages.size());
+  for (func::FuncOp function : graph.stages) {
+    if (failed(traceBlock(function.front(), {})))
+      return;
+    ++stage;
+  }
+}
+
+LogicalResult ScheduleGraph::Tracer::giveUp(Operation *op) {
+  graph.undecided = op;
+  return failure();
+}
+
+ScheduleGraph::Tracer::Known
+ScheduleGraph::Tracer::lookup(ValueRange operands) const {
+  return llvm::map_to_vector(operands,
+                             [&](Value value) { return known.lookup(value); });
+}
+
+bool ScheduleGraph::Tracer::involvesTickets(Operation *op) {
+  if (auto [entry, isNew] = ticketUsers.try_emplace(op, false); !isNew)
+    return entry->second;
+  WalkResult found = op->walk([&](Operation *nested) {
+    auto call = dyn_cast<func::CallOp>(nested);
+    Operation *callee =
+        call ? symbols.lookupNearestSymbolFrom(call, call.getCalleeAttr())
+             : nullptr;
+    bool involves =
+        llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<TicketType>) ||
+        llvm::any_of(nested->getResultTypes(), llvm::IsaPred<TicketType>) ||
+        (callee && involvesTickets(callee));
+    return involves ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return ticketUsers[op] = found.wasInterrupted();
+}
+
+FailureOr<ScheduleGraph::Tracer::Known>
+ScheduleGraph::Tracer::traceBlock(Block &block, ArrayRef<Attribute> arguments) {
+  for (auto [argument, value] : llvm::zip(block.getArguments(), arguments))
+    known[argument] = value;
+  steps += static_cast<int64_t>(block.getOperations().size());
+  if (!block.getParent()->hasOneBlock() || steps > kMaxSteps)
+    return giveUp(block.getParentOp());
+  for (Operation &op : block.without_terminator()) {
+    FailureOr<Known> results = trace(&op);
+    if (failed(results))
+      return failure();
+    results->resize(op.getNumResults());
+    for (auto [result, value] : llvm::zip(op.getResults(), *results))
+      known[result] = value;
+  }
+  return lookup(block.getTerminator()->getOperands());
+}
+
+ScheduleGraph::Tracer::Known ScheduleGraph::Tracer::post(Operation *op) {
+  bool isSend = !isa<RecvOp>(op);
+  auto peer =
+      static_cast<unsigned>(getPeerStage(op, stage, std::ssize(graph.stages)));
+  auto [from, to] = isSend ? std::pair(stage, peer) : std::pair(peer, stage);
+  Edge &edge = edges[{from, to}];
+  unsigned position = isSend ? edge.sends++ : edge.receives++;
+  if (position == edge.messages.size()) {
+    edge.messages.push_back(graph.messages.size());
+    graph.messages.push_back({from, to});
+  }
+  unsigned id = edge.messages[position];
+  (isSend ? graph.messages[id].send : graph.messages[id].recv) = op;
+  graph.events[stage].push_back(
+      {isSend ? Event::Kind::Send : Event::Kind::Recv, op, id});
+  return {Builder(op->getContext()).getIndexAttr(id)};
+}
+
+static Attribute foldScalar(Operation *op, ArrayRef<Attribute> operands) {
+  if (op->getNumResults() != 1 || !op->getResult(0).getType().isIntOrIndex() ||
+      op->getNumRegions() != 0 || llvm::is_contained(operands, Attribute()))
+    return {};
+  // Folding may change an op in place, and this is only an analysis.
+  OwningOpRef<Operation *> copy = op->clone();
+  SmallVector<OpFoldResult> folded;
+  if (failed((*copy)->fold(operands, folded)) || folded.empty())
+    return {};
+  for (auto [operand, value] : llvm::zip(op->getOperands(), operands))
+    if (folded.front() == OpFoldResult(operand))
+      return value;
+  return dyn_cast_if_present<IntegerAttr>(dyn_cast<Attribute>(folded.front()));
+}
+
+FailureOr<ScheduleGraph::Tracer::Known>
+ScheduleGraph::Tracer::trace(Operation *op) {
+  if (isa<SendOp, SendBufferOp, RecvOp>(op))
+    return post(op);
+  Known operands = lookup(op->getOperands());
+  if (isa<WaitOp, WaitBufferOp>(op)) {
+    if (!operands[0])
+      return giveUp(op);
+    auto message =
+        static_cast<unsigned>(cast<IntegerAttr>(operands[0]).getInt());
+    graph.events[stage].push_back({Event::Kind::Wait, op, message});
+    return Known();
+  }
+  if (isa<arith::SelectOp>(op) && operands[0])
+    return Known{operands[isZeroInteger(operands[0]) ? 2 : 1]};
+  if (op->getNumRegions() == 0 && !isa<func::CallOp>(op))
+    return Known{foldScalar(op, operands)};
+  if (involvesTickets(op))
+    return traceControlFlow(op);
+  // It may still compute a trip count, but need not be understood.
+  if (llvm::none_of(op->getResultTypes(),
+                    [](Type type) { return type.isIntOrIndex(); }))
+    return Known();
+  FailureOr<Known> results = traceControlFlow(op);
+  graph.undecided = nullptr;
+  return results.value_or(Known());
+}
+
+FailureOr<ScheduleGraph::Tracer::Known>
+ScheduleGraph::Tracer::traceControlFlow(Operation *op) {
+  Known operands = lookup(op->getOperands());
+  auto integer = [&](unsigned i) {
+    return cast<IntegerAttr>(operands[i]).getValue().getSExtValue();
+  };
+
+  if (auto call = dyn_cast<func::CallOp>(op)) {
+    auto callee =
+        symbols.lookupNearestSymbolFrom<func::FuncOp>(op, call.getCalleeAttr());
+    if (callee.isExternal() || !activeCallees.insert(callee).second)
+      return giveUp(op);
+    llvm::scope_exit leave([&] { activeCallees.erase(callee); });
+    return traceBlock(callee.front(), operands);
+  }
+  if (auto region = dyn_cast<scf::ExecuteRegionOp>(op))
+    return traceBlock(region.getRegion().front(), {});
+  if (auto branch = dyn_cast<scf::IfOp>(op); branch && operands[0]) {
+    Block *taken = integer(0) ? branch.thenBlock() : branch.elseBlock();
+    return taken ? traceBlock(*taken, {}) : Known();
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(op);
+      loop && operands[0] && operands[1] && operands[2] && integer(2) > 0) {
+    FailureOr<Known> state = Known(llvm::drop_begin(operands, 3));
+    for (int64_t i = integer(0); succeeded(state) && i < integer(1);) {
+      state->insert(state->begin(),
+                    IntegerAttr::get(loop.getInductionVar().getType(), i));
+      state = traceBlock(*loop.getBody(), *state);
+      if (llvm::AddOverflow(i, integer(2), i))
+        break;
+    }
+    return state;
+  }
+  if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    for (FailureOr<Known> state = operands; succeeded(state);) {
+      state = traceBlock(*loop.getBeforeBody(), *state);
+      if (failed(state))
+        break;
+      if (!state->front())
+        return giveUp(op);
+      Known forwarded(llvm::drop_begin(*state));
+      if (isZeroInteger(state->front()))
+        return forwarded;
+      state = traceBlock(*loop.getAfterBody(), forwarded);
+    }
+    return failure();
+  }
+  return giveUp(op);
+}

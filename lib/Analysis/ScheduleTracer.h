@@ -1,0 +1,47 @@
+// Runs each stage's control flow on constants to list its events.
+
+#ifndef BATON_LIB_ANALYSIS_SCHEDULETRACER_H
+#define BATON_LIB_ANALYSIS_SCHEDULETRACER_H
+
+#include "baton/Analysis/ScheduleGraph.h"
+
+namespace mlir::baton {
+
+class ScheduleGraph::Tracer {
+public:
+  explicit Tracer(ScheduleGraph &graph) : graph(graph) {}
+
+  /// Fills in the graph's events and messages, or else its undecided op.
+  void traceStages();
+
+private:
+  /// A constant, or a ticket as its message's number; null if unknown.
+  using Known = SmallVector<Attribute>;
+
+  FailureOr<Known> traceBlock(Block &block, ArrayRef<Attribute> arguments);
+  FailureOr<Known> trace(Operation *op);
+  FailureOr<Known> traceControlFlow(Operation *op);
+  Known post(Operation *op);
+  Known lookup(ValueRange operands) const;
+  bool involvesTickets(Operation *op);
+  LogicalResult giveUp(Operation *op);
+
+  struct Edge {
+    std::vector<unsigned> messages;
+    unsigned sends = 0;
+    unsigned receives = 0;
+  };
+
+  ScheduleGraph &graph;
+  SymbolTableCollection symbols;
+  DenseMap<std::pair<unsigned, unsigned>, Edge> edges;
+  DenseMap<Value, Attribute> known;
+  DenseMap<Operation *, bool> ticketUsers;
+  DenseSet<Operation *> activeCallees;
+  unsigned stage = 0;
+  int64_t steps = 0;
+};
+
+} // namespace mlir::baton
+
+#endif // BATON_LIB_ANALYSIS_SCHEDULETRACER_H

@@ -1,0 +1,265 @@
+// Infers the polynomial of each tensor's sizes.
+
+#include "baton/Analysis/SymbolicSizes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+RankedTensorType baton::getTensorType(Value value) {
+  if (auto ticket = dyn_cast<TicketType>(value.getType()))
+    return ticket.getPayload();
+  return dyn_cast<RankedTensorType>(value.getType());
+}
+
+bool baton::hasDynamicRows(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type && type.getRank() > 0 && type.isDynamicDim(0);
+}
+
+static bool isDynamic(Value value) {
+  RankedTensorType type = getTensorType(value);
+  return type && !type.hasStaticShape();
+}
+
+SymbolicSizes::SymbolicSizes(ModuleOp module)
+    : inputTypes(getInputTypes(module)) {
+  if (auto rows = module->getAttrOfType<ArrayAttr>(attr::kEqualSizes))
+    for (auto row : rows.getAsRange<DenseI64ArrayAttr>())
+      if (InputDim later{row[0], row[1]}, earlier{row[2], row[3]};
+          earlier < later)
+        equalSizes[later] = earlier;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    for (Value argument : function.getArguments()) {
+      std::optional<int64_t> input = getInputIndex(argument);
+      if (!input || !isDynamic(argument))
+        continue;
+      SmallVector<Polynomial> sizes;
+      for (int64_t dim : llvm::seq(getTensorType(argument).getRank()))
+        sizes.push_back(getInputSize({*input, dim}));
+      setSizes(argument, std::move(sizes));
+    }
+    visitRegions(function);
+  }
+}
+
+Polynomial SymbolicSizes::getInputSize(InputDim size) {
+  while (equalSizes.contains(size))
+    size = equalSizes[size];
+  if (size.input < std::ssize(inputTypes) &&
+      size.dim < inputTypes[size.input].getRank() &&
+      !inputTypes[size.input].isDynamicDim(size.dim))
+    return inputTypes[size.input].getDimSize(size.dim);
+  auto [entry, isNew] = inputSymbols.try_emplace(size);
+  if (isNew)
+    entry->second = makeSymbol({size, {}, {}, /*followsFromInputs=*/true, {}});
+  return entry->second;
+}
+
+Polynomial SymbolicSizes::makeSymbol(Symbol symbol) {
+  symbols.push_back(std::move(symbol));
+  return Polynomial::symbol(symbols.size() - 1);
+}
+
+Polynomial SymbolicSizes::getOpaqueSize(Value value, int64_t dim) {
+  auto [entry, isNew] = opaqueSymbols.try_emplace({value, dim});
+  if (isNew)
+    entry->second =
+        makeSymbol({{}, value, dim, /*followsFromInputs=*/false, {}});
+  return entry->second;
+}
+
+Polynomial SymbolicSizes::getSize(Value value, int64_t dim) {
+  RankedTensorType type = getTensorType(value);
+  if (!type.isDynamicDim(dim))
+    return type.getDimSize(dim);
+  auto known = sizesOf.find(value);
+  return known != sizesOf.end() ? known->second[dim]
+                                : getOpaqueSize(value, dim);
+}
+
+SmallVector<Polynomial> SymbolicSizes::getSizes(Value value) {
+  SmallVector<Polynomial> sizes;
+  for (int64_t dim : llvm::seq(getTensorType(value).getRank()))
+    sizes.push_back(getSize(value, dim));
+  return sizes;
+}
+
+void SymbolicSizes::setSizes(Value value, SmallVector<Polynomial> sizes) {
+  sizesOf[value] = std::move(sizes);
+}
+
+bool SymbolicSizes::sizesFollowFromInputs(Value value) {
+  return llvm::all_of(getSizes(value), [&](const Polynomial &size) {
+    return followsFromInputs(size);
+  });
+}
+
+void SymbolicSizes::visitRegions(Operation *op) {
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      visit(&nested);
+}
+
+/// Assumes that the loop keeps its arguments' sizes, and takes that back for
+/// each size that turns out to change.
+void SymbolicSizes::visitLoop(Operation *loop, ValueRange inits,
+                              ValueRange arguments, ValueRange yielded) {
+  for (auto [init, argument] : llvm::zip(inits, arguments))
+    if (isDynamic(argument))
+      setSizes(argument, getSizes(init));
+  for (bool changed = true; changed;) {
+    visitRegions(loop);
+    changed = false;
+    for (auto [argument, next] : llvm::zip(arguments, yielded)) {
+      if (!isDynamic(argument))
+        continue;
+      for (auto [dim, size] : llvm::enumerate(getSizes(argument))) {
+        auto index = static_cast<int64_t>(dim);
+        if (size == getSize(next, index) ||
+            size == getOpaqueSize(argument, index))
+          continue;
+        sizesOf[argument][dim] = getOpaqueSize(argument, index);
+        changed = true;
+      }
+    }
+  }
+}
+
+void SymbolicSizes::visit(Operation *op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    visitLoop(op, loop.getInitArgs(), loop.getRegionIterArgs(),
+              loop.getYieldedValues());
+  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    visitLoop(op, loop.getInits(), loop.getBeforeArguments(),
+              loop.getYieldOp().getResults());
+  } else if (auto condition = dyn_cast<scf::ConditionOp>(op)) {
+    for (auto [value, argument] : llvm::zip(
+             condition.getArgs(), condition.getParentOp().getAfterArguments()))
+      if (isDynamic(value))
+        setSizes(argument, getSizes(value));
+  } else {
+    visitRegions(op);
+  }
+
+  for (OpResult result : op->getResults()) {
+    if (isDynamic(result)) {
+      if (std::optional<SmallVector<Polynomial>> sizes = inferSizes(result))
+        setSizes(result, std::move(*sizes));
+    } else if (result.getType().isIntOrIndexOrFloat()) {
+      std::optional<Polynomial> value = inferValue(op);
+      valueOf[result] = value ? *value : getOpaqueValue(result);
+    }
+  }
+}
+
+std::optional<SmallVector<Polynomial>>
+SymbolicSizes::inferSizes(OpResult result) {
+  using Sizes = std::optional<SmallVector<Polynomial>>;
+  RankedTensorType type = getTensorType(result);
+  unsigned number = result.getResultNumber();
+  auto fromValues = [&](ArrayRef<OpFoldResult> values) {
+    return llvm::map_to_vector(values,
+                               [&](OpFoldResult v) { return getValue(v); });
+  };
+  auto fromDynamicSizes = [&](ValueRange values) {
+    return fromValues(
+        getMixedValues(type.getShape(), values, result.getContext()));
+  };
+  // A size found inside a region holds outside only if it names nothing there.
+  auto outside = [&](SmallVector<Polynomial> sizes, auto holds) {
+    for (int64_t dim : llvm::seq(type.getRank()))
+      if (!holds(dim))
+        sizes[dim] = getOpaqueSize(result, dim);
+    return sizes;
+  };
+
+  return TypeSwitch<Operation *, Sizes>(result.getOwner())
+      .Case<CutOp, WaitOp, tensor::CastOp>([&](Operation *op) -> Sizes {
+        if (!getTensorType(op->getOperand(0)))
+          return std::nullopt;
+        return getSizes(op->getOperand(0));
+      })
+      .Case([&](RecvOp op) -> Sizes {
+        if (op.getSizes().empty())
+          return std::nullopt;
+        return fromDynamicSizes(op.getSizes());
+      })
+      .Case([&](tensor::EmptyOp op) { return fromValues(op.getMixedSizes()); })
+      .Case([&](tensor::ExpandShapeOp op) {
+        return fromValues(op.getMixedOutputShape());
+      })
+      .Case([&](tensor::CollapseShapeOp op) {
+        SmallVector<Polynomial> sizes;
+        for (const ReassociationIndices &group : op.getReassociationIndices()) {
+          Polynomial &size = sizes.emplace_back(1);
+          for (int64_t dim : group)
+            size = size * getSize(op.getSrc(), dim);
+        }
+        return sizes;
+      })
+      .Case([&](tensor::ExtractSliceOp op) {
+        SmallVector<Polynomial> sizes;
+        llvm::SmallBitVector dropped = op.getDroppedDims();
+        for (auto [dim, size] : llvm::enumerate(op.getMixedSizes()))
+          if (!dropped[dim])
+            sizes.push_back(getValue(size));
+        return sizes;
+      })
+      .Case([&](tensor::PadOp op) {
+        SmallVector<Polynomial> sizes = getSizes(op.getSource());
+        for (auto [size, low, high] :
+             llvm::zip(sizes, op.getMixedLowPad(), op.getMixedHighPad()))
+          size = size + getValue(low) + getValue(high);
+        return sizes;
+      })
+      .Case([&](tensor::ConcatOp op) {
+        SmallVector<Polynomial> sizes = getSizes(op.getInputs().front());
+        auto dim = static_cast<int64_t>(op.getDim());
+        for (Value input : op.getInputs().drop_front())
+          sizes[dim] = sizes[dim] + getSize(input, dim);
+        return sizes;
+      })
+      .Case([&](tensor::ReshapeOp op) -> Sizes {
+        auto shape = op.getShape().getDefiningOp<tensor::FromElementsOp>();
+        if (!shape)
+          return std::nullopt;
+        return fromValues(getAsOpFoldResult(shape.getElements()));
+      })
+      .Case([&](scf::ForOp op) {
+        SmallVector<Polynomial> sizes = getSizes(op.getInitArgs()[number]);
+        return outside(sizes, [&](int64_t dim) {
+          return sizes[dim] == getSize(op.getRegionIterArg(number), dim);
+        });
+      })
+      .Case([&](scf::WhileOp op) {
+        SmallVector<Polynomial> sizes =
+            getSizes(op.getConditionOp().getArgs()[number]);
+        return outside(
+            sizes, [&](int64_t dim) { return followsFromInputs(sizes[dim]); });
+      })
+      .Case([&](scf::IfOp op) {
+        SmallVector<Polynomial> sizes =
+            getSizes(op.thenYield().getOperand(number));
+        return outside(sizes, [&](int64_t dim) {
+          return sizes[dim] == getSize(op.elseYield().getOperand(number), dim);
+        });
+      })
+      .Case([&](func::CallOp op) -> Sizes {
+        // Only calls to rowwise functions are left by the import.
+        auto rows = llvm::find_if(op.getOperands(), hasDynamicRows);
+        if (rows == op.getOperands().end() || !hasDynamicRows(result))
+          return std::nullopt;
+        SmallVector<Polynomial> sizes(type.getRank(), getSize(*rows, 0));
+        return outside(sizes, [](int64_t dim) { return dim == 0; });
+      })
+      .Case([&](DestinationStyleOpInterface op) {
+        return getSizes(op.getTiedOpOperand(result)->get());
+      })
+      .Default(std::nullopt);
+}

@@ -1,0 +1,6 @@
+add_subdirectory(Dialect)
+add_subdirectory(Analysis)
+add_subdirectory(Transforms)
+add_subdirectory(Codegen)
+add_subdirectory(Conversion)
+add_subdirectory(Driver)

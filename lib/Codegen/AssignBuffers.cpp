@@ -1,0 +1,211 @@
+// Gives the runtime's buffers to the tensors at a function's edges, and lets
+// one-shot bufferization do the rest.
+
+#include "baton/Codegen/Passes.h"
+#include "baton/Dialect/Program.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::baton {
+#define GEN_PASS_DEF_ASSIGNBUFFERSPASS
+#include "baton/Codegen/Passes.h.inc"
+} // namespace mlir::baton
+
+using namespace mlir;
+using namespace mlir::baton;
+using namespace mlir::bufferization;
+
+static MemRefType getDenseType(Type shaped) {
+  auto type = cast<ShapedType>(shaped);
+  return MemRefType::get(type.getShape(), type.getElementType());
+}
+
+namespace {
+struct GemmBufferization
+    : DstBufferizableOpInterfaceExternalModel<GemmBufferization, GemmOp> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<GemmOp>(op).isDpsInit(&operand);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> buffers;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
+      if (failed(buffer))
+        return failure();
+      buffers.push_back(*buffer);
+    }
+    // The kernel loads whole vectors from rhs. `out` is a buffer of its own.
+    auto rhs = cast<MemRefType>(buffers[1].getType());
+    if (cast<GemmOp>(op).isPacked() ? !rhs.getLayout().isIdentity()
+                                    : !rhs.isLastDimUnitStride()) {
+      Value dense = memref::AllocOp::create(
+          rewriter, op->getLoc(),
+          memref::getMixedSizes(rewriter, op->getLoc(), buffers[1]),
+          rhs.getElementType());
+      memref::CopyOp::create(rewriter, op->getLoc(), buffers[1], dense);
+      buffers[1] = dense;
+    }
+    GemmOp::create(rewriter, op->getLoc(), TypeRange(), buffers);
+    replaceOpWithBufferizedValues(rewriter, op, buffers[2]);
+    return success();
+  }
+};
+} // namespace
+
+void baton::registerCodegenExternalModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, BatonDialect *) {
+    GemmOp::attachInterface<GemmBufferization>(*context);
+  });
+}
+
+static void passInlineWeights(func::FuncOp function) {
+  DenseMap<Attribute, Value> arguments;
+  function.walk([&](ml_program::GlobalLoadConstOp load) {
+    Value &argument = arguments[load.getGlobal()];
+    if (!argument) {
+      NamedAttribute name(attr::kInline, load.getGlobal().getRootReference());
+      (void)function.insertArgument(
+          function.getNumArguments(), load.getType(),
+          DictionaryAttr::get(function.getContext(), name), load.getLoc());
+      argument = function.getArguments().back();
+    }
+    load.replaceAllUsesWith(argument);
+    load.erase();
+  });
+}
+
+/// Gives each use of an empty or filled tensor its own, made just before it.
+/// Shared, they would be copied, and would live as long as all their uses.
+static void unshareDestinations(func::FuncOp function) {
+  OpBuilder builder(function.getContext());
+  function.walk([&](arith::ConstantOp constant) {
+    auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
+    if (!splat)
+      return;
+    builder.setInsertionPoint(constant);
+    Location loc = constant.getLoc();
+    Value scalar = arith::ConstantOp::create(builder, loc,
+                                             splat.getSplatValue<TypedAttr>());
+    Value empty =
+        tensor::EmptyOp::create(builder, loc, splat.getType(), ValueRange());
+    constant->replaceAllUsesWith(
+        linalg::FillOp::create(builder, loc, scalar, empty));
+    constant.erase();
+  });
+  auto copyToEachUse = [&](Operation *op) {
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses())) {
+      auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+      if (!user || !user.isDpsInit(&use))
+        continue;
+      builder.setInsertionPoint(user);
+      use.set(builder.clone(*op)->getResult(0));
+    }
+    if (op->use_empty())
+      op->erase();
+  };
+  SmallVector<Operation *> fills;
+  function.walk([&](linalg::FillOp fill) {
+    if (fill.output().getDefiningOp<tensor::EmptyOp>())
+      fills.push_back(fill);
+  });
+  llvm::for_each(fills, copyToEachUse);
+  SmallVector<Operation *> empties;
+  function.walk([&](tensor::EmptyOp empty) { empties.push_back(empty); });
+  llvm::for_each(empties, copyToEachUse);
+}
+
+template <typename BufferOp, typename... Args>
+static Value copyToBuffer(OpBuilder &builder, Location loc, Value tensor,
+                          Args... args) {
+  Value buffer =
+      BufferOp::create(builder, loc, getDenseType(tensor.getType()), args...,
+                       tensor::createDynamicDimValues(builder, loc, tensor));
+  MaterializeInDestinationOp::create(builder, loc, Type(), tensor, buffer,
+                                     /*restrict=*/false, /*writable=*/true);
+  return buffer;
+}
+
+static ToTensorOp readOnlyTensor(OpBuilder &builder, Value buffer, Type type) {
+  return ToTensorOp::create(builder, buffer.getLoc(), type, buffer,
+                            /*restrict=*/true, /*writable=*/false);
+}
+
+static void bufferizeTransfers(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](Operation *op) {
+    rewriter.setInsertionPoint(op);
+    if (auto send = dyn_cast<SendOp>(op)) {
+      rewriter.replaceOpWithNewOp<SendBufferOp>(
+          send, send.getType(),
+          copyToBuffer<MessageBufferOp>(rewriter, op->getLoc(),
+                                        send.getValue()),
+          send.getPeer(), send.getStageAttr());
+    } else if (auto wait = dyn_cast<WaitOp>(op); wait && wait.getValue()) {
+      Type type = wait.getValue().getType();
+      Value buffer = WaitBufferOp::create(rewriter, op->getLoc(),
+                                          getDenseType(type), wait.getTicket());
+      rewriter.replaceOp(wait, readOnlyTensor(rewriter, buffer, type));
+    }
+  });
+}
+
+static void bufferizeSignature(func::FuncOp function) {
+  Operation *terminator = function.front().getTerminator();
+  OpBuilder builder(terminator);
+  SmallVector<Attribute> results;
+  for (auto [index, value] : llvm::enumerate(terminator->getOperands())) {
+    copyToBuffer<ResultBufferOp>(builder, terminator->getLoc(), value, index);
+    NamedAttrList description(function.getResultAttrDict(index));
+    description.set("type", TypeAttr::get(value.getType()));
+    results.push_back(description.getDictionary(function.getContext()));
+  }
+  terminator->setOperands({});
+  function.removeResAttrsAttr();
+  function->setAttr(attr::kResults, builder.getArrayAttr(results));
+
+  builder.setInsertionPointToStart(&function.front());
+  for (Value argument : function.getArguments()) {
+    Type type = argument.getType();
+    argument.setType(getDenseType(type));
+    ToTensorOp tensor = readOnlyTensor(builder, argument, type);
+    argument.replaceAllUsesExcept(tensor, tensor);
+  }
+  function.setFunctionType(
+      builder.getFunctionType(function.front().getArgumentTypes(), {}));
+}
+
+namespace {
+struct AssignBuffersPass
+    : baton::impl::AssignBuffersPassBase<AssignBuffersPass> {
+  void runOnOperation() override {
+    OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    BufferizationState state;
+    for (auto function :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      if (function->hasAttr(attr::kResults) ||
+          !(function->hasAttr(attr::kStage) ||
+            function->hasAttr(attr::kPrepare)))
+        continue;
+      passInlineWeights(function);
+      unshareDestinations(function);
+      bufferizeTransfers(function);
+      bufferizeSignature(function);
+      if (failed(runOneShotBufferize(function, options, state)))
+        return signalPassFailure();
+    }
+  }
+};
+} // namespace

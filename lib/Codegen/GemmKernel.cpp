@@ -1,0 +1,361 @@
+// Generates the register-tiled loops of a GEMM.
+//
+// A task is one panel of columns for one block of rows. A tile of the result
+// stays in registers while the panel streams past it, and lhs is read where it
+// lies, one broadcast element at a time. So with packed weights a GEMM copies
+// nothing, which is what makes short ones fast.
+
+#include "GemmKernel.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+/// So much of a panel is swept by all the rows of a block, from the L2 cache.
+constexpr int64_t kPanelSliceBytes = 192 << 10;
+constexpr int64_t kTilesPerRowBlock = 64;
+/// Each row of a tile needs a general register for its address.
+constexpr int64_t kMaxTileRows = 8;
+constexpr int64_t kCacheLineBytes = 64;
+
+static int64_t getBytes(Type type) { return type.getIntOrFloatBitWidth() / 8; }
+
+/// A quarter of the registers is left for the panel and the broadcast.
+static int64_t getTileRows(const HostTarget &target, int64_t vectors) {
+  return std::clamp<int64_t>(target.getVectorRegisters() * 3 / 4 / vectors, 1,
+                             kMaxTileRows);
+}
+
+int64_t baton::choosePanelWidth(const HostTarget &target, Type elementType,
+                                int64_t columns) {
+  int64_t lanes = target.getVectorBytes() / getBytes(elementType);
+  int64_t best = 0;
+  double leastTime = 0;
+  for (int64_t vectors = 1; vectors <= target.getVectorRegisters() / 16 + 2;
+       ++vectors) {
+    int64_t rows = getTileRows(target, vectors);
+    if ((rows + 1) * vectors + 1 > target.getVectorRegisters())
+      continue;
+    int64_t width = vectors * lanes;
+    double padding = ShapedType::isDynamic(columns)
+                         ? 1
+                         : static_cast<double>(llvm::alignTo(columns, width)) /
+                               static_cast<double>(columns);
+    double loadsPerProduct = static_cast<double>(rows + vectors) /
+                             static_cast<double>(rows * vectors);
+    double time = padding * (1 + loadsPerProduct * loadsPerProduct);
+    if (best == 0 || time <= leastTime) {
+      best = width;
+      leastTime = time;
+    }
+  }
+  return best;
+}
+
+namespace {
+class GemmBuilder {
+public:
+  GemmBuilder(OpBuilder &builder, GemmOp op, const HostTarget &target);
+
+  Value countTasks() { return mul(mul(batches, rowBlocks), panels); }
+  void build(Value begin, Value end);
+
+private:
+  /// One slice of the sum, for one task.
+  struct Slice {
+    Value batch, firstRow, endRow, firstColumn, columns, firstK, depth;
+    /// Where its depth x width elements of rhs are, contiguously.
+    Value panel, panelOffset;
+    /// How far to move on through the next slice at each step of this one.
+    Value prefetchStride;
+  };
+
+  void buildSlice(Slice slice, Value panelIndex);
+  void copyPanel(const Slice &slice);
+  void buildTile(const Slice &slice, Value row, int64_t height);
+  void storeTile(const Slice &slice, Value row, ValueRange sums, bool masked,
+                 bool accumulate);
+  SmallVector<int64_t> getTileHeights() const;
+  Value getMask(const Slice &slice, int64_t vector);
+  Value getBatchIndex(Value operand, Value batch);
+
+  Value index(int64_t n) { return arith::ConstantIndexOp::create(b, n); }
+  Value add(Value x, Value y) { return b.createOrFold<arith::AddIOp>(x, y); }
+  Value sub(Value x, Value y) { return b.createOrFold<arith::SubIOp>(x, y); }
+  Value mul(Value x, Value y) { return b.createOrFold<arith::MulIOp>(x, y); }
+  Value div(Value x, Value y) { return b.createOrFold<arith::DivUIOp>(x, y); }
+  Value rem(Value x, Value y) { return b.createOrFold<arith::RemUIOp>(x, y); }
+  Value min(Value x, Value y) { return b.createOrFold<arith::MinSIOp>(x, y); }
+  Value ceilDiv(Value x, int64_t y) {
+    return div(add(x, index(y - 1)), index(y));
+  }
+  Value zeros(VectorType type) {
+    return arith::ConstantOp::create(b, b.getZeroAttr(type));
+  }
+  void loop(Value begin, Value end, int64_t step,
+            function_ref<void(Value)> body);
+  void branch(Value condition, function_ref<void(bool)> body);
+
+  ImplicitLocOpBuilder b;
+  GemmOp op;
+  Type elementType;
+  VectorType sumType;
+  VectorType panelType;
+  int64_t lanes, width, tileRows, blockRows, sliceDepth;
+  Value batches, rows, columns, depth, rowBlocks, panels;
+  Value panelStorage;
+};
+} // namespace
+
+GemmBuilder::GemmBuilder(OpBuilder &builder, GemmOp op,
+                         const HostTarget &target)
+    : b(op.getLoc(), builder), op(op),
+      elementType(op.getOut().getType().getElementType()),
+      lanes(target.getVectorBytes() / getBytes(elementType)) {
+  ShapedType rhs = op.getRhs().getType();
+  ShapedType out = op.getOut().getType();
+  sumType = VectorType::get(lanes, elementType);
+  panelType = VectorType::get(lanes, rhs.getElementType());
+  width = op.isPacked()
+              ? rhs.getDimSize(3)
+              : choosePanelWidth(target, elementType, out.getDimSize(2));
+  tileRows = getTileRows(target, width / lanes);
+  // Eight rows run better as four and four than as six and two.
+  if (!out.isDynamicDim(1))
+    tileRows = llvm::divideCeilSigned(
+        out.getDimSize(1), llvm::divideCeilSigned(out.getDimSize(1), tileRows));
+  blockRows = tileRows * kTilesPerRowBlock;
+  sliceDepth = kPanelSliceBytes / (width * getBytes(elementType));
+  if (int64_t k = op.getLhs().getType().getDimSize(2); ShapedType::isStatic(k))
+    sliceDepth =
+        llvm::divideCeilSigned(k, llvm::divideCeilSigned(k, sliceDepth));
+
+  batches = b.createOrFold<memref::DimOp>(op.getOut(), 0);
+  rows = b.createOrFold<memref::DimOp>(op.getOut(), 1);
+  columns = b.createOrFold<memref::DimOp>(op.getOut(), 2);
+  depth = b.createOrFold<memref::DimOp>(op.getLhs(), 2);
+  rowBlocks = ceilDiv(rows, blockRows);
+  panels = ceilDiv(columns, width);
+}
+
+void GemmBuilder::loop(Value begin, Value end, int64_t step,
+                       function_ref<void(Value)> body) {
+  auto made = scf::ForOp::create(b, begin, end, index(step));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(made.getBody());
+  body(made.getInductionVar());
+}
+
+void GemmBuilder::branch(Value condition, function_ref<void(bool)> body) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return body(*known != 0);
+  auto made = scf::IfOp::create(b, condition, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  for (bool taken : {true, false}) {
+    b.setInsertionPointToStart(taken ? made.thenBlock() : made.elseBlock());
+    body(taken);
+  }
+}
+
+Value GemmBuilder::getBatchIndex(Value operand, Value batch) {
+  return cast<ShapedType>(operand.getType()).getDimSize(0) == 1 ? index(0)
+                                                                : batch;
+}
+
+Value GemmBuilder::getMask(const Slice &slice, int64_t vector) {
+  auto first = static_cast<int32_t>(vector * lanes);
+  Value positions = arith::ConstantOp::create(
+      b, b.getI32VectorAttr(llvm::to_vector(
+             llvm::seq(first, first + static_cast<int32_t>(lanes)))));
+  Value limit = vector::BroadcastOp::create(
+      b, positions.getType(),
+      arith::IndexCastOp::create(b, b.getI32Type(), slice.columns));
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::slt, positions, limit);
+}
+
+/// Descending heights that add up to any number of rows that can occur.
+SmallVector<int64_t> GemmBuilder::getTileHeights() const {
+  SmallVector<int64_t> heights = {tileRows};
+  int64_t known = GemmOp(op).getOut().getType().getDimSize(1);
+  if (ShapedType::isDynamic(known)) {
+    for (auto height =
+             static_cast<int64_t>(llvm::bit_floor<uint64_t>(tileRows - 1));
+         height > 0; height /= 2)
+      heights.push_back(height);
+  } else if (known % tileRows != 0) {
+    heights.push_back(known % tileRows);
+  }
+  return heights;
+}
+
+void GemmBuilder::build(Value begin, Value end) {
+  auto rhs = cast<MemRefType>(op.getRhs().getType());
+  if (op.isPacked()) {
+    Value size = mul(mul(b.createOrFold<memref::DimOp>(op.getRhs(), 0), panels),
+                     mul(depth, index(width)));
+    panelStorage = memref::ReinterpretCastOp::create(
+        b, MemRefType::get(ShapedType::kDynamic, rhs.getElementType()),
+        op.getRhs(), b.getIndexAttr(0), OpFoldResult(size),
+        OpFoldResult(b.getIndexAttr(1)));
+  } else {
+    panelStorage = memref::AllocaOp::create(
+        b, MemRefType::get(sliceDepth * width, rhs.getElementType()),
+        b.getI64IntegerAttr(kCacheLineBytes));
+  }
+
+  loop(begin, end, 1, [&](Value task) {
+    Slice slice;
+    Value panelIndex = rem(task, panels);
+    Value rowBlock = div(task, panels);
+    slice.batch = div(rowBlock, rowBlocks);
+    slice.firstRow = mul(rem(rowBlock, rowBlocks), index(blockRows));
+    slice.endRow = min(add(slice.firstRow, index(blockRows)), rows);
+    slice.firstColumn = mul(panelIndex, index(width));
+    slice.columns = isZeroInteger(rem(columns, index(width)))
+                        ? index(width)
+                        : min(sub(columns, slice.firstColumn), index(width));
+    // An empty sum still has to write its zeros.
+    Value endK = b.createOrFold<arith::MaxSIOp>(depth, index(1));
+    auto buildFrom = [&](Value firstK) {
+      slice.firstK = firstK;
+      slice.depth = min(sub(depth, firstK), index(sliceDepth));
+      buildSlice(slice, panelIndex);
+    };
+    if (getConstantIntValue(depth) == sliceDepth)
+      buildFrom(index(0));
+    else
+      loop(index(0), endK, sliceDepth, buildFrom);
+  });
+}
+
+void GemmBuilder::buildSlice(Slice slice, Value panelIndex) {
+  slice.panel = panelStorage;
+  slice.panelOffset = index(0);
+  if (op.isPacked()) {
+    Value panel =
+        add(mul(getBatchIndex(op.getRhs(), slice.batch), panels), panelIndex);
+    slice.panelOffset = mul(add(mul(panel, depth), slice.firstK), index(width));
+    Value tiles = ceilDiv(sub(slice.endRow, slice.firstRow), tileRows);
+    slice.prefetchStride = div(add(index(width - 1), tiles), tiles);
+  } else {
+    copyPanel(slice);
+  }
+  Value row = slice.firstRow;
+  for (int64_t height : getTileHeights()) {
+    Value next = sub(slice.endRow, rem(sub(slice.endRow, row), index(height)));
+    loop(row, next, height, [&](Value at) { buildTile(slice, at, height); });
+    row = next;
+  }
+}
+
+void GemmBuilder::copyPanel(const Slice &slice) {
+  loop(index(0), slice.depth, 1, [&](Value k) {
+    for (int64_t vector = 0; vector < width / lanes; ++vector) {
+      Value loaded = vector::MaskedLoadOp::create(
+          b, panelType, op.getRhs(),
+          ValueRange{getBatchIndex(op.getRhs(), slice.batch),
+                     add(slice.firstK, k),
+                     add(slice.firstColumn, index(vector * lanes))},
+          getMask(slice, vector), zeros(panelType));
+      vector::StoreOp::create(b, loaded, slice.panel,
+                              add(mul(k, index(width)), index(vector * lanes)));
+    }
+  });
+}
+
+void GemmBuilder::buildTile(const Slice &slice, Value row, int64_t height) {
+  int64_t vectors = width / lanes;
+  // Weights come from main memory. Each tile fetches its share of the next
+  // slice, so that the memory is never idle and never waited for.
+  Value prefetchBase;
+  if (slice.prefetchStride) {
+    Value tile = ceilDiv(sub(row, slice.firstRow), tileRows);
+    prefetchBase = add(
+        slice.panelOffset,
+        mul(slice.depth, add(index(width), mul(tile, slice.prefetchStride))));
+  }
+  auto sum =
+      scf::ForOp::create(b, index(0), slice.depth, index(1),
+                         SmallVector<Value>(height * vectors, zeros(sumType)));
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(sum.getBody());
+    Value k = sum.getInductionVar();
+    if (prefetchBase)
+      memref::PrefetchOp::create(
+          b, slice.panel, add(prefetchBase, mul(k, slice.prefetchStride)),
+          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+    SmallVector<Value> panelRow;
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      Value loaded = vector::LoadOp::create(
+          b, panelType, slice.panel,
+          add(add(slice.panelOffset, mul(k, index(width))),
+              index(vector * lanes)));
+      panelRow.push_back(panelType == sumType
+                             ? loaded
+                             : arith::ExtFOp::create(b, sumType, loaded));
+    }
+    SmallVector<Value> sums(sum.getRegionIterArgs());
+    for (int64_t i = 0; i < height; ++i) {
+      Value element = memref::LoadOp::create(
+          b, op.getLhs(),
+          ValueRange{getBatchIndex(op.getLhs(), slice.batch),
+                     add(row, index(i)), add(slice.firstK, k)});
+      Value factor = vector::BroadcastOp::create(b, sumType, element);
+      for (int64_t vector = 0; vector < vectors; ++vector) {
+        Value &total = sums[i * vectors + vector];
+        if (elementType.isFloat())
+          total = vector::FMAOp::create(b, factor, panelRow[vector], total);
+        else
+          total = add(total, mul(factor, panelRow[vector]));
+      }
+    }
+    scf::YieldOp::create(b, sums);
+  }
+
+  auto differs = [&](Value x, int64_t y) {
+    return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne, x, index(y));
+  };
+  branch(differs(slice.columns, width), [&](bool masked) {
+    branch(differs(slice.firstK, 0), [&](bool accumulate) {
+      storeTile(slice, row, sum.getResults(), masked, accumulate);
+    });
+  });
+}
+
+void GemmBuilder::storeTile(const Slice &slice, Value row, ValueRange sums,
+                            bool masked, bool accumulate) {
+  int64_t vectors = width / lanes;
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    Value value = sums[i];
+    SmallVector<Value> at = {
+        slice.batch, add(row, index(i / vectors)),
+        add(slice.firstColumn, index(i % vectors * lanes))};
+    Value mask = masked ? getMask(slice, i % vectors) : Value();
+    if (accumulate) {
+      Value before =
+          masked ? Value(vector::MaskedLoadOp::create(b, sumType, op.getOut(),
+                                                      at, mask, zeros(sumType)))
+                 : vector::LoadOp::create(b, sumType, op.getOut(), at);
+      value = elementType.isFloat() ? arith::AddFOp::create(b, before, value)
+                                    : add(before, value);
+    }
+    if (masked)
+      vector::MaskedStoreOp::create(b, op.getOut(), at, mask, value);
+    else
+      vector::StoreOp::create(b, value, op.getOut(), at);
+  }
+}
+
+Value baton::countGemmTasks(OpBuilder &builder, GemmOp op,
+                            const HostTarget &target) {
+  return GemmBuilder(builder, op, target).countTasks();
+}
+
+void baton::buildGemmKernel(OpBuilder &builder, GemmOp op, Value begin,
+                            Value end, const HostTarget &target) {
+  GemmBuilder(builder, op, target).build(begin, end);
+}

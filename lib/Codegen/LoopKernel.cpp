@@ -1,0 +1,209 @@
+// Generates a linalg op's loops in an order that LLVM vectorises.
+
+#include "LoopKernel.h"
+#include "baton/Analysis/Cost.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+/// A loop this long shares out evenly among threads.
+constexpr int64_t kEnoughTasks = 32;
+/// A `?` is usually the rows of a micro-batch, which are few.
+constexpr int64_t kAssumedDynamicSize = 4;
+
+namespace {
+struct LoopPlan {
+  explicit LoopPlan(linalg::LinalgOp op);
+
+  /// From the outermost loop to the innermost.
+  SmallVector<unsigned> order;
+  /// The loop whose iterations are the tasks, if any are independent.
+  std::optional<unsigned> taskLoop;
+  /// The depth below which the outputs stay in registers.
+  size_t registerDepth = 0;
+};
+} // namespace
+
+/// Whether the largest input is contiguous along one of the `reductions`.
+static bool reducesAlongRows(linalg::LinalgOp op,
+                             ArrayRef<unsigned> reductions) {
+  SmallVector<OpOperand *> inputs = op.getDpsInputOperands();
+  if (inputs.empty())
+    return true;
+  OpOperand *largest = *llvm::max_element(inputs, [&](auto *a, auto *b) {
+    return estimateElements(op.getShape(a)) < estimateElements(op.getShape(b));
+  });
+  for (auto [expr, size] : llvm::reverse(
+           llvm::zip_equal(op.getMatchingIndexingMap(largest).getResults(),
+                           op.getShape(largest)))) {
+    if (size == 1)
+      continue;
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    return loop && llvm::is_contained(reductions, loop.getPosition());
+  }
+  return true;
+}
+
+LoopPlan::LoopPlan(linalg::LinalgOp op) {
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  ArrayRef<AffineMap> outputs;
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  outputs = ArrayRef(maps).take_back(op.getNumDpsInits());
+
+  // A loop is independent if each iteration has its own part of every output.
+  SmallVector<unsigned> independent;
+  for (AffineExpr expr :
+       outputs.empty() ? ArrayRef<AffineExpr>() : outputs[0].getResults())
+    if (auto loop = dyn_cast<AffineDimExpr>(expr))
+      if (ranges[loop.getPosition()] != 1 &&
+          !llvm::is_contained(independent, loop.getPosition()) &&
+          llvm::all_of(outputs, [&](AffineMap map) {
+            return map.getResultPosition(loop).has_value();
+          }))
+        independent.push_back(loop.getPosition());
+  SmallVector<unsigned> reductions;
+  for (unsigned loop : llvm::seq<unsigned>(ranges.size()))
+    if (!llvm::is_contained(independent, loop))
+      (ranges[loop] == 1 ? order : reductions).push_back(loop);
+
+  bool inRegisters =
+      (independent.empty() || reducesAlongRows(op, reductions)) &&
+      llvm::none_of(reductions, [&](unsigned loop) {
+        return llvm::any_of(
+            outputs, [&](AffineMap map) { return map.isFunctionOfDim(loop); });
+      });
+  order.append(independent);
+  registerDepth = inRegisters ? order.size() : ranges.size();
+  bool innermostIndependent = !inRegisters && !independent.empty();
+  order.insert(order.end() - (innermostIndependent ? 1 : 0), reductions.begin(),
+               reductions.end());
+
+  // Splitting the vectorised loop among threads is the last resort.
+  if (independent.size() > 1 && independent.back() == order.back())
+    independent.pop_back();
+  int64_t most = 0;
+  for (unsigned loop : independent) {
+    int64_t size = ShapedType::isDynamic(ranges[loop])
+                       ? kAssumedDynamicSize
+                       : std::min(ranges[loop], kEnoughTasks);
+    if (size > most) {
+      most = size;
+      taskLoop = loop;
+    }
+  }
+}
+
+namespace {
+class LoopBuilder {
+public:
+  LoopBuilder(OpBuilder &builder, linalg::LinalgOp op, Value begin, Value end)
+      : b(op.getLoc(), builder), op(op), plan(op), begin(begin), end(end),
+        ranges(op.createLoopRanges(b, op.getLoc())),
+        counters(op.getNumLoops()) {}
+
+  /// Builds the loops from `depth` inwards. Below the register depth, it takes
+  /// and returns the outputs' values.
+  SmallVector<Value> build(size_t depth, ValueRange outputs);
+
+private:
+  SmallVector<Value> buildLoop(size_t depth, ValueRange outputs);
+  SmallVector<Value> buildBody(ValueRange outputs);
+  SmallVector<Value, 8> getIndices(OpOperand &operand) {
+    return *affine::expandAffineMap(
+        b, b.getLoc(), op.getMatchingIndexingMap(&operand), counters);
+  }
+  Value load(OpOperand &operand) {
+    if (op.isScalar(&operand))
+      return operand.get();
+    return memref::LoadOp::create(b, operand.get(), getIndices(operand));
+  }
+
+  ImplicitLocOpBuilder b;
+  linalg::LinalgOp op;
+  LoopPlan plan;
+  Value begin;
+  Value end;
+  SmallVector<Range, 4> ranges;
+  SmallVector<Value> counters;
+};
+} // namespace
+
+SmallVector<Value> LoopBuilder::build(size_t depth, ValueRange outputs) {
+  if (depth != plan.registerDepth)
+    return buildLoop(depth, outputs);
+  SmallVector<Value> initial;
+  for (OpOperand &init : op.getDpsInitsMutable())
+    initial.push_back(load(init));
+  for (auto [value, init] :
+       llvm::zip(buildLoop(depth, initial), op.getDpsInitsMutable()))
+    memref::StoreOp::create(b, value, init.get(), getIndices(init));
+  return {};
+}
+
+SmallVector<Value> LoopBuilder::buildLoop(size_t depth, ValueRange outputs) {
+  if (depth == plan.order.size())
+    return buildBody(outputs);
+  unsigned dim = plan.order[depth];
+  bool isTaskLoop = dim == plan.taskLoop;
+  return scf::ForOp::create(
+             b, isTaskLoop ? begin : arith::ConstantIndexOp::create(b, 0),
+             isTaskLoop ? end
+                        : getValueOrCreateConstantIndexOp(b, b.getLoc(),
+                                                          ranges[dim].size),
+             arith::ConstantIndexOp::create(b, 1), outputs,
+             [&](OpBuilder &, Location, Value counter, ValueRange carried) {
+               counters[dim] = counter;
+               scf::YieldOp::create(b, build(depth + 1, carried));
+             })
+      .getResults();
+}
+
+SmallVector<Value> LoopBuilder::buildBody(ValueRange outputs) {
+  IRMapping mapping;
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (op.payloadUsesValueFromOperand(input))
+      mapping.map(op.getMatchingBlockArgument(input), load(*input));
+  mapping.map(op.getRegionOutputArgs(), outputs);
+  for (Operation &step : op.getBlock()->without_terminator()) {
+    if (auto counter = dyn_cast<linalg::IndexOp>(step)) {
+      mapping.map(counter, counters[counter.getDim()]);
+      continue;
+    }
+    b.clone(step, mapping)->walk([&](linalg::IndexOp nested) {
+      nested.replaceAllUsesWith(counters[nested.getDim()]);
+      nested.erase();
+    });
+  }
+
+  SmallVector<Value> results;
+  for (Value yielded : op.getBlock()->getTerminator()->getOperands()) {
+    Value result = mapping.lookupOrDefault(yielded);
+    // A sum can be vectorised only if its terms may be added in any order.
+    Operation *combiner = result.getDefiningOp();
+    if (isa_and_present<arith::AddFOp, arith::MulFOp>(combiner) &&
+        plan.registerDepth < plan.order.size() &&
+        llvm::is_contained(combiner->getOperands(), outputs[results.size()]))
+      combiner->setAttr("fastmath", b.getAttr<arith::FastMathFlagsAttr>(
+                                        arith::FastMathFlags::reassoc));
+    results.push_back(result);
+  }
+  return results;
+}
+
+Value baton::countLoopTasks(OpBuilder &builder, linalg::LinalgOp op) {
+  std::optional<unsigned> loop = LoopPlan(op).taskLoop;
+  return getValueOrCreateConstantIndexOp(
+      builder, op.getLoc(),
+      loop ? op.createLoopRanges(builder, op.getLoc())[*loop].size
+           : builder.getIndexAttr(1));
+}
+
+void baton::buildLoopKernel(OpBuilder &builder, linalg::LinalgOp op,
+                            Value begin, Value end) {
+  LoopBuilder(builder, op, begin, end).build(0, {});
+}

@@ -1,0 +1,57 @@
+// Tells the values that are the same in every run from the others.
+
+#include "Weights.h"
+#include "baton/Transforms/Utils.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+/// Bounds each query, so that passes can ask while they rewrite.
+constexpr size_t kMaxOps = 256;
+
+/// An assertion in a linalg body may fail at load time as well as later, as
+/// long as it would certainly have run.
+static bool canRunAtLoad(Operation *op) {
+  if (isa<InputSizeOp, MicrobatchOp>(op))
+    return false;
+  return isMemoryEffectFree(op) ||
+         (isa<linalg::LinalgOp>(op) && isa<func::FuncOp>(op->getParentOp()));
+}
+
+bool baton::dependsOnlyOnWeights(Value value, SetVector<Operation *> *ops) {
+  SetVector<Operation *> local;
+  SetVector<Operation *> &found = ops ? *ops : local;
+  auto add = [&](Value operand) {
+    if (Operation *op = operand.getDefiningOp()) {
+      found.insert(op);
+      return canRunAtLoad(op) && found.size() <= kMaxOps;
+    }
+    auto argument = cast<BlockArgument>(operand);
+    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+    return function &&
+           function.getArgAttr(argument.getArgNumber(), attr::kParam);
+  };
+  if (!add(value))
+    return false;
+  for (size_t i = 0; i < found.size(); ++i)
+    if (!llvm::all_of(getOperandsAndCaptures(found[i]), add))
+      return false;
+  return true;
+}
+
+bool baton::isRearrangement(linalg::LinalgOp op) {
+  return op.getNumDpsInputs() == 1 && op.getNumDpsInits() == 1 &&
+         op.getNumReductionLoops() == 0 &&
+         op.getIndexingMapsArray().back().isPermutation() &&
+         op.getBlock()->getOperations().size() == 1 &&
+         op.getBlock()->front().getOperand(0) == op.getBlock()->getArgument(0);
+}
+
+bool baton::readsRepeatedly(linalg::LinalgOp op, OpOperand &operand) {
+  AffineMap map = op.getMatchingIndexingMap(&operand);
+  for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
+    if (size != 1 &&
+        !map.getResultPosition(getAffineDimExpr(loop, op.getContext())))
+      return true;
+  return false;
+}

@@ -1,0 +1,22 @@
+// Tells the values that are the same in every run from the others.
+
+#ifndef BATON_LIB_CODEGEN_WEIGHTS_H
+#define BATON_LIB_CODEGEN_WEIGHTS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::baton {
+
+/// Whether `value` is computed from weights and constants alone. If so, `ops`
+/// is given the ops that compute it. A very long computation is not recognised.
+bool dependsOnlyOnWeights(Value value, SetVector<Operation *> *ops = nullptr);
+
+/// Whether `op` only moves its one input's elements about.
+bool isRearrangement(linalg::LinalgOp op);
+
+/// Whether `op` reads some element of `operand` more than once.
+bool readsRepeatedly(linalg::LinalgOp op, OpOperand &operand);
+
+} // namespace mlir::baton
+
+#endif // BATON_LIB_CODEGEN_WEIGHTS_H

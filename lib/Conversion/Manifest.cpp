@@ -1,0 +1,141 @@
+// Describes a module's functions and checks to the runtime.
+
+#include "Manifest.h"
+#include "baton/runtime/abi.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+namespace json = llvm::json;
+
+static json::Value text(StringRef string) { return json::fixUTF8(string); }
+
+static json::Object describeTensor(Type type, DictionaryAttr attributes = {}) {
+  auto shaped = cast<ShapedType>(type);
+  json::Array shape;
+  for (int64_t size : shaped.getShape())
+    shape.push_back(ShapedType::isDynamic(size) ? -1 : size);
+  json::Object tensor{
+      {"type", getRuntimeTypeName(shaped.getElementType()).value_or("")},
+      {"shape", std::move(shape)}};
+  if (!attributes)
+    return tensor;
+  if (auto batch = attributes.getAs<DenseI64ArrayAttr>(attr::kBatch))
+    tensor["batch"] = json::Object{{"dim", batch[0]}, {"outer", batch[1]}};
+  for (StringRef name : {attr::kInput, attr::kOutput})
+    if (auto index = attributes.getAs<IntegerAttr>(name))
+      tensor[name.split('.').second] = index.getValue().getSExtValue();
+  for (StringRef name : {attr::kParam, attr::kInline})
+    if (auto weight = attributes.getAs<StringAttr>(name))
+      tensor[name.split('.').second] = text(weight);
+  return tensor;
+}
+
+static json::Object describeFunction(func::FuncOp function,
+                                     const llvm::StringMap<int64_t> &prepared) {
+  json::Array arguments;
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
+    json::Object argument = describeTensor(type, function.getArgAttrDict(i));
+    if (auto source =
+            function.getArgAttrOfType<FlatSymbolRefAttr>(i, attr::kPrepared))
+      argument["prepared"] = prepared.lookup(source.getValue());
+    arguments.push_back(std::move(argument));
+  }
+  json::Array results;
+  for (auto result : function->getAttrOfType<ArrayAttr>(attr::kResults)
+                         .getAsRange<DictionaryAttr>())
+    results.push_back(
+        describeTensor(result.getAs<TypeAttr>("type").getValue(), result));
+  return json::Object{{"symbol", function.getName()},
+                      {"arguments", std::move(arguments)},
+                      {"results", std::move(results)}};
+}
+
+static json::Object describeSignature(ModuleOp module) {
+  json::Object signature;
+  for (StringRef name : {attr::kInputs, attr::kOutputs}) {
+    json::Array tensors;
+    for (Type type :
+         module->getAttrOfType<ArrayAttr>(name).getAsValueRange<TypeAttr>())
+      tensors.push_back(describeTensor(type));
+    signature[name.split('.').second] = std::move(tensors);
+  }
+  json::Array equal;
+  if (auto rows = module->getAttrOfType<ArrayAttr>(attr::kEqualSizes))
+    for (auto row : rows.getAsRange<DenseI64ArrayAttr>())
+      equal.push_back(json::Array(row.asArrayRef()));
+  signature["equal_sizes"] = std::move(equal);
+  return signature;
+}
+
+std::string Manifest::getPrefetchName(func::FuncOp stage) {
+  return (stage.getName() + "_prefetch").str();
+}
+
+FailureOr<Manifest> Manifest::describe(ModuleOp module) {
+  FailureOr<SmallVector<func::FuncOp>> stages = getStages(module);
+  if (failed(stages))
+    return failure();
+  if (stages->empty() || !module->hasAttr(attr::kInputs) ||
+      !module->hasAttr(attr::kOutputs) ||
+      llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return !function->hasAttr(attr::kResults) &&
+               !function->hasAttr(attr::kKernel);
+      }))
+    return emitError(module.getLoc(),
+                     "convert-baton-to-llvm takes the output of baton-codegen; "
+                     "run that first");
+
+  // The user's names could be anything, including the C library's.
+  llvm::StringMap<int64_t> prepared;
+  json::Array prepares;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (!function->hasAttr(attr::kPrepare))
+      continue;
+    prepared[function.getName()] = std::ssize(prepares);
+    function.setName("baton_prepare_" + std::to_string(prepares.size()));
+    prepares.push_back(describeFunction(function, prepared));
+  }
+  json::Array described;
+  for (func::FuncOp stage : *stages) {
+    stage.setName("baton_stage_" + std::to_string(described.size()));
+    json::Object description = describeFunction(stage, prepared);
+    if (llvm::any_of(stage.getOps<RecvOp>(),
+                     [](RecvOp recv) { return recv.getPrefetch(); }))
+      description["prefetch"] = getPrefetchName(stage);
+    described.push_back(std::move(description));
+  }
+
+  Manifest manifest;
+  manifest.root = json::Object{
+      {"format", static_cast<int64_t>(BATON_FORMAT_VERSION)},
+      {"mesh", json::Object{{"stages", std::ssize(*stages)}, {"width", 1}}},
+      {"signature", describeSignature(module)},
+      {"microbatches", 1},
+      {"stages", std::move(described)},
+      {"prepare", std::move(prepares)}};
+  if (auto split =
+          module->getAttrOfType<DenseI64ArrayAttr>(attr::kMicrobatches)) {
+    manifest.root["microbatches"] = split[0];
+    manifest.root["batch"] =
+        json::Object{{"input", split[1]}, {"dim", split[2]}};
+  }
+  return manifest;
+}
+
+int64_t Manifest::addSite(Location loc, StringRef message) {
+  std::string place = "<unknown>";
+  if (auto file = loc->findInstanceOf<FileLineColLoc>())
+    place = (file.getFilename().strref() + ":" + Twine(file.getLine()) + ":" +
+             Twine(file.getColumn()))
+                .str();
+  sites.push_back(
+      json::Object{{"location", text(place)}, {"text", text(message)}});
+  return std::ssize(sites) - 1;
+}
+
+std::string Manifest::toJson() && {
+  root["sites"] = std::move(sites);
+  std::string result;
+  llvm::raw_string_ostream(result) << json::Value(std::move(root));
+  return result;
+}

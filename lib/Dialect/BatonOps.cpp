@@ -1,0 +1,158 @@
+// Syntax, verifiers and effects of the dialect's ops.
+
+#include "baton/Dialect/BatonOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+static ParseResult parsePeer(OpAsmParser &parser, PeerKindAttr &peer,
+                             IntegerAttr &stage) {
+  SMLoc loc = parser.getCurrentLocation();
+  StringRef keyword;
+  (void)parser.parseOptionalKeyword(&keyword);
+  std::optional<PeerKind> kind = symbolizePeerKind(keyword);
+  if (!kind)
+    return parser.emitError(loc, "expected 'next', 'prev' or 'stage N'");
+  peer = PeerKindAttr::get(parser.getContext(), *kind);
+  if (kind != PeerKind::Stage)
+    return success();
+  int64_t index = 0;
+  if (parser.parseInteger(index))
+    return failure();
+  stage = parser.getBuilder().getI64IntegerAttr(index);
+  return success();
+}
+
+static void printPeer(OpAsmPrinter &printer, Operation *, PeerKindAttr peer,
+                      IntegerAttr stage) {
+  printer << stringifyPeerKind(peer.getValue());
+  if (stage)
+    printer << ' ' << stage.getInt();
+}
+
+static ParseResult parsePayload(OpAsmParser &parser, Type &ticket) {
+  RankedTensorType payload;
+  if (parser.parseType(payload))
+    return failure();
+  ticket = TicketType::get(parser.getContext(), payload);
+  return success();
+}
+
+static void printPayload(OpAsmPrinter &printer, Operation *,
+                         TicketType ticket) {
+  printer << Type(ticket.getPayload());
+}
+
+#define GET_OP_CLASSES
+#include "baton/Dialect/BatonOps.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "baton/Dialect/InternalOps.cpp.inc"
+
+static LogicalResult verifyPeer(Operation *op, PeerKind peer,
+                                IntegerAttr stage) {
+  if ((peer == PeerKind::Stage) != static_cast<bool>(stage))
+    return op->emitOpError(
+        "must have a stage number exactly when its peer is 'stage'");
+  if (stage && stage.getInt() < 0)
+    return op->emitOpError("stages are numbered from 0, but the peer is stage ")
+           << stage.getInt();
+  return success();
+}
+
+static LogicalResult verifySizes(Operation *op, ShapedType type,
+                                 ValueRange sizes) {
+  if (sizes.size() == type.getNumDynamicDims())
+    return success();
+  return op->emitOpError("needs one size for each '?' of ")
+         << type << ", but has " << sizes.size();
+}
+
+LogicalResult SendOp::verify() {
+  return verifyPeer(*this, getPeer(), getStageAttr());
+}
+
+LogicalResult RecvOp::verify() {
+  if (!getSizes().empty() &&
+      failed(verifySizes(*this, getPayload(), getSizes())))
+    return failure();
+  return verifyPeer(*this, getPeer(), getStageAttr());
+}
+
+LogicalResult WaitOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                       Adaptor adaptor,
+                                       SmallVectorImpl<Type> &types) {
+  auto ticket = dyn_cast<TicketType>(adaptor.getTicket().getType());
+  if (ticket && ticket.getPayload())
+    types.push_back(ticket.getPayload());
+  return success();
+}
+
+/// A received tensor's sizes are known before it arrives.
+static LogicalResult foldDimOfWait(tensor::DimOp op,
+                                   PatternRewriter &rewriter) {
+  auto wait = op.getSource().getDefiningOp<WaitOp>();
+  auto recv = wait ? wait.getTicket().getDefiningOp<RecvOp>() : RecvOp();
+  std::optional<int64_t> dim = op.getConstantIndex();
+  if (!recv || recv.getSizes().empty() || !dim || *dim < 0 ||
+      *dim >= recv.getPayload().getRank() ||
+      !recv.getPayload().isDynamicDim(*dim))
+    return failure();
+  rewriter.replaceOp(
+      op, recv.getSizes()[recv.getPayload().getDynamicDimIndex(*dim)]);
+  return success();
+}
+
+void WaitOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
+                                         MLIRContext *) {
+  patterns.add(foldDimOfWait);
+}
+
+LogicalResult GemmOp::verify() {
+  ShapedType lhs = getLhs().getType();
+  ShapedType rhs = getRhs().getType();
+  ShapedType out = getOut().getType();
+  if (!lhs.hasRank() || !rhs.hasRank() || !out.hasRank() ||
+      lhs.getRank() != 3 || out.getRank() != 3 ||
+      (rhs.getRank() != 3 && rhs.getRank() != 4))
+    return emitOpError("needs operands of rank 3, or 4 for a packed rhs");
+  if (lhs.getElementType() != out.getElementType())
+    return emitOpError("needs lhs and out of one element type, but has ")
+           << lhs.getElementType() << " and " << out.getElementType();
+  return success();
+}
+
+void GemmOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getResult())
+    return;
+  effects.emplace_back(MemoryEffects::Read::get(), &getLhsMutable());
+  effects.emplace_back(MemoryEffects::Read::get(), &getRhsMutable());
+  effects.emplace_back(MemoryEffects::Write::get(), &getOutMutable());
+}
+
+LogicalResult ArenaOp::verify() {
+  return verifySizes(*this, getType(), getSizes());
+}
+
+LogicalResult MessageBufferOp::verify() {
+  return verifySizes(*this, getType(), getSizes());
+}
+
+LogicalResult ResultBufferOp::verify() {
+  return verifySizes(*this, getType(), getSizes());
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<func::FuncOp>(*this, getKernelAttr());
+  if (!kernel || kernel.getNumArguments() < 2 ||
+      !llvm::equal(kernel.getArgumentTypes().drop_front(2),
+                   getArguments().getTypes()))
+    return emitOpError("must name a function that takes a range of tasks and "
+                       "then the arguments");
+  return success();
+}

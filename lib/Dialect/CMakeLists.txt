@@ -1,0 +1,4 @@
+baton_library(BatonDialect
+  BatonDialect.cpp
+  BatonOps.cpp
+  Program.cpp)

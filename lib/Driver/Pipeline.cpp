@@ -1,0 +1,77 @@
+// Baton's whole pass pipeline, and the registration of everything in it.
+
+#include "baton/Driver/Pipeline.h"
+#include "baton/Codegen/Passes.h"
+#include "baton/Conversion/Passes.h"
+#include "baton/Dialect/BatonOps.h"
+#include "baton/Transforms/Passes.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
+  pm.addPass(createImportPass({options.entry}));
+  pm.addPass(createPartitionPass({options.stages}));
+  pm.addPass(createSplitBatchPass({options.microbatches, options.batch}));
+  pm.addPass(createVerifySchedulePass());
+  // The later checks are of Baton's own work, and would only repeat a warning.
+  pm.addPass(createSchedulePass());
+  pm.addPass(createVerifySchedulePass({/*warn=*/false}));
+  buildHostCodegenPipeline(pm, options.targetCpu);
+  pm.addPass(createVerifySchedulePass({/*warn=*/false}));
+  pm.addPass(createConvertBatonToLLVMPass());
+}
+
+void baton::registerDialects(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registry.insert<BatonDialect>();
+  registerCodegenExternalModels(registry);
+}
+
+namespace {
+enum class Device : uint8_t { Host };
+
+struct CodegenOptions : PassPipelineOptions<CodegenOptions> {
+  Option<Device> device{*this, "device",
+                        llvm::cl::desc("The device to generate code for"),
+                        llvm::cl::values(clEnumValN(Device::Host, "host",
+                                                    "This machine's CPUs"))};
+  Option<std::string> targetCpu{
+      *this, "target-cpu",
+      llvm::cl::desc("The CPU to tile for; by default this one")};
+};
+
+struct PipelineOptions : CodegenOptions {
+  Option<std::string> entry{*this, "entry",
+                            llvm::cl::desc("The entry function")};
+  Option<unsigned> stages{*this, "stages",
+                          llvm::cl::desc("The number of stages")};
+  Option<unsigned> microbatches{*this, "microbatches",
+                                llvm::cl::desc("The number of micro-batches"),
+                                llvm::cl::init(1)};
+  Option<std::string> batch{*this, "batch",
+                            llvm::cl::desc("Where the batch is, as INPUT:DIM"),
+                            llvm::cl::init("0:0")};
+};
+} // namespace
+
+void baton::registerPasses() {
+  registerBatonTransformsPasses();
+  registerBatonCodegenPasses();
+  registerBatonConversionPasses();
+  PassPipelineRegistration<CodegenOptions>(
+      "baton-codegen", "Turns stages into buffers, kernels and launches",
+      [](OpPassManager &pm, const CodegenOptions &options) {
+        buildHostCodegenPipeline(pm, options.targetCpu);
+      });
+  PassPipelineRegistration<PipelineOptions>(
+      "baton-pipeline", "Compiles a model to the LLVM dialect",
+      [](OpPassManager &pm, const PipelineOptions &options) {
+        buildPipeline(pm, {options.entry, options.stages, options.microbatches,
+                           options.batch, options.targetCpu});
+      });
+}

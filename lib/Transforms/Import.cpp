@@ -1,0 +1,49 @@
+// The import: the sequence of passes that every program goes through first.
+
+#include "baton/Transforms/Passes.h"
+#include "baton/Transforms/Utils.h"
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Tosa/Transforms/Passes.h"
+
+namespace mlir::baton {
+#define GEN_PASS_DEF_IMPORTPASS
+#include "baton/Transforms/Passes.h.inc"
+
+namespace {
+struct ImportPass : impl::ImportPassBase<ImportPass> {
+  using Base::Base;
+
+  OpPassManager buildPipeline() const {
+    OpPassManager pm(ModuleOp::getOperationName());
+    pm.addPass(createSelectEntryPass({entry}));
+    pm.addPass(createExtractWeightsPass());
+    OpPassManager &functions = pm.nest<func::FuncOp>();
+    functions.addPass(tosa::createTosaOptionalDecompositionsPass());
+    functions.addPass(createTosaToSCFPass());
+    functions.addPass(tosa::createTosaToLinalgNamed());
+    functions.addPass(tosa::createTosaToLinalg());
+    functions.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
+    functions.addPass(createTosaToTensorPass());
+    pm.addPass(createNormalizePass());
+    addCleanup(pm);
+    pm.addPass(createResolveSizesPass());
+    return pm;
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    buildPipeline().getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (getOperation()->hasAttr(attr::kInputs))
+      return;
+    OpPassManager pm = buildPipeline();
+    if (failed(runPipeline(pm, getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace
+} // namespace mlir::baton

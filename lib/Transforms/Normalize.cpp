@@ -1,0 +1,145 @@
+// Rewrites the many ways to spell a tensor op into a few.
+
+#include "CheckSupported.h"
+#include "baton/Dialect/Program.h"
+#include "baton/Transforms/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::baton {
+#define GEN_PASS_DEF_NORMALIZEPASS
+#include "baton/Transforms/Passes.h.inc"
+} // namespace mlir::baton
+
+using namespace mlir;
+using namespace mlir::baton;
+
+/// TOSA's lowering has put signedness into the ops; the signature keeps it for
+/// the files.
+static void dropSignedness(ModuleOp module) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](IntegerType type) -> Type {
+    return IntegerType::get(type.getContext(), type.getWidth());
+  });
+  replacer.addReplacement([&](DenseIntElementsAttr value) -> Attribute {
+    return value.bitcast(replacer.replace(value.getElementType()));
+  });
+  replacer.addReplacement([&](DenseResourceElementsAttr value) -> Attribute {
+    return DenseResourceElementsAttr::get(
+        cast<ShapedType>(replacer.replace(value.getType())),
+        value.getRawHandle());
+  });
+  module.getBody()->walk([&](Operation *op) {
+    // Other ops' integer attributes are options, whose types are fixed.
+    bool holdsData = isa<SymbolOpInterface, arith::ConstantOp>(op);
+    replacer.replaceElementsIn(op, holdsData, /*replaceLocs=*/false,
+                               /*replaceTypes=*/true);
+  });
+}
+
+static LogicalResult lowerAffineControlFlow(ModuleOp module) {
+  ConversionTarget target(*module.getContext());
+  target.addLegalDialect<arith::ArithDialect, scf::SCFDialect>();
+  target.addLegalOp<affine::AffineApplyOp, affine::AffineMinOp,
+                    affine::AffineMaxOp>();
+  target.addIllegalOp<affine::AffineForOp, affine::AffineIfOp,
+                      affine::AffineParallelOp>();
+  RewritePatternSet patterns(module.getContext());
+  populateAffineToStdConversionPatterns(patterns);
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+static LogicalResult lowerSoftmax(linalg::SoftmaxOp op,
+                                  PatternRewriter &rewriter) {
+  FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+  if (succeeded(results))
+    rewriter.replaceOp(op, *results);
+  return results;
+}
+
+static LogicalResult lowerPack(linalg::PackOp op, PatternRewriter &rewriter) {
+  return linalg::lowerPack(rewriter, op);
+}
+
+static LogicalResult lowerUnPack(linalg::UnPackOp op,
+                                 PatternRewriter &rewriter) {
+  return linalg::lowerUnPack(rewriter, op);
+}
+
+static LogicalResult lowerBitcast(tensor::BitcastOp op,
+                                  PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(),
+                                                op.getSource());
+  return success();
+}
+
+static LogicalResult lowerSplat(tensor::SplatOp op, PatternRewriter &rewriter) {
+  Value empty = tensor::EmptyOp::create(rewriter, op.getLoc(), op.getType(),
+                                        op.getDynamicSizes());
+  rewriter.replaceOpWithNewOp<linalg::FillOp>(op, op.getInput(), empty);
+  return success();
+}
+
+static LogicalResult lowerGenerate(tensor::GenerateOp op,
+                                   PatternRewriter &rewriter) {
+  return linalg::rewriteInDestinationPassingStyle(rewriter, op);
+}
+
+/// A computed padding value may depend on the position, which a linalg op can
+/// keep track of when the batch is split.
+static LogicalResult lowerComputedPad(tensor::PadOp op,
+                                      PatternRewriter &rewriter) {
+  if (op.getConstantPaddingValue())
+    return failure();
+  return linalg::rewriteInDestinationPassingStyle(rewriter, op);
+}
+
+static void dropUnreadDestinations(linalg::LinalgOp op) {
+  if (op.getNumReductionLoops() != 0)
+    return;
+  OpBuilder builder(op);
+  for (OpOperand &init : op.getDpsInitsMutable()) {
+    if (init.get().getDefiningOp<tensor::EmptyOp>() ||
+        op.payloadUsesValueFromOperand(&init) ||
+        !op.getMatchingIndexingMap(&init).isPermutation())
+      continue;
+    auto type = cast<RankedTensorType>(init.get().getType());
+    init.set(tensor::EmptyOp::create(
+        builder, op.getLoc(), type,
+        tensor::createDynamicDimValues(builder, op.getLoc(), init.get())));
+  }
+}
+
+static LogicalResult normalize(ModuleOp module) {
+  dropSignedness(module);
+  if (failed(lowerAffineControlFlow(module)))
+    return failure();
+  RewritePatternSet patterns(module.getContext());
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  patterns.add(lowerSoftmax);
+  patterns.add(lowerPack);
+  patterns.add(lowerUnPack);
+  patterns.add(lowerBitcast);
+  patterns.add(lowerSplat);
+  patterns.add(lowerGenerate);
+  patterns.add(lowerComputedPad);
+  if (failed(applyPatternsGreedily(module, std::move(patterns))))
+    return failure();
+  module.walk(dropUnreadDestinations);
+  return checkSupported(module, ImportPhase::Normalized);
+}
+
+namespace {
+struct NormalizePass : baton::impl::NormalizePassBase<NormalizePass> {
+  void runOnOperation() override {
+    if (failed(normalize(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace

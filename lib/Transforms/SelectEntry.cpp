@@ -1,0 +1,228 @@
+// Finds the functions that the user runs, and records the program's signature.
+
+#include "CheckSupported.h"
+#include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Transforms/Passes.h"
+#include "baton/Transforms/Utils.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::baton {
+#define GEN_PASS_DEF_SELECTENTRYPASS
+#include "baton/Transforms/Passes.h.inc"
+} // namespace mlir::baton
+
+using namespace mlir;
+using namespace mlir::baton;
+
+static FailureOr<func::FuncOp> findEntry(ModuleOp module, StringRef name) {
+  SmallVector<func::FuncOp> defined;
+  SmallVector<func::FuncOp> visible;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (!function.isExternal())
+      defined.push_back(function);
+    if (!function.isExternal() && function.isPublic())
+      visible.push_back(function);
+  }
+  if (defined.empty())
+    return emitError(module.getLoc(), "the program defines no function to run");
+  if (name.empty() && visible.size() == 1)
+    return visible.front();
+  for (StringRef candidate : name.empty()
+                                 ? SmallVector<StringRef>{"main", "forward"}
+                                 : SmallVector<StringRef>{name})
+    for (func::FuncOp function : defined)
+      if (function.getName() == candidate)
+        return function;
+
+  InFlightDiagnostic error = emitError(module.getLoc());
+  if (name.empty())
+    error << "cannot tell which function to run";
+  else
+    error << "there is no function @" << name;
+  error << "; pass --entry with one of: ";
+  llvm::interleaveComma(defined, error,
+                        [&](func::FuncOp f) { error << f.getName(); });
+  return error;
+}
+
+/// Erases the symbols that `roots` cannot reach, and makes only them public.
+static void keepOnly(ModuleOp module, ArrayRef<func::FuncOp> roots) {
+  SymbolTable symbols(module);
+  SetVector<Operation *> live(roots.begin(), roots.end());
+  for (size_t i = 0; i < live.size(); ++i)
+    live[i]->walk([&](Operation *op) {
+      op->getAttrDictionary().walk([&](SymbolRefAttr reference) {
+        if (Operation *symbol = symbols.lookup(reference.getRootReference()))
+          live.insert(symbol);
+      });
+    });
+  for (Operation &op : llvm::make_early_inc_range(module.getOps())) {
+    if (!isa<SymbolOpInterface>(op))
+      continue;
+    if (!live.contains(&op))
+      op.erase();
+    else if (auto function = dyn_cast<func::FuncOp>(op))
+      llvm::is_contained(roots, function) ? function.setPublic()
+                                          : function.setPrivate();
+  }
+}
+
+static void dropForeignAttributes(ModuleOp module) {
+  module.walk([](Operation *op) {
+    NamedAttrList own;
+    for (NamedAttribute attribute : op->getDiscardableAttrs())
+      if (attribute.getName().strref().starts_with("baton.") ||
+          llvm::is_contained(op->getName().getAttributeNames(),
+                             attribute.getName()))
+        own.push_back(attribute);
+    op->setDiscardableAttrs(own);
+    auto function = dyn_cast<func::FuncOp>(op);
+    if (!function)
+      return;
+    function.removeResAttrsAttr();
+    SmallVector<DictionaryAttr> arguments;
+    for (unsigned i : llvm::seq(function.getNumArguments())) {
+      NamedAttrList kept;
+      if (Attribute name = function.getArgAttr(i, attr::kParam))
+        kept.set(attr::kParam, name);
+      arguments.push_back(kept.getDictionary(op->getContext()));
+    }
+    function.setAllArgAttrs(arguments);
+  });
+}
+
+/// A rowwise function hides its body from the batch analysis, which only
+/// helps if it takes a batch, and only works if it holds no part of the
+/// schedule.
+static bool staysOpaque(func::FuncOp function) {
+  return function->hasAttr(attr::kRowwise) &&
+         llvm::any_of(function.getArguments(), hasDynamicRows) &&
+         !function
+              .walk([](Operation *op) {
+                return isa<BatonDialect>(op->getDialect())
+                           ? WalkResult::interrupt()
+                           : WalkResult::advance();
+              })
+              .wasInterrupted();
+}
+
+/// Passes scalars in and out as tensors of rank 0.
+static void wrapScalars(func::FuncOp function) {
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  for (Value argument : function.getArguments()) {
+    if (!argument.getType().isIntOrIndexOrFloat())
+      continue;
+    argument.setType(RankedTensorType::get({}, argument.getType()));
+    auto scalar = tensor::ExtractOp::create(builder, argument.getLoc(),
+                                            argument, ValueRange());
+    argument.replaceAllUsesExcept(scalar, scalar);
+  }
+  Operation *terminator = function.front().getTerminator();
+  builder.setInsertionPoint(terminator);
+  for (OpOperand &result : terminator->getOpOperands())
+    if (Type type = result.get().getType(); type.isIntOrIndexOrFloat())
+      result.set(tensor::FromElementsOp::create(builder, terminator->getLoc(),
+                                                RankedTensorType::get({}, type),
+                                                result.get()));
+  function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
+                                           terminator->getOperandTypes()));
+}
+
+static LogicalResult checkBoundaryType(Type type, Location loc) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (tensor && getRuntimeTypeName(tensor.getElementType()))
+    return success();
+  return emitError(loc) << "inputs, weights and outputs must be tensors of "
+                           "floats, or of integers of 1, 8, 16, 32 or 64 bits, "
+                           "but one has type "
+                        << type;
+}
+
+static LogicalResult recordSignature(ModuleOp module,
+                                     ArrayRef<func::FuncOp> roots) {
+  Builder builder(module.getContext());
+  SmallVector<Type> inputs;
+  SmallVector<Type> outputs;
+  for (func::FuncOp function : roots) {
+    wrapScalars(function);
+    for (BlockArgument argument : function.getArguments()) {
+      if (failed(checkBoundaryType(argument.getType(), argument.getLoc())))
+        return failure();
+      if (function.getArgAttr(argument.getArgNumber(), attr::kParam))
+        continue;
+      function.setArgAttr(argument.getArgNumber(), attr::kInput,
+                          builder.getI64IntegerAttr(std::ssize(inputs)));
+      inputs.push_back(argument.getType());
+    }
+    for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+      if (failed(checkBoundaryType(type, function.getLoc())))
+        return failure();
+      function.setResultAttr(index, attr::kOutput,
+                             builder.getI64IntegerAttr(std::ssize(outputs)));
+      outputs.push_back(type);
+    }
+  }
+  module->setAttr(attr::kInputs, builder.getTypeArrayAttr(inputs));
+  module->setAttr(attr::kOutputs, builder.getTypeArrayAttr(outputs));
+  return success();
+}
+
+static LogicalResult checkMarkers(ModuleOp module, bool handWritten) {
+  if (auto mesh = module->getAttrOfType<DictionaryAttr>(attr::kMesh))
+    if (!mesh.getAs<IntegerAttr>("width").getValue().isOne())
+      return emitError(module.getLoc(),
+                       "each stage runs on one rank, so the width in "
+                       "baton.mesh must be 1");
+  WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
+    if (handWritten && isa<CutOp>(op))
+      return emitError(op->getLoc(),
+                       "a program has either cuts or hand-written stages, but "
+                       "this cut is in a stage; remove it");
+    if (!handWritten && isa<SendOp, RecvOp>(op))
+      return emitError(op->getLoc(),
+                       "transfers belong in hand-written stages, but no "
+                       "function is marked baton.stage");
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+static LogicalResult selectEntry(ModuleOp module, StringRef name) {
+  FailureOr<SmallVector<func::FuncOp>> roots = getStages(module);
+  if (failed(roots))
+    return failure();
+  bool handWritten = !roots->empty();
+  if (handWritten && !name.empty())
+    return emitError(roots->front().getLoc(),
+                     "a program with hand-written stages runs all of them; "
+                     "remove --entry");
+  if (!handWritten) {
+    FailureOr<func::FuncOp> entry = findEntry(module, name);
+    if (failed(entry))
+      return failure();
+    (*entry)->setAttr(attr::kEntry, UnitAttr::get(module.getContext()));
+    roots->push_back(*entry);
+  }
+  keepOnly(module, *roots);
+  if (failed(checkSupported(module, ImportPhase::AsWritten)) ||
+      failed(checkMarkers(module, handWritten)))
+    return failure();
+  dropForeignAttributes(module);
+  if (failed(inlineCalls(module, [](func::FuncOp callee) {
+        return !callee.isPublic() && staysOpaque(callee);
+      })))
+    return failure();
+  keepOnly(module, *roots);
+  return recordSignature(module, *roots);
+}
+
+namespace {
+struct SelectEntryPass : baton::impl::SelectEntryPassBase<SelectEntryPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (failed(selectEntry(getOperation(), entry)))
+      signalPassFailure();
+  }
+};
+} // namespace

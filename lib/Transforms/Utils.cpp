@@ -1,0 +1,76 @@
+// Steps that several passes share.
+
+#include "baton/Transforms/Utils.h"
+#include "baton/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+SetVector<Value> baton::getOperandsAndCaptures(Operation *op) {
+  SetVector<Value> values(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), values);
+  return values;
+}
+
+static bool isDefinedBefore(Value value, Operation *point) {
+  Operation *ancestor = value.getParentBlock()->findAncestorOpInBlock(*point);
+  Operation *producer = value.getDefiningOp();
+  return ancestor && (!producer || producer->isBeforeInBlock(ancestor));
+}
+
+/// Adds the ops that have to move, each after its operands.
+static bool collectOpsToMove(Value value, Operation *point,
+                             SetVector<Operation *> &ops) {
+  Operation *op = value.getDefiningOp();
+  if (isDefinedBefore(value, point) || ops.contains(op))
+    return true;
+  // Within one block, the op would have run in any case.
+  if (!op || !value.getType().isIntOrIndexOrFloat() || op->getNumRegions() ||
+      !(op->getBlock() == point->getBlock() ? isMemoryEffectFree(op)
+                                            : isPure(op)))
+    return false;
+  for (Value operand : op->getOperands())
+    if (!collectOpsToMove(operand, point, ops))
+      return false;
+  ops.insert(op);
+  return true;
+}
+
+bool baton::canComputeBefore(Value value, Operation *point) {
+  SetVector<Operation *> ops;
+  return collectOpsToMove(value, point, ops);
+}
+
+void baton::computeBefore(Value value, Operation *point) {
+  SetVector<Operation *> ops;
+  collectOpsToMove(value, point, ops);
+  for (Operation *op : ops)
+    op->moveBefore(point);
+}
+
+void baton::eraseUnusedArguments(func::FuncOp function) {
+  BitVector unused;
+  for (Value argument : function.getArguments())
+    unused.push_back(argument.use_empty());
+  (void)function.eraseArguments(unused);
+}
+
+OpPassManager baton::buildStagingPipeline() {
+  OpPassManager pm(ModuleOp::getOperationName());
+  pm.addPass(createPartitionPass());
+  return pm;
+}
+
+bool baton::isStaged(ModuleOp module) {
+  return module->hasAttr(attr::kInputs) && module->hasAttr(attr::kMesh) &&
+         llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+           return function->hasAttr(attr::kStage);
+         });
+}
+
+void baton::addCleanup(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+}

@@ -1,0 +1,75 @@
+# The runtime is a project of its own, and never depends on LLVM.
+cmake_minimum_required(VERSION 3.24)
+project(BatonRuntime VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BATON_BUILD_TESTS "Build Baton's tests" ${PROJECT_IS_TOP_LEVEL})
+set(BATON_SANITIZE "" CACHE STRING "Sanitizers for the runtime, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+add_compile_options(-Wall -Wextra)
+if(BATON_SANITIZE)
+  add_compile_options(-fsanitize=${BATON_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${BATON_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(MPI COMPONENTS C)
+
+add_library(BatonABI INTERFACE)
+add_library(Baton::ABI ALIAS BatonABI)
+target_include_directories(BatonABI INTERFACE include)
+
+add_library(BatonRuntime STATIC
+  core/Artefact.cpp
+  core/BufferPool.cpp
+  core/Collectives.cpp
+  core/Frame.cpp
+  core/Inputs.cpp
+  core/Manifest.cpp
+  core/MappedFile.cpp
+  core/Npy.cpp
+  core/Plugins.cpp
+  core/Rank.cpp
+  core/Safetensors.cpp
+  core/Tensor.cpp
+  core/Trace.cpp
+  host/HostDevice.cpp
+  host/ThreadPool.cpp
+  host/ThreadTransport.cpp)
+target_include_directories(BatonRuntime PUBLIC .)
+target_link_libraries(BatonRuntime PUBLIC
+  Baton::ABI Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+if(MPI_C_FOUND)
+  add_library(baton-mpi MODULE mpi/MpiTransport.cpp)
+  target_include_directories(baton-mpi PRIVATE .)
+  target_compile_definitions(baton-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(baton-mpi PRIVATE MPI::MPI_C Threads::Threads)
+endif()
+
+add_executable(baton-run
+  tools/baton-run/baton-run.cpp
+  tools/baton-run/Compiler.cpp
+  tools/baton-run/Job.cpp
+  tools/baton-run/Options.cpp
+  tools/baton-run/OutputFiles.cpp
+  tools/baton-run/Progress.cpp
+  tools/baton-run/Results.cpp)
+target_link_libraries(baton-run PRIVATE BatonRuntime)
+target_compile_definitions(baton-run PRIVATE BATON_VERSION="${PROJECT_VERSION}")
+if(TARGET baton-mpi)
+  add_dependencies(baton-run baton-mpi)
+endif()
+
+if(BATON_BUILD_TESTS)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,58 @@
+// Loads an artefact's code, once it is sure that this machine can run it.
+
+#include "core/Artefact.h"
+#include "core/Error.h"
+#include "core/MappedFile.h"
+
+#include <dlfcn.h>
+#include <sys/utsname.h>
+
+using namespace baton;
+
+static bool hasFeature([[maybe_unused]] std::string_view name) {
+#ifdef __x86_64__
+#define BATON_CHECK(feature)                                                   \
+  if (name == (feature))                                                       \
+    return __builtin_cpu_supports(feature);
+  BATON_X86_FEATURES(BATON_CHECK)
+#undef BATON_CHECK
+#endif
+  return false;
+}
+
+Artefact::Artefact(std::filesystem::path path)
+    : directory(std::move(path)),
+      manifest(Manifest::read(directory / "manifest.json")) {
+  auto foreign = [&](const std::string &need) {
+    return Error(Status::InvalidInput, directory.string(),
+                 ": the artefact was compiled for ", manifest.cpu,
+                 " and needs ", need,
+                 ", which this machine lacks; compile it here, or with "
+                 "--target-cpu");
+  };
+  utsname system = {};
+  if (uname(&system) == 0 && manifest.architecture != system.machine)
+    throw foreign(manifest.architecture);
+  for (const std::string &feature : manifest.features)
+    if (!hasFeature(feature))
+      throw foreign(feature);
+
+  // The loader would crash on a truncated library.
+  std::filesystem::path code = std::filesystem::absolute(directory / "code.so");
+  size_t bytes = MappedFile(code, "the artefact's code").getBytes().size();
+  if (bytes != manifest.codeBytes)
+    throw Error(Status::InvalidInput, code.string(), ": the file has ", bytes,
+                " bytes, but was written with ", manifest.codeBytes,
+                "; copy or compile the artefact again");
+  void *handle = dlopen(code.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!handle)
+    throw Error(Status::InvalidInput, "cannot load the artefact: ", dlerror());
+  library.reset(handle, dlclose);
+}
+
+BatonFunction Artefact::getFunction(const std::string &symbol) const {
+  if (void *address = dlsym(library.get(), symbol.c_str()))
+    return reinterpret_cast<BatonFunction>(address);
+  throw Error(Status::InvalidInput, directory.string(), ": the code has no ",
+              symbol, "; compile the model again");
+}

@@ -1,0 +1,31 @@
+// A compiled program, loaded.
+
+#ifndef BATON_RUNTIME_CORE_ARTEFACT_H
+#define BATON_RUNTIME_CORE_ARTEFACT_H
+
+#include "baton/runtime/abi.h"
+#include "core/Manifest.h"
+
+namespace baton {
+
+class Artefact {
+public:
+  /// Refuses a damaged artefact, and one that this CPU cannot run.
+  explicit Artefact(std::filesystem::path directory);
+
+  const Manifest &getManifest() const { return manifest; }
+  BatonFunction getFunction(const std::string &symbol) const;
+  /// Exists only if the program has inline weights.
+  std::filesystem::path getInlineWeightsPath() const {
+    return directory / "weights.safetensors";
+  }
+
+private:
+  std::filesystem::path directory;
+  Manifest manifest;
+  std::shared_ptr<void> library;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_ARTEFACT_H

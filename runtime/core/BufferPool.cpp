@@ -1,0 +1,53 @@
+// Reuses device memory, so that a steady run allocates none.
+
+#include "core/BufferPool.h"
+#include "core/Error.h"
+
+#include <algorithm>
+
+using namespace baton;
+
+constexpr size_t kSmallestBuffer = 64;
+constexpr size_t kIdleAllowance = size_t{64} << 20;
+
+Buffer BufferPool::acquire(size_t bytes) {
+  bytes = std::max(bytes, kSmallestBuffer);
+  if (auto fit = idle.lower_bound(bytes);
+      fit != idle.end() && fit->first / 2 <= bytes) {
+    Buffer buffer(fit->second, {this, fit->first});
+    idleBytes -= fit->first;
+    idle.erase(fit);
+    return buffer;
+  }
+  // A tensor that grows in a loop leaves buffers that will never fit again.
+  if (idleBytes > std::max(heldBytes - idleBytes, kIdleAllowance))
+    trim();
+  std::byte *data = device.allocate(bytes);
+  if (!data)
+    throw Error(Status::RunFailure, "out of memory: cannot allocate ", bytes,
+                " bytes beside the ", heldBytes,
+                " in use; try more micro-batches or stages");
+  heldBytes += bytes;
+  peakBytes = std::max(peakBytes, heldBytes);
+  return Buffer(data, {this, bytes});
+}
+
+void BufferPool::reserve(Buffer &buffer, size_t bytes) {
+  if (buffer && buffer.get_deleter().capacity >= bytes)
+    return;
+  buffer.reset();
+  buffer = acquire(bytes);
+}
+
+void BufferPool::recycle(std::byte *data, size_t capacity) {
+  idle.emplace(capacity, data);
+  idleBytes += capacity;
+}
+
+void BufferPool::trim() {
+  for (auto [capacity, data] : idle)
+    device.deallocate(data);
+  idle.clear();
+  heldBytes -= idleBytes;
+  idleBytes = 0;
+}

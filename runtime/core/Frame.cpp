@@ -1,0 +1,192 @@
+// One micro-batch in flight, and the services that its code calls.
+
+#include "core/Frame.h"
+#include "core/Error.h"
+
+#include <utility>
+
+using namespace baton;
+using Category = Trace::Category;
+
+/// Holds an exception until the generated code has returned.
+template <auto Service, typename... Args>
+auto Frame::serve(BatonCall *call, Args... arguments) {
+  auto *frame = static_cast<Frame *>(call);
+  using Result = decltype((frame->*Service)(arguments...));
+  try {
+    return (frame->*Service)(arguments...);
+  } catch (...) {
+    frame->failure = std::current_exception();
+    if constexpr (std::is_pointer_v<Result>)
+      return Result{};
+    else
+      return Result{-1};
+  }
+}
+
+const BatonServices Frame::kServices = {.arena = serve<&Frame::arena>,
+                                        .allocate = serve<&Frame::allocate>,
+                                        .deallocate = serve<&Frame::deallocate>,
+                                        .result = serve<&Frame::result>,
+                                        .launch = serve<&Frame::launch>,
+                                        .send = serve<&Frame::send>,
+                                        .receive = serve<&Frame::receive>,
+                                        .wait = serve<&Frame::wait>,
+                                        .release = serve<&Frame::release>};
+
+Frame::Frame(RankServices &rank)
+    : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank) {}
+
+void Frame::start(int64_t index, int64_t firstRow, int64_t rowCount,
+                  const int64_t *const *wholeSizes) {
+  microbatch = index;
+  rowOffset = firstRow;
+  rows = rowCount;
+  inputSizes = wholeSizes;
+}
+
+void Frame::call(BatonFunction function, const BatonTensor *tensors,
+                 const ResultPlacer &placer) {
+  arguments = tensors;
+  placeResult = &placer;
+  int32_t status = function(this);
+  placeResult = nullptr;
+  if (failure)
+    std::rethrow_exception(std::exchange(failure, nullptr));
+  checkStatus(status);
+}
+
+void Frame::checkStatus(int32_t status) const {
+  if (status == BATON_CODE_OK)
+    return;
+  const Manifest::Site &site = rank.manifest.sites.at(status - 1);
+  throw Error(Status::RunFailure, site.location, ": ", site.text, " (rank ",
+              rank.transport.getRank(), ", micro-batch ", microbatch, ")");
+}
+
+void Frame::drain() {
+  for (Ticket &ticket : tickets)
+    redeem(ticket, *ticket.span.site);
+  tickets.clear();
+  released.clear();
+  buffers.clear();
+}
+
+static size_t checkSize(int64_t bytes) {
+  if (bytes < 0)
+    throw Error(Status::RunFailure,
+                "the program computed a negative size for a tensor; its inputs "
+                "may be too small");
+  return bytes;
+}
+
+void *Frame::arena(int64_t bytes) {
+  rank.pool.reserve(rank.arena, checkSize(bytes));
+  return rank.arena.get();
+}
+
+void *Frame::allocate(int64_t bytes) {
+  while (!released.empty() && released.front()->transfer.complete) {
+    buffers.erase(released.front()->transfer.data);
+    released.pop_front();
+  }
+  Buffer buffer = rank.pool.acquire(checkSize(bytes));
+  void *data = buffer.get();
+  buffers.emplace(data, std::move(buffer));
+  return data;
+}
+
+int64_t Frame::deallocate(void *data) {
+  buffers.erase(data);
+  return 0;
+}
+
+void *Frame::result(int64_t index, const int64_t *sizes) {
+  return (*placeResult)(index, sizes);
+}
+
+int64_t Frame::launch(BatonKernel kernel, const int64_t *words, int64_t tasks,
+                      int64_t work, int64_t site) {
+  Clock::time_point begin = rank.trace ? Clock::now() : Clock::time_point();
+  checkStatus(rank.device.launch(kernel, words, tasks, work));
+  if (rank.trace)
+    rank.trace->add({Category::Compute, microbatch, begin, Clock::now(),
+                     &rank.manifest.sites.at(site)});
+  return 0;
+}
+
+Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
+                                size_t bytes, int64_t site) {
+  Trace::Span span{category,
+                   microbatch,
+                   Clock::now(),
+                   {},
+                   &rank.manifest.sites.at(site),
+                   static_cast<int>(stage),
+                   bytes};
+  Ticket &ticket = tickets.emplace_back();
+  ticket.span = span;
+  ticket.transfer.peer = span.peer;
+  ticket.transfer.data = static_cast<std::byte *>(data);
+  ticket.transfer.bytes = bytes;
+  return ticket;
+}
+
+int64_t Frame::send(int64_t stage, void *data, int64_t bytes, int64_t site) {
+  rank.transport.send(
+      addTicket(Category::Send, stage, data, bytes, site).transfer);
+  return std::ssize(tickets) - 1;
+}
+
+int64_t Frame::receive(int64_t stage, int64_t elementBytes, int64_t dims,
+                       const int64_t *sizes, int64_t site) {
+  TensorType type{
+      {ElementType::Kind::Signed, static_cast<size_t>(elementBytes)},
+      Shape(sizes, sizes + dims)};
+  size_t bytes = type.getBytes();
+  Ticket &ticket =
+      addTicket(Category::Recv, stage, allocate(static_cast<int64_t>(bytes)),
+                bytes, site);
+  ticket.sizes = std::move(type.shape);
+  ticket.tensor = {ticket.transfer.data, ticket.sizes.data()};
+  rank.transport.receive(ticket.transfer);
+  return std::ssize(tickets) - 1;
+}
+
+void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
+  if (ticket.redeemed)
+    return;
+  auto describe = [&] {
+    return concat(ticket.span.category == Category::Send ? "send to"
+                                                         : "receive from",
+                  " rank ", ticket.span.peer, " in micro-batch ", microbatch);
+  };
+  Clock::time_point begin = Clock::now();
+  if (!rank.transport.wait(ticket.transfer, begin + rank.timeout))
+    throw Error(Status::RunFailure, site.location, ": rank ",
+                rank.transport.getRank(), " has waited ",
+                std::chrono::duration<double>(rank.timeout).count(),
+                " s for its ", describe(),
+                "; if that rank is only slow, raise --timeout");
+  if (!ticket.transfer.matched)
+    throw Error(Status::RunFailure, ticket.span.site->location, ": rank ",
+                rank.transport.getRank(), "'s ", describe(), " is for ",
+                ticket.span.bytes, " bytes, but the message has another size");
+  ticket.redeemed = true;
+  if (!rank.trace)
+    return;
+  ticket.span.end = ticket.transfer.completedAt;
+  rank.trace->add(ticket.span);
+  rank.trace->add({Category::Wait, microbatch, begin, Clock::now(), &site,
+                   ticket.span.peer, ticket.span.bytes});
+}
+
+const BatonTensor *Frame::wait(int64_t ticket, int64_t site) {
+  redeem(tickets.at(ticket), rank.manifest.sites.at(site));
+  return &tickets[ticket].tensor;
+}
+
+int64_t Frame::release(int64_t ticket) {
+  released.push_back(&tickets.at(ticket));
+  return 0;
+}

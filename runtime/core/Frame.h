@@ -1,0 +1,92 @@
+// One micro-batch in flight, and the services that its code calls.
+
+#ifndef BATON_RUNTIME_CORE_FRAME_H
+#define BATON_RUNTIME_CORE_FRAME_H
+
+#include "core/BufferPool.h"
+#include "core/Trace.h"
+
+#include <deque>
+#include <exception>
+#include <functional>
+#include <unordered_map>
+
+namespace baton {
+
+/// What all of a rank's frames share.
+struct RankServices {
+  const Manifest &manifest;
+  Device &device;
+  Transport &transport;
+  Clock::duration timeout;
+  BufferPool pool{device};
+  /// One is enough, since micro-batches compute one at a time.
+  Buffer arena{};
+  /// Null when the run is not traced.
+  Trace *trace = nullptr;
+};
+
+/// Owns a micro-batch's transfers and their buffers, from its prefetched
+/// receives until it has drained.
+class Frame : private BatonCall {
+public:
+  /// Returns where to write the result with this index and these sizes.
+  using ResultPlacer = std::function<std::byte *(size_t, const int64_t *)>;
+
+  explicit Frame(RankServices &rank);
+
+  void start(int64_t index, int64_t firstRow, int64_t rowCount,
+             const int64_t *const *wholeSizes);
+  void call(BatonFunction function, const BatonTensor *tensors = nullptr,
+            const ResultPlacer &placer = nullptr);
+  /// Waits for every transfer that is left, and frees the buffers.
+  void drain();
+
+  int64_t getMicrobatch() const { return microbatch; }
+  int64_t getFirstRow() const { return rowOffset; }
+  int64_t getRows() const { return rows; }
+
+private:
+  struct Ticket {
+    Transfer transfer;
+    Trace::Span span{};
+    Shape sizes;
+    BatonTensor tensor{};
+    bool redeemed = false;
+  };
+
+  template <auto Service, typename... Args>
+  static auto serve(BatonCall *call, Args... arguments);
+
+  void *arena(int64_t bytes);
+  void *allocate(int64_t bytes);
+  int64_t deallocate(void *data);
+  void *result(int64_t index, const int64_t *sizes);
+  int64_t launch(BatonKernel kernel, const int64_t *words, int64_t tasks,
+                 int64_t work, int64_t site);
+  int64_t send(int64_t stage, void *data, int64_t bytes, int64_t site);
+  int64_t receive(int64_t stage, int64_t elementBytes, int64_t dims,
+                  const int64_t *sizes, int64_t site);
+  const BatonTensor *wait(int64_t ticket, int64_t site);
+  int64_t release(int64_t ticket);
+
+  Ticket &addTicket(Trace::Category category, int64_t stage, void *data,
+                    size_t bytes, int64_t site);
+  void redeem(Ticket &ticket, const Manifest::Site &site);
+  void checkStatus(int32_t status) const;
+
+  static const BatonServices kServices;
+
+  RankServices &rank;
+  int64_t microbatch = 0;
+  const ResultPlacer *placeResult = nullptr;
+  std::deque<Ticket> tickets;
+  /// Tickets whose buffers may be freed as soon as they are complete.
+  std::deque<Ticket *> released;
+  std::unordered_map<void *, Buffer> buffers;
+  std::exception_ptr failure;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_FRAME_H

@@ -1,0 +1,19 @@
+// A program's inputs, checked against its signature.
+
+#ifndef BATON_RUNTIME_CORE_INPUTS_H
+#define BATON_RUNTIME_CORE_INPUTS_H
+
+#include "core/Manifest.h"
+
+namespace baton {
+
+std::vector<Tensor> readInputs(const Manifest &manifest,
+                               const std::vector<std::string> &paths);
+
+/// The same on every call: small floats, and integers that are 0 or 1 so that
+/// they are valid indices. Each `?` is `size`.
+std::vector<Tensor> makeRandomInputs(const Manifest &manifest, int64_t size);
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_INPUTS_H

@@ -1,0 +1,150 @@
+// Reads and checks manifest.json.
+
+#include "core/Manifest.h"
+#include "baton/runtime/abi.h"
+#include "core/Json.h"
+#include "core/MappedFile.h"
+
+using namespace baton;
+using Source = Manifest::Port::Source;
+
+namespace {
+class Reader {
+public:
+  explicit Reader(std::string complaint) : complaint(std::move(complaint)) {}
+  Manifest read(const Json &json);
+
+private:
+  void require(bool holds, std::string_view what) const {
+    if (!holds)
+      throw Error(Status::InvalidInput, complaint, ": ", what);
+  }
+  TensorType readType(const Json &json) const;
+  Manifest::Port readPort(const Json &json) const;
+  Manifest::Function readFunction(const Json &json) const;
+  void readSignature(const Json &json);
+
+  std::string complaint;
+  Manifest manifest;
+};
+} // namespace
+
+TensorType Reader::readType(const Json &json) const {
+  std::optional<ElementType> element =
+      ElementType::parse(json.at("type").get<std::string>());
+  require(element.has_value(), "an unknown element type");
+  return {element.value_or(ElementType()), json.at("shape")};
+}
+
+Manifest::Port Reader::readPort(const Json &json) const {
+  Manifest::Port port;
+  port.type = readType(json);
+  if (json.contains("input")) {
+    port.source = Source::Input;
+    port.index = json.at("input");
+    require(port.index < manifest.inputs.size() &&
+                manifest.inputs[port.index].shape.size() ==
+                    port.type.shape.size(),
+            "no such input");
+  } else if (json.contains("prepared")) {
+    port.source = Source::Prepared;
+    port.index = json.at("prepared");
+    require(port.index < manifest.prepare.size(), "no such prepare function");
+  } else if (json.contains("param") || json.contains("inline")) {
+    port.source = json.contains("param") ? Source::Param : Source::Inline;
+    port.name = json.at(json.contains("param") ? "param" : "inline");
+  } else {
+    port.index = json.value("output", SIZE_MAX);
+  }
+  if (json.contains("batch")) {
+    port.batch = {json.at("batch").at("dim"), json.at("batch").at("outer")};
+    require(port.batch->dim < port.type.shape.size() && port.batch->outer > 0,
+            "no such batch dimension");
+  }
+  return port;
+}
+
+Manifest::Function Reader::readFunction(const Json &json) const {
+  Manifest::Function function{
+      json.at("symbol"), json.value("prefetch", ""), {}, {}};
+  for (const Json &argument : json.at("arguments"))
+    require(function.arguments.emplace_back(readPort(argument)).source !=
+                Source::Output,
+            "an argument comes from nowhere");
+  for (const Json &result : json.at("results"))
+    function.results.push_back(readPort(result));
+  return function;
+}
+
+void Reader::readSignature(const Json &json) {
+  auto hasDim = [&](size_t input, size_t dim) {
+    return input < manifest.inputs.size() &&
+           dim < manifest.inputs[input].shape.size();
+  };
+  const Json &signature = json.at("signature");
+  for (const Json &input : signature.at("inputs"))
+    manifest.inputs.push_back(readType(input));
+  for (const Json &output : signature.at("outputs"))
+    manifest.outputs.push_back(readType(output));
+  signature.at("equal_sizes").get_to(manifest.equalSizes);
+  for (auto [input, dim, otherInput, otherDim] : manifest.equalSizes)
+    require(hasDim(input, dim) && hasDim(otherInput, otherDim), "no such size");
+  manifest.microbatches = json.at("microbatches");
+  require(manifest.microbatches > 0, "no micro-batches");
+  if (manifest.microbatches > 1) {
+    manifest.batchInput = json.at("batch").at("input");
+    manifest.batchDim = json.at("batch").at("dim");
+    require(hasDim(manifest.batchInput, manifest.batchDim), "no such batch");
+  }
+}
+
+Manifest Reader::read(const Json &json) {
+  readSignature(json);
+  for (const Json &entry : json.at("prepare")) {
+    Manifest::Function function = readFunction(entry);
+    require(function.results.size() == 1 &&
+                std::ranges::all_of(function.arguments,
+                                    [](const Manifest::Port &port) {
+                                      return !port.name.empty() ||
+                                             port.source == Source::Param;
+                                    }),
+            "a prepare function takes more than weights");
+    manifest.prepare.push_back(std::move(function));
+  }
+  std::vector<int> makers(manifest.outputs.size());
+  for (const Json &stage : json.at("stages"))
+    for (const Manifest::Port &result :
+         manifest.stages.emplace_back(readFunction(stage)).results)
+      require(result.index < makers.size() && ++makers[result.index] == 1 &&
+                  result.type.element.bytes ==
+                      manifest.outputs[result.index].element.bytes,
+              "no such output");
+  require(std::ranges::count(makers, 0) == 0, "an output has no stage");
+  require(!manifest.stages.empty() &&
+              json.at("mesh").at("stages") == manifest.stages.size(),
+          "the mesh does not match the stages");
+  for (const Json &site : json.at("sites"))
+    manifest.sites.push_back({site.at("location"), site.at("text")});
+  const Json &target = json.at("target");
+  manifest.architecture = target.at("architecture");
+  manifest.cpu = target.at("cpu");
+  target.at("features").get_to(manifest.features);
+  manifest.codeBytes = json.at("code_bytes");
+  manifest.sourceFingerprint = json.at("fingerprints").at("source");
+  return std::move(manifest);
+}
+
+Manifest Manifest::read(const std::filesystem::path &path) {
+  std::string complaint =
+      path.string() + ": the manifest is damaged, so compile the model again";
+  return readJson(
+      MappedFile(path, "the artefact's manifest").getBytes(), complaint,
+      [&](const Json &json) {
+        if (int64_t format = json.at("format"); format != BATON_FORMAT_VERSION)
+          throw Error(Status::InvalidInput, path.string(),
+                      ": the artefact has format ", format,
+                      ", and this runtime reads format ", BATON_FORMAT_VERSION,
+                      "; update the runtime or compile the model again");
+        return Reader(complaint).read(json);
+      });
+}

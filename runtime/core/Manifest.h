@@ -1,0 +1,67 @@
+// What an artefact's manifest.json says.
+
+#ifndef BATON_RUNTIME_CORE_MANIFEST_H
+#define BATON_RUNTIME_CORE_MANIFEST_H
+
+#include "core/Tensor.h"
+
+#include <array>
+#include <filesystem>
+
+namespace baton {
+
+struct Manifest {
+  /// Dimension `dim` is `outer` x the batch x the rest.
+  struct BatchAxis {
+    size_t dim = 0;
+    int64_t outer = 1;
+  };
+
+  /// An argument or result of a function; its type is one micro-batch's.
+  struct Port {
+    enum class Source : uint8_t { Input, Param, Inline, Prepared, Output };
+    TensorType type;
+    Source source = Source::Output;
+    /// Of the input, the prepare function or the output.
+    size_t index = 0;
+    /// Of the weight.
+    std::string name;
+    std::optional<BatchAxis> batch;
+  };
+
+  struct Function {
+    std::string symbol;
+    /// Posts the receives that a stage wants a micro-batch early; may be empty.
+    std::string prefetchSymbol;
+    std::vector<Port> arguments;
+    std::vector<Port> results;
+  };
+
+  struct Site {
+    std::string location;
+    std::string text;
+  };
+
+  /// Reads the file, and checks that every index in it is in range.
+  static Manifest read(const std::filesystem::path &path);
+
+  std::vector<TensorType> inputs;
+  std::vector<TensorType> outputs;
+  /// Rows of (input, dim, input, dim).
+  std::vector<std::array<size_t, 4>> equalSizes;
+  int64_t microbatches = 1;
+  size_t batchInput = 0;
+  size_t batchDim = 0;
+  std::vector<Function> stages;
+  std::vector<Function> prepare;
+  std::vector<Site> sites;
+  std::string architecture;
+  std::string cpu;
+  std::vector<std::string> features;
+  size_t codeBytes = 0;
+  std::string sourceFingerprint;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_MANIFEST_H

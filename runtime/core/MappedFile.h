@@ -1,0 +1,39 @@
+// A whole file in memory, read on demand.
+
+#ifndef BATON_RUNTIME_CORE_MAPPEDFILE_H
+#define BATON_RUNTIME_CORE_MAPPEDFILE_H
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace baton {
+
+class MappedFile : public std::enable_shared_from_this<MappedFile> {
+public:
+  /// A pipe, which cannot be mapped, is read to its end. `role` says in an
+  /// error what the file was wanted as.
+  MappedFile(const std::filesystem::path &path, std::string_view role);
+  MappedFile(const MappedFile &) = delete;
+  MappedFile &operator=(const MappedFile &) = delete;
+  ~MappedFile();
+
+  std::string_view getBytes() const { return bytes; }
+  /// A read-only pointer that keeps the file, itself shared, mapped.
+  std::shared_ptr<std::byte> share(size_t offset);
+  /// Gives the pages back to the system. They are read again if they are used.
+  void releasePages() const;
+
+private:
+  std::string_view bytes;
+  void *mapping = nullptr;
+  std::string copy;
+};
+
+/// The text of `errno`.
+std::string describeErrno();
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_MAPPEDFILE_H

@@ -1,0 +1,88 @@
+/* The contract between generated code and the runtime. */
+
+#ifndef BATON_RUNTIME_ABI_H
+#define BATON_RUNTIME_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Covers this header and manifest.json. New services go at the end of their
+ * table, so that a newer runtime still runs older code. */
+enum { BATON_FORMAT_VERSION = 1 };
+
+/* The x86-64 extensions that a manifest may require, as LLVM spells them. */
+/* clang-format off */
+#define BATON_X86_FEATURES(X)                                                  \
+  X("sse3") X("ssse3") X("sse4.1") X("sse4.2") X("sse4a") X("popcnt") X("avx") \
+  X("avx2") X("fma") X("fma4") X("xop") X("bmi") X("bmi2") X("f16c")           \
+  X("lzcnt") X("movbe") X("gfni") X("avxvnni") X("avx512f") X("avx512vl")      \
+  X("avx512bw") X("avx512dq") X("avx512cd") X("avx512vbmi") X("avx512vbmi2")   \
+  X("avx512ifma") X("avx512vnni") X("avx512bitalg") X("avx512vpopcntdq")       \
+  X("avx512bf16") X("avx512fp16")
+/* clang-format on */
+
+/* What generated code returns. A positive value n means that the check at the
+ * manifest's site n - 1 failed. */
+enum {
+  BATON_CODE_OK = 0,
+  BATON_CODE_SERVICE_FAILED = -1 /* The runtime holds the reason. */
+};
+
+/* A dense row-major tensor, aligned to its element. */
+struct BatonTensor {
+  void *data;
+  const int64_t *sizes;
+};
+
+/* Runs tasks [begin, end). Each argument is one or more 64-bit words. */
+typedef int32_t (*BatonKernel)(const int64_t *arguments, int64_t begin,
+                               int64_t end);
+
+struct BatonCall;
+
+/* What generated code may ask of the runtime. A service fails by returning
+ * null or a negative number, and its caller then returns at once. */
+struct BatonServices {
+  /* Scratch memory, valid until the function returns. At most once a call. */
+  void *(*arena)(struct BatonCall *, int64_t bytes);
+  /* Memory that is valid until it is freed or the micro-batch has drained. */
+  void *(*allocate)(struct BatonCall *, int64_t bytes);
+  int64_t (*deallocate)(struct BatonCall *, void *data);
+  /* Where to write result `index`, given all of its sizes. */
+  void *(*result)(struct BatonCall *, int64_t index, const int64_t *sizes);
+  int64_t (*launch)(struct BatonCall *, BatonKernel kernel,
+                    const int64_t *arguments, int64_t tasks, int64_t work,
+                    int64_t site);
+  /* Both return a ticket. A micro-batch's tickets count up from 0, its
+   * prefetched receives first. `data` comes from `allocate`. */
+  int64_t (*send)(struct BatonCall *, int64_t stage, void *data, int64_t bytes,
+                  int64_t site);
+  int64_t (*receive)(struct BatonCall *, int64_t stage, int64_t elementBytes,
+                     int64_t rank, const int64_t *sizes, int64_t site);
+  const struct BatonTensor *(*wait)(struct BatonCall *, int64_t ticket,
+                                    int64_t site);
+  /* Lets the runtime free the transfer's memory once it is complete. */
+  int64_t (*release)(struct BatonCall *, int64_t ticket);
+};
+
+/* One call of a generated function. Generated code has no other state. */
+struct BatonCall {
+  const struct BatonServices *services;
+  /* In the order of the function's `arguments` in the manifest. */
+  const struct BatonTensor *arguments;
+  /* The sizes of each of the program's inputs, for the whole batch. */
+  const int64_t *const *inputSizes;
+  int64_t rowOffset;
+  int64_t rows;
+};
+
+typedef int32_t (*BatonFunction)(struct BatonCall *);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* BATON_RUNTIME_ABI_H */

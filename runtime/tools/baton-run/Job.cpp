@@ -1,0 +1,242 @@
+// One invocation of baton-run, from the model to the results.
+
+#include "Job.h"
+#include "Progress.h"
+#include "Results.h"
+#include "core/Collectives.h"
+#include "core/Error.h"
+#include "core/Inputs.h"
+#include "host/HostDevice.h"
+#include "host/ThreadTransport.h"
+
+#include <algorithm>
+#include <sched.h>
+#include <sys/utsname.h>
+
+using namespace baton;
+namespace fs = std::filesystem;
+
+static double getSecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+fs::path Job::compileIfSource() {
+  std::error_code error;
+  if (options.model != "-" && !fs::exists(options.model, error))
+    throw Error(Status::InvalidInput, options.model,
+                ": cannot read the model: ",
+                error ? error.message() : "No such file or directory");
+  if (!fs::is_directory(options.model, error)) {
+    statistics = temporary.emplace(options).getStatistics();
+    return temporary->getPath();
+  }
+  for (const std::string &flag : options.compileFlags)
+    if (flag != "--no-cache" && flag != "--device=host")
+      throw Error(Status::WrongUsage, options.model,
+                  " is already compiled, so ", flag,
+                  " cannot apply; give it to baton-compile");
+  return options.model;
+}
+
+static const Manifest::Port *findParam(const Manifest &manifest) {
+  for (const auto *functions : {&manifest.stages, &manifest.prepare})
+    for (const Manifest::Function &function : *functions)
+      for (const Manifest::Port &port : function.arguments)
+        if (port.source == Manifest::Port::Source::Param)
+          return &port;
+  return nullptr;
+}
+
+void Job::loadInputs() {
+  const Manifest &manifest = artefact->getManifest();
+  if (!options.randomInputs &&
+      options.inputs.size() != manifest.inputs.size()) {
+    std::string types;
+    for (const TensorType &type : manifest.inputs)
+      types += concat(types.empty() ? " (" : ", ", type.getName());
+    throw Error(Status::InvalidInput, options.model, ": the program takes ",
+                manifest.inputs.size(),
+                manifest.inputs.size() == 1 ? " input" : " inputs", types,
+                types.empty() ? "" : ")", ", but was given ",
+                options.inputs.size(),
+                "; pass --input once for each, or --random-inputs");
+  }
+  if (const Manifest::Port *param = findParam(manifest);
+      param && options.weights.empty())
+    throw Error(Status::InvalidInput, options.model,
+                ": the program's weights, such as '", param->name,
+                "', are missing; pass --weights");
+  inputs = options.randomInputs ? makeRandomInputs(manifest, options.randomSize)
+                                : readInputs(manifest, options.inputs);
+}
+
+/// Processes read their own files, which need not be the same ones.
+void Job::checkAgreement(Transport &transport) const {
+  const Manifest &manifest = artefact->getManifest();
+  std::string plan =
+      concat("program ", manifest.sourceFingerprint.substr(0, 12), ", ",
+             manifest.microbatches, " micro-batches, ",
+             options.repeat.value_or(0), " repeats, inputs");
+  for (const Tensor &input : inputs)
+    plan += " " + input.type.getName();
+  Collectives group(transport);
+  std::string first = group.broadcast(plan);
+  group.together([&] {
+    if (plan != first)
+      throw Error(Status::InvalidInput, options.model, ": rank 0 has ", first,
+                  ", but rank ", transport.getRank(), " has ", plan,
+                  "; start every rank with the same files and flags");
+  });
+}
+
+void Job::runAsRank(Transport &transport) {
+  Collectives group(transport);
+  fs::path path;
+  group.together([&] {
+    if (transport.getRank() == 0)
+      path = compileIfSource();
+  });
+  // A rank on another host cannot see what rank 0 compiled.
+  path = group.broadcast(temporary ? fs::absolute(path).string() : "");
+  group.together([&] {
+    std::error_code error;
+    artefact = std::make_unique<Artefact>(
+        fs::exists(path, error) ? path : compileIfSource());
+    size_t stages = artefact->getManifest().stages.size();
+    if (stages != static_cast<size_t>(transport.getSize()))
+      throw Error(Status::WrongUsage, options.model, ": the mesh has ", stages,
+                  stages == 1 ? " rank" : " ranks", ", but mpirun started ",
+                  transport.getSize(), "; use mpirun -n ", stages,
+                  ", or compile with --stages ", transport.getSize());
+    loadInputs();
+  });
+  checkAgreement(transport);
+  runRank(transport);
+}
+
+void Job::runOnThreads() {
+  artefact = std::make_unique<Artefact>(compileIfSource());
+  loadInputs();
+  std::vector<std::unique_ptr<Transport>> transports = makeThreadTransports(
+      static_cast<int>(artefact->getManifest().stages.size()));
+  std::mutex mutex;
+  std::exception_ptr cause;
+  auto runGuarded = [&](Transport &transport,
+                        const std::function<void()> &step) {
+    try {
+      step();
+    } catch (const PeerFailed &) {
+      return;
+    } catch (...) {
+      transport.abort();
+      std::scoped_lock lock(mutex);
+      cause = cause ? cause : std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> threads;
+    runGuarded(*transports[0], [&] {
+      for (size_t rank = 1; rank < transports.size(); ++rank)
+        threads.emplace_back([&, &transport = *transports[rank]] {
+          runGuarded(transport, [&] { runRank(transport); });
+        });
+      runRank(*transports[0]);
+    });
+  }
+  if (cause)
+    std::rethrow_exception(cause);
+}
+
+static std::string getHostName() {
+  utsname system = {};
+  uname(&system);
+  return system.nodename;
+}
+
+/// This rank's share of the cores that it may run on.
+static unsigned shareCores(Transport &transport) {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
+  unsigned count =
+      known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
+  std::string place = getHostName();
+  place.append(reinterpret_cast<const char *>(&cores), sizeof cores);
+  Collectives group(transport);
+  std::vector<std::string> places = group.gather(place);
+  for (size_t peer = 1; peer < places.size(); ++peer)
+    group.send(static_cast<int>(peer),
+               concat(std::ranges::count(places, places[peer])));
+  int64_t sharers = transport.getRank() == 0 ? std::ranges::count(places, place)
+                                             : std::stoll(group.receive(0));
+  return std::max<int64_t>(count / sharers, 1);
+}
+
+/// Ranks on rank 0's host share its clock. The others take this moment.
+static Clock::time_point agreeOnOrigin(Collectives &group) {
+  bool sameHost = group.broadcast(getHostName()) == getHostName();
+  std::string ticks =
+      group.broadcast(concat(Clock::now().time_since_epoch().count()));
+  return sameHost ? Clock::time_point(Clock::duration(std::stoll(ticks)))
+                  : Clock::now();
+}
+
+void Job::runRank(Transport &transport) {
+  const Manifest &manifest = artefact->getManifest();
+  bool isFirst = transport.getRank() == 0;
+  Measurements measurements;
+  measurements.compile = statistics;
+  measurements.microbatches = Rank::countMicrobatches(manifest, inputs);
+  measurements.threads = options.threads.value_or(shareCores(transport));
+
+  std::unique_ptr<HostDevice> device;
+  std::unique_ptr<Checkpoint> params;
+  std::unique_ptr<Rank> rank;
+  {
+    Progress progress(isFirst, [] { return "loading weights"; });
+    Clock::time_point start = Clock::now();
+    Collectives(transport).together([&] {
+      device = std::make_unique<HostDevice>(measurements.threads);
+      if (!options.weights.empty())
+        params = std::make_unique<Checkpoint>(options.weights);
+      rank = std::make_unique<Rank>(*artefact, *device, transport, params.get(),
+                                    options.timeout);
+    });
+    measurements.loadSeconds = getSecondsSince(start);
+  }
+  // Everything is mapped, so nothing is left behind however the run ends.
+  if (isFirst || transport.getName() != "threads")
+    temporary.reset();
+
+  int64_t runs = options.repeat ? *options.repeat + 1 : 1;
+  {
+    Progress progress(isFirst, [&, count = measurements.microbatches] {
+      int64_t done = std::min(rank->getProgress(), runs * count - 1);
+      return concat("run ", done / count + 1, " of ", runs, ", micro-batch ",
+                    done % count + 1, " of ", count);
+    });
+    Collectives group(transport, options.timeout);
+    Trace trace;
+    Clock::time_point origin;
+    for (int64_t run = 0; run < runs; ++run) {
+      bool isLast = run + 1 == runs;
+      if (isLast)
+        origin = agreeOnOrigin(group);
+      Clock::time_point start = Clock::now();
+      group.broadcast("");
+      rank->run(inputs, isLast && !options.trace.empty() ? &trace : nullptr);
+      group.gather("");
+      if (run > 0 || !options.repeat)
+        measurements.runSeconds.push_back(getSecondsSince(start));
+    }
+    measurements.traceEvents =
+        std::move(trace).toEvents(transport.getRank(), origin);
+  }
+
+  try {
+    deliverResults(options, manifest, transport, *device, *rank, measurements);
+  } catch (...) {
+    transport.abort();
+    throw;
+  }
+}

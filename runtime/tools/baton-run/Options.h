@@ -1,0 +1,39 @@
+// baton-run's command line.
+
+#ifndef BATON_RUNTIME_TOOLS_OPTIONS_H
+#define BATON_RUNTIME_TOOLS_OPTIONS_H
+
+#include "core/Transport.h"
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace baton {
+
+struct Options {
+  /// Throws an Error with the status WrongUsage.
+  static Options parse(std::span<char *> arguments);
+
+  /// Set instead of the rest, by --help and --version.
+  std::string information;
+
+  std::string model;
+  /// For baton-compile, if the model is a source.
+  std::vector<std::string> compileFlags;
+  std::vector<std::string> inputs;
+  bool randomInputs = false;
+  int64_t randomSize = 8;
+  std::string weights;
+  std::string output;
+  std::string trace;
+  std::string report;
+  std::optional<unsigned> threads;
+  std::optional<int64_t> repeat;
+  Clock::duration timeout = std::chrono::seconds(300);
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_TOOLS_OPTIONS_H

@@ -1,0 +1,67 @@
+// A set of files that appear together or not at all.
+
+#include "OutputFiles.h"
+#include "core/Error.h"
+#include "core/MappedFile.h"
+
+#include <unistd.h>
+
+using namespace baton;
+namespace fs = std::filesystem;
+
+OutputFiles::~OutputFiles() {
+  std::error_code ignored;
+  for (const File &file : files)
+    fs::remove(file.temporary, ignored);
+  for (auto made = madeDirectories.rbegin(); made != madeDirectories.rend();
+       ++made)
+    fs::remove(*made, ignored);
+}
+
+void OutputFiles::fail(const std::string &cause) const {
+  throw Error(Status::RunFailure, files.back().path.string(),
+              ": cannot write the file: ", cause);
+}
+
+void OutputFiles::begin(const fs::path &path) {
+  close();
+  File &file = files.emplace_back(File{path, {}});
+  std::error_code error;
+  fs::path directory;
+  for (const fs::path &part : path.parent_path()) {
+    directory /= part;
+    if (fs::create_directory(directory, error))
+      madeDirectories.push_back(directory);
+  }
+  if (!fs::exists(path, error) || fs::is_regular_file(path, error)) {
+    // Renaming onto a link would replace the link and not its target.
+    if (fs::path target = fs::canonical(path, error); !error)
+      file.path = target;
+    file.temporary =
+        concat(file.path.string(), '.', getpid(), '.', files.size(), ".part");
+  }
+  stream.reset(std::fopen(
+      (file.temporary.empty() ? path : file.temporary).c_str(), "wbe"));
+  if (!stream)
+    fail(describeErrno());
+}
+
+void OutputFiles::append(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stream.get()) != bytes.size())
+    fail(describeErrno());
+}
+
+void OutputFiles::close() {
+  if (stream && std::fclose(stream.release()) != 0)
+    fail(describeErrno());
+}
+
+void OutputFiles::commit() {
+  close();
+  for (; !files.empty(); files.pop_back())
+    if (const File &file = files.back();
+        !file.temporary.empty() &&
+        std::rename(file.temporary.c_str(), file.path.c_str()) != 0)
+      fail(describeErrno());
+  madeDirectories.clear();
+}

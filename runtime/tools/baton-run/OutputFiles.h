@@ -1,0 +1,44 @@
+// A set of files that appear together or not at all.
+
+#ifndef BATON_RUNTIME_TOOLS_OUTPUTFILES_H
+#define BATON_RUNTIME_TOOLS_OUTPUTFILES_H
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace baton {
+
+class OutputFiles {
+public:
+  OutputFiles() = default;
+  OutputFiles(const OutputFiles &) = delete;
+  OutputFiles &operator=(const OutputFiles &) = delete;
+  /// Removes whatever has not been committed.
+  ~OutputFiles();
+
+  /// Ends the current file and starts one, under a temporary name.
+  void begin(const std::filesystem::path &path);
+  void append(std::string_view bytes);
+  /// Gives every file its name.
+  void commit();
+
+private:
+  void close();
+  [[noreturn]] void fail(const std::string &cause) const;
+
+  struct File {
+    std::filesystem::path path;
+    /// Empty for a device or a pipe, which is written directly.
+    std::filesystem::path temporary;
+  };
+  std::vector<File> files;
+  std::vector<std::filesystem::path> madeDirectories;
+  std::unique_ptr<FILE, int (*)(FILE *)> stream{nullptr, std::fclose};
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_TOOLS_OUTPUTFILES_H

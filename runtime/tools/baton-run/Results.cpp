@@ -1,0 +1,138 @@
+// Brings what the ranks made to rank 0, which writes it.
+
+#include "Results.h"
+#include "OutputFiles.h"
+#include "core/Collectives.h"
+#include "core/Json.h"
+#include "core/Npy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+using namespace baton;
+
+/// Outputs travel in pieces, so that rank 0 never holds another's whole.
+constexpr size_t kPieceBytes = size_t{4} << 20;
+
+using Sink = std::function<void(std::string_view)>;
+
+static void serialise(Tensor tensor, const Sink &sink) {
+  // The .npy format has no bf16.
+  if (tensor.type.element.kind == ElementType::Kind::BFloat)
+    tensor = conform(tensor, {ElementType(), tensor.type.shape}, "");
+  sink(makeNpyHeader(tensor.type));
+  std::string_view bytes(reinterpret_cast<const char *>(tensor.data.get()),
+                         tensor.type.getBytes());
+  for (size_t offset = 0; offset < bytes.size(); offset += kPieceBytes)
+    sink(bytes.substr(offset, kPieceBytes));
+}
+
+static std::string summarise(size_t index, const Tensor &tensor) {
+  size_t count = tensor.type.getElements();
+  std::string text = concat("output ", index, ": ", tensor.type.getName());
+  double least = INFINITY;
+  double most = -INFINITY;
+  double sum = 0;
+  for (size_t i = 0; i < count; ++i) {
+    double value = tensor.getNumber(i);
+    least = std::min(least, value);
+    most = std::max(most, value);
+    sum += value;
+    if (i < 4)
+      text += concat(i == 0 ? "  [" : ", ", value);
+  }
+  if (count > 0)
+    text += concat(count > 4 ? ", ...]" : "]", "  min ", least, "  max ", most,
+                   "  mean ", sum / static_cast<double>(count));
+  return text + "\n";
+}
+
+static std::string makeReport(const Transport &transport, const Device &device,
+                              const Measurements &measurements,
+                              const std::vector<std::string> &peakBytes) {
+  Json peaks = Json::array();
+  for (const std::string &bytes : peakBytes)
+    peaks.push_back(std::stoull(bytes));
+  return toText({{"ranks", transport.getSize()},
+                 {"microbatches", measurements.microbatches},
+                 {"device", device.getName()},
+                 {"transport", transport.getName()},
+                 {"threads", measurements.threads},
+                 {"compile_seconds", measurements.compile.seconds},
+                 {"cache",
+                  {{"hits", measurements.compile.cacheHits},
+                   {"misses", measurements.compile.cacheMisses}}},
+                 {"load_seconds", measurements.loadSeconds},
+                 {"run_seconds", measurements.runSeconds},
+                 {"peak_device_bytes", peaks}},
+                2) +
+         "\n";
+}
+
+void baton::deliverResults(const Options &options, const Manifest &manifest,
+                           Transport &transport, const Device &device,
+                           const Rank &rank, const Measurements &measurements) {
+  Collectives group(transport);
+  auto produce = [&](size_t output, const Sink &sink) {
+    if (options.output.empty())
+      sink(summarise(output, rank.getOutput(output)));
+    else
+      serialise(rank.getOutput(output), sink);
+  };
+  std::vector<std::string> events = group.gather(measurements.traceEvents);
+  std::vector<std::string> peaks = group.gather(concat(rank.getPeakBytes()));
+  if (transport.getRank() != 0) {
+    for (const Manifest::Port &result :
+         manifest.stages[transport.getRank()].results) {
+      produce(result.index,
+              [&](std::string_view piece) { group.send(0, piece); });
+      group.send(0, "");
+    }
+    return;
+  }
+
+  OutputFiles files;
+  std::vector<std::string> summaries(manifest.outputs.size());
+  for (int owner = 0; owner < transport.getSize(); ++owner) {
+    for (const Manifest::Port &result : manifest.stages[owner].results) {
+      Sink sink = [&](std::string_view piece) {
+        summaries[result.index] += piece;
+      };
+      if (!options.output.empty()) {
+        files.begin(std::filesystem::path(options.output) /
+                    concat(result.index, ".npy"));
+        sink = [&](std::string_view piece) { files.append(piece); };
+      }
+      if (owner == 0)
+        produce(result.index, sink);
+      else
+        for (std::string piece; !(piece = group.receive(owner)).empty();)
+          sink(piece);
+    }
+  }
+  if (!options.trace.empty()) {
+    files.begin(options.trace);
+    for (const std::string &part : events) {
+      files.append(&part == events.data() ? "{\"traceEvents\": [\n" : ",\n");
+      files.append(part);
+    }
+    files.append("\n]}\n");
+  }
+  if (!options.report.empty()) {
+    files.begin(options.report);
+    files.append(makeReport(transport, device, measurements, peaks));
+  }
+  files.commit();
+
+  for (const std::string &summary : summaries)
+    std::cout << summary;
+  if (options.repeat && options.output.empty()) {
+    std::vector<double> seconds = measurements.runSeconds;
+    std::ranges::sort(seconds);
+    std::cout << seconds.size() << " runs: median "
+              << seconds[seconds.size() / 2] << " s, from " << seconds.front()
+              << " to " << seconds.back() << "\n";
+  }
+  std::cout.flush();
+}

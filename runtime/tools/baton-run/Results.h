@@ -1,0 +1,28 @@
+// Brings what the ranks made to rank 0, which writes it.
+
+#ifndef BATON_RUNTIME_TOOLS_RESULTS_H
+#define BATON_RUNTIME_TOOLS_RESULTS_H
+
+#include "Compiler.h"
+#include "core/Rank.h"
+
+namespace baton {
+
+struct Measurements {
+  CompileStatistics compile;
+  int64_t microbatches = 1;
+  unsigned threads = 1;
+  double loadSeconds = 0;
+  std::vector<double> runSeconds;
+  /// This rank's part of the trace, if there is one.
+  std::string traceEvents;
+};
+
+/// Every rank calls this once it has run.
+void deliverResults(const Options &options, const Manifest &manifest,
+                    Transport &transport, const Device &device,
+                    const Rank &rank, const Measurements &measurements);
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_TOOLS_RESULTS_H

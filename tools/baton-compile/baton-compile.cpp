@@ -1,0 +1,81 @@
+// Compiles a model to an artefact.
+
+#include "baton/Driver/Compile.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Regex.h"
+
+namespace cl = llvm::cl;
+
+constexpr int kInvalidProgram = 1;
+constexpr int kWrongUsage = 2;
+
+static int wrongUsage(const llvm::Twine &message) {
+  llvm::errs() << "baton-compile: error: " << message << "\n";
+  return kWrongUsage;
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  mlir::baton::CompileOptions options;
+  cl::OptionCategory category("Options");
+  cl::cat own(category);
+  cl::opt<std::string> source(cl::Positional, cl::Required,
+                              cl::desc("MODEL.mlir"), own);
+  cl::opt<std::string> artefact("o", cl::Required,
+                                cl::value_desc("MODEL.baton"),
+                                cl::desc("The directory to write"), own);
+  cl::opt<unsigned, true> stages(
+      "stages", cl::location(options.stages), cl::value_desc("S"),
+      cl::desc("Pipeline stages (default: the program's, else 1)"), own);
+  cl::opt<unsigned> width("width", cl::init(1), cl::value_desc("W"),
+                          cl::desc("Ranks per stage; must be 1"), own);
+  cl::opt<unsigned, true> microbatches(
+      "microbatches", cl::location(options.microbatches), cl::value_desc("M"),
+      cl::desc("Micro-batches; need not divide the batch (default: 1)"), own);
+  cl::opt<std::string, true> batch(
+      "batch", cl::location(options.batch), cl::value_desc("I:D"),
+      cl::desc("The batch is dimension D of input I (default: 0:0)"), own);
+  cl::opt<std::string, true> entry(
+      "entry", cl::location(options.entry), cl::value_desc("NAME"),
+      cl::desc("The function to run (default: the only public one, else main "
+               "or forward)"),
+      own);
+  cl::opt<std::string> device("device", cl::init("host"),
+                              cl::value_desc("host"),
+                              cl::desc("Where to compute"), own);
+  cl::opt<std::string, true> targetCpu(
+      "target-cpu", cl::location(options.targetCpu), cl::value_desc("NAME"),
+      cl::desc("The CPU to compile for (default: this one)"), own);
+  cl::opt<bool> noCache(
+      "no-cache", cl::desc("Run every pass, as is always done today"), own);
+  cl::opt<std::string> report("report", cl::value_desc("F.json"),
+                              cl::desc("Write the mesh and the compile time"),
+                              own);
+  cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter(
+      [](llvm::raw_ostream &os) { os << "baton-compile " BATON_VERSION "\n"; });
+  if (!cl::ParseCommandLineOptions(
+          argc, argv,
+          "Compiles an MLIR model to a pipeline that baton-run runs\n",
+          &llvm::errs()))
+    return kWrongUsage;
+
+  if (stages.getNumOccurrences() > 0 && options.stages == 0)
+    return wrongUsage("--stages must be at least 1");
+  if (options.microbatches == 0)
+    return wrongUsage("--microbatches must be at least 1");
+  if (!llvm::Regex("^[0-9]{1,9}:[0-9]{1,9}$").match(options.batch))
+    return wrongUsage("--batch takes INPUT:DIMENSION, such as 0:1, not '" +
+                      options.batch + "'");
+  if (width != 1)
+    return wrongUsage("each stage runs on one rank, so --width must be 1");
+  if (device != "host")
+    return wrongUsage("the only --device is host, not '" + device + "'");
+  if (artefact.empty())
+    return wrongUsage("-o needs the name of a directory");
+  return mlir::succeeded(
+             mlir::baton::compileFile(source, artefact, report, options))
+             ? 0
+             : kInvalidProgram;
+}

@@ -1,0 +1,14 @@
+// mlir-opt with Baton's dialect and passes.
+
+#include "baton/Driver/Pipeline.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+
+int main(int argc, char **argv) {
+  mlir::registerAllPasses();
+  mlir::baton::registerPasses();
+  mlir::DialectRegistry registry;
+  mlir::baton::registerDialects(registry);
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, "Baton's optimizer driver\n", registry));
+}
