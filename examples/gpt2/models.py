@@ -1,0 +1,52 @@
+"""The GPT-2 models that the example, the demo and the tests export."""
+
+import torch
+from transformers import GPT2Config, GPT2LMHeadModel
+
+NAME = "openai-community/gpt2"
+
+Example = tuple[torch.nn.Module, tuple[torch.Tensor, ...]]
+
+
+class Logits(torch.nn.Module):
+    """Maps token ids to logits with an unchanged Hugging Face causal language model."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        # Left to build its own mask, the model uses a scan, which has no upstream MLIR op.
+        position = torch.arange(ids.shape[1])
+        future = position[None, :] > position[:, None]
+        mask = torch.where(future, torch.finfo(torch.float32).min, 0.0)[None, None]
+        logits: torch.Tensor = self.model(ids, attention_mask=mask, use_cache=False).logits
+        return logits
+
+
+def gpt2() -> Example:
+    """The published GPT-2, with 8 x 64 seeded token ids."""
+    model = GPT2LMHeadModel.from_pretrained(NAME, attn_implementation="eager")
+    generator = torch.Generator().manual_seed(0)
+    return Logits(model), (torch.randint(model.config.vocab_size, (8, 64), generator=generator),)
+
+
+def tiny() -> Example:
+    """A two-layer GPT-2 with seeded random weights, small enough to check in."""
+    torch.manual_seed(0)
+    config = GPT2Config(
+        vocab_size=96,
+        n_positions=16,
+        n_embd=32,
+        n_layer=2,
+        n_head=2,
+        initializer_range=0.2,
+        bos_token_id=0,
+        eos_token_id=0,
+        attn_implementation="eager",
+    )
+    model = GPT2LMHeadModel(config)
+    # Biases start at zero and norms at one, which would hide a mix-up between them.
+    for vector in (p for p in model.parameters() if p.dim() == 1):
+        vector.data += 0.1 * torch.randn_like(vector)
+    return Logits(model), (torch.randint(config.vocab_size, (6, 16)),)
