@@ -1,6 +1,7 @@
 """Configures lit, which provides the name `config`."""
 
 import os
+import platform
 import shlex
 import sys
 from pathlib import Path
@@ -24,6 +25,8 @@ config.environment["OMPI_ALLOW_RUN_AS_ROOT"] = "1"
 config.environment["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
 config.environment["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
 config.environment["PRTE_MCA_rmaps_default_mapping_policy"] = ":oversubscribe"
+
+config.available_features.add(platform.machine())
 
 config.substitutions.append(("%python", shlex.quote(sys.executable)))
 config.substitutions.append(("%{source}", shlex.quote(config.baton_source)))

@@ -1,0 +1,84 @@
+"""Times contenders in turns, so that a machine whose speed drifts is fair to all."""
+
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+# Warms up, then returns the seconds of so many runs.
+Contender = Callable[[int], list[float]]
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
+
+
+def timed(function: Callable[[], object]) -> Contender:
+    def measure(runs: int) -> list[float]:
+        seconds = []
+        for _ in range(runs + 1):
+            start = time.perf_counter()
+            function()
+            seconds.append(time.perf_counter() - start)
+        return seconds[1:]
+
+    return measure
+
+
+def check(actual: np.ndarray, directory: Path, name: str) -> None:
+    """A fast wrong answer is no result."""
+    expected = np.load(directory / "expected0.npy")
+    error = np.abs(actual - expected).max() / np.abs(expected).max()
+    if not error <= 1e-3:
+        raise SystemExit(f"{name} is wrong by {error:.1e} of the largest output")
+
+
+class Baton:
+    """Compiles the model that export.py wrote to `directory`, and checks its answer."""
+
+    def __init__(self, directory: Path, *, stages: int = 1, microbatches: int = 1) -> None:
+        self.directory = directory
+        self.artefact = f"s{stages}m{microbatches}.baton"
+        flags = [f"--stages={stages}", f"--microbatches={microbatches}", "--no-cache"]
+        start = time.perf_counter()
+        self._execute(["baton-compile", "model.mlir", "-o", self.artefact, *flags])
+        self.compile_seconds = time.perf_counter() - start
+        self.run(["--output=out"])
+        check(np.load(directory / "out" / "0.npy"), directory, self.artefact)
+
+    def _execute(self, command: Sequence[str]) -> None:
+        subprocess.run(command, cwd=self.directory, check=True, stdout=subprocess.DEVNULL)
+
+    def run(self, flags: Sequence[str], launcher: Sequence[str] = ()) -> dict[str, list[float]]:
+        files = ["--input=input0.npy", "--weights=weights.safetensors", "--report=report.json"]
+        self._execute([*launcher, "baton-run", self.artefact, *files, *flags])
+        return dict(json.loads((self.directory / "report.json").read_text()))
+
+    def contender(self, *, threads: int = 1, mpi: bool = False) -> Contender:
+        return lambda runs: self.run(
+            [f"--threads={threads}", f"--repeat={runs}"], MPIRUN if mpi else ()
+        )["run_seconds"]
+
+
+def race(
+    title: str, contenders: dict[str, Contender], *, rounds: int, runs: int
+) -> dict[str, list[float]]:
+    """Prints and returns each contender's median of `runs` runs in each round."""
+    medians: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            medians[name].append(statistics.median(contender(runs)))
+    print(f"\n### {title}\n\n| | Median (ms) | Range (ms) |\n|---|---|---|")
+    for name, seconds in medians.items():
+        middle, low, high = (1e3 * f(seconds) for f in (statistics.median, min, max))
+        print(f"| {name} | {middle:.4g} | {low:.4g} to {high:.4g} |")
+    print(flush=True)
+    return medians
+
+
+def print_speedup(medians: dict[str, list[float]], ours: str, peer: str) -> None:
+    ratios = [theirs / mine for mine, theirs in zip(medians[ours], medians[peer], strict=True)]
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    print(f"- {ours}: **{statistics.median(ratios):.2f}x** ({spread}) {peer}", flush=True)

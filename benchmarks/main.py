@@ -1,0 +1,29 @@
+"""Runs the benchmarks, and prints their tables as Markdown."""
+
+import argparse
+import importlib
+import os
+from pathlib import Path
+
+SUITES = ["gemm", "gpt2", "mlp"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}")
+    parser.add_argument("--rounds", type=int, default=7, help="turns that each contender gets")
+    parser.add_argument("--directory", type=Path, required=True, help="where the models go")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+
+    # Every contender, and every process that it starts, gets the same two cores.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    for suite in options.suites or SUITES:
+        directory = options.directory.resolve() / suite
+        directory.mkdir(parents=True, exist_ok=True)
+        importlib.import_module(f"suite_{suite}").run(directory, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

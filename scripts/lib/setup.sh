@@ -1,0 +1,154 @@
+# shellcheck shell=bash
+# Finds or installs what the other scripts need. They source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build=$root/build
+conda_prefix=$build/conda
+jobs=${BATON_JOBS:-$(nproc)}
+export PYTHONDONTWRITEBYTECODE=1
+
+say() { printf '==> %s\n' "$*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+# Sets llvm to the prefix of an MLIR 22, and puts its tools first on the PATH.
+find_mlir() {
+  local prefix
+  llvm=
+  for prefix in "${MLIR_DIR:+$MLIR_DIR/../../..}" "$conda_prefix" /usr/lib/llvm-22 \
+    "$(llvm-config-22 --prefix 2>/dev/null)" "$(llvm-config --prefix 2>/dev/null)" \
+    "${CONDA_PREFIX:-}"; do
+    if [[ -n $prefix && -f $prefix/lib/cmake/mlir/MLIRConfig.cmake ]] &&
+      "$prefix/bin/mlir-tblgen" --version 2>/dev/null | grep -q 'version 22\.'; then
+      llvm=$(cd "$prefix" && pwd)
+      export PATH=$llvm/bin:$llvm/libexec/llvm:$PATH
+      return
+    fi
+  done
+}
+
+have_header() { [[ -f /usr/include/$1 || -f /usr/local/include/$1 || -f $llvm/include/$1 ]]; }
+is_version_22() { "$1" --version 2>/dev/null | grep -q 'version 22\.'; }
+
+# Debian's mpicc can be there without the headers.
+have_mpi() {
+  local directory
+  for directory in $(mpicc --showme:incdirs 2>/dev/null); do
+    [[ -f $directory/mpi.h ]] && have mpirun && return
+  done
+  return 1
+}
+
+# Prints the Debian packages that are missing for: build, test or lint.
+list_missing() {
+  [[ -n $llvm ]] || echo libmlir-22-dev mlir-22-tools llvm-22-dev
+  is_version_22 clang++ || echo clang-22
+  have ld.lld || echo lld-22
+  have cmake || echo cmake
+  have ninja || echo ninja-build
+  have ccache || echo ccache
+  have python3 || echo python3
+  have_header nlohmann/json.hpp || echo nlohmann-json3-dev
+  have_mpi || echo libopenmpi-dev openmpi-bin
+  [[ $1 == build ]] && return
+  have FileCheck || echo llvm-22-tools
+  have_header gtest/gtest.h || echo libgtest-dev
+  [[ -f $(clang++ -print-resource-dir 2>/dev/null)/include/sanitizer/tsan_interface.h ]] ||
+    echo libclang-rt-22-dev
+  python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+  [[ $1 == test ]] && return
+  is_version_22 clang-format || echo clang-format-22
+  is_version_22 clang-tidy || echo clang-tidy-22
+  have shellcheck || echo shellcheck
+}
+
+install_with_apt() {
+  local as_root=()
+  have apt-get || return
+  if ((EUID != 0)); then
+    have sudo || return
+    as_root=(sudo)
+  fi
+  say "installing with apt: $*"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+conda_packages=(mlir=22 llvmdev=22 clangxx=22 clang-tools=22 compiler-rt=22 lld=22 cmake ninja
+  ccache nlohmann_json openmpi gtest python shellcheck)
+
+install_with_conda() {
+  local tool
+  for tool in micromamba mamba conda; do
+    have "$tool" || continue
+    say "installing with $tool into $conda_prefix"
+    "$tool" create -y -q -p "$conda_prefix" --override-channels -c conda-forge \
+      "${conda_packages[@]}" >&2
+    return
+  done
+  return 1
+}
+
+# set_up build|test|lint
+set_up() {
+  local missing
+  find_mlir
+  read -r -d '' -a missing < <(list_missing "$1") || true
+  ((${#missing[@]} == 0)) && return
+  if install_with_apt "${missing[@]}"; then
+    find_mlir
+  # A build can do without the rest: faster tools, and MPI.
+  elif [[ $1 == build && -n $llvm ]] && have cmake && have c++ &&
+    have_header nlohmann/json.hpp; then
+    say "building without: ${missing[*]}"
+  elif install_with_conda; then
+    unset MLIR_DIR
+    find_mlir
+  else
+    cat >&2 <<END
+Baton could not install what it needs. Install it in one of these ways, and run this again:
+  apt-get install ${missing[*]}
+  conda create -p $conda_prefix -c conda-forge ${conda_packages[*]}
+For an MLIR 22 of your own, with shared libraries, set MLIR_DIR to its lib/cmake/mlir.
+END
+    exit 1
+  fi
+}
+
+# configure SOURCE BUILD [CMAKE_ARGUMENTS...]
+configure() {
+  local first=()
+  # With these, ccache works together with a precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  if [[ ! -f $2/CMakeCache.txt ]]; then
+    first=(-DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
+      "-DCMAKE_PREFIX_PATH=$llvm")
+    have ninja && first+=(-G Ninja)
+    have clang++ && first+=(-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
+    have ccache && first+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+    have ld.lld && first+=(-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld)
+  fi
+  mkdir -p "$2"
+  cmake -S "$1" -B "$2" "${first[@]}" "${@:3}" >"$2/configure.log" 2>&1 || {
+    cat "$2/configure.log" >&2
+    rm -f "$2/CMakeCache.txt"
+    exit 1
+  }
+}
+
+# build_baton ON|OFF, for with or without the tests.
+build_baton() {
+  say "building Baton"
+  configure "$root" "$build" "-DMLIR_DIR=$llvm/lib/cmake/mlir" "-DBATON_BUILD_TESTS=$1"
+  cmake --build "$build" --parallel "$jobs" >&2
+}
+
+# make_venv DIRECTORY REQUIREMENTS installs the packages unless that has been done.
+make_venv() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  say "installing $2 into $1"
+  python3 -c 'import ensurepip' 2>/dev/null || install_with_apt python3-venv
+  python3 -m venv "$1"
+  "$1/bin/python" -m pip install --disable-pip-version-check -q -r "$2" >&2
+  cp "$2" "$1/requirements.txt"
+}
