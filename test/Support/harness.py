@@ -1,0 +1,171 @@
+"""Compiles and runs programs with the real tools, as a user would.
+
+The words of the environment variable BATON_TEST_FLAGS are added to every compile.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+# Pairs of stages and micro-batches.
+LAYOUTS = ((1, 1), (2, 2), (3, 4))
+UNSPLIT = ((1, 1), (3, 1))
+TINY_TRANSFORMER = Path(__file__).parents[2] / "examples/tiny-transformer"
+
+_TOLERANCES = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-12}
+_scratch = tempfile.TemporaryDirectory(prefix="baton-test-")
+_random = np.random.default_rng(0)
+
+
+def new_directory():
+    return Path(tempfile.mkdtemp(dir=_scratch.name))
+
+
+def normal(*shape, dtype=np.float32):
+    return np.asarray(_random.normal(size=shape)).astype(dtype)
+
+
+def integers(low, high, *shape, dtype=np.int64):
+    return np.asarray(_random.integers(low, high, shape, dtype=dtype))
+
+
+def invoke(*command, status=0, **options):
+    """Runs a command, which must exit with `status`."""
+    words = list(map(str, command))
+    done = subprocess.run(words, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == status, (
+        f"{shlex.join(words)} exited with {done.returncode}, not {status}:\n{done.stderr[:3000]}"
+    )
+    return done
+
+
+def assert_mentions(text, *fragments):
+    for fragment in fragments:
+        assert str(fragment) in text, f"expected {str(fragment)!r} in:\n{text}"
+
+
+def assert_close(actual, expected, tolerance=None):
+    """Floats may differ by `tolerance` times the largest expected one; all else is exact."""
+    assert len(actual) == len(expected), f"{len(actual)} outputs, not {len(expected)}"
+    for index, (got, wanted) in enumerate(zip(actual, map(np.asarray, expected), strict=True)):
+        options = {"err_msg": f"output {index}", "strict": True}
+        if wanted.dtype.kind != "f":
+            np.testing.assert_array_equal(got, wanted, **options)
+            continue
+        largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
+        allowed = _TOLERANCES[wanted.dtype.name] if tolerance is None else tolerance
+        np.testing.assert_allclose(got, wanted, rtol=0, atol=allowed * largest, **options)
+
+
+def input_flags(inputs):
+    """Saves those of `inputs` that are not files yet."""
+    directory = new_directory()
+    flags = []
+    for index, given in enumerate(inputs):
+        path = given if isinstance(given, Path) else directory / f"input{index}.npy"
+        if path is not given:
+            np.save(path, given)
+        flags += ["--input", path]
+    return flags
+
+
+def read_outputs(directory):
+    return [np.load(directory / f"{i}.npy") for i in range(len(list(directory.glob("*.npy"))))]
+
+
+def save_source(source):
+    if isinstance(source, Path):
+        return source
+    path = new_directory() / "model.mlir"
+    path.write_text(source)
+    return path
+
+
+def _compile_command(source, artefact, stages, microbatches, flags):
+    layout = [f"--microbatches={microbatches}", *([f"--stages={stages}"] if stages else [])]
+    extra = shlex.split(os.environ.get("BATON_TEST_FLAGS", ""))
+    return ["baton-compile", source, "-o", artefact, *layout, *flags, *extra]
+
+
+class Model:
+    """A compiled program. `source` is text or a file, and `weights` arrays by name or a file."""
+
+    def __init__(self, source, stages=None, microbatches=1, *, weights=None, flags=()):
+        self.path = new_directory() / "model.baton"
+        invoke(*_compile_command(save_source(source), self.path, stages, microbatches, flags))
+        self.ranks = len(json.loads((self.path / "manifest.json").read_text())["stages"])
+        self.weights = weights or None
+        if isinstance(self.weights, dict):
+            self.weights = self.path.with_name("weights.safetensors")
+            save_file(weights, self.weights)
+
+    def command(self, inputs, *flags, mpi=False):
+        launcher = ["mpirun", "-n", self.ranks] if mpi else []
+        weights = ["--weights", self.weights] if self.weights else []
+        return [*launcher, "baton-run", self.path, *input_flags(inputs), *weights, *flags]
+
+    def run(self, inputs, *flags, mpi=False):
+        output = new_directory()
+        invoke(*self.command(inputs, "--output", output, *flags, mpi=mpi))
+        return read_outputs(output)
+
+    def fail(self, inputs, *flags, status, mpi=False):
+        """Returns the message of a run that must fail and write nothing."""
+        return run_failing(*self.command(inputs, *flags, mpi=mpi), status=status)
+
+
+def run_failing(*command, status):
+    place = new_directory()
+    files = ["--output", place / "out", "--trace", place / "t.json", "--report", place / "r.json"]
+    done = invoke(*command, *files, status=status)
+    assert not list(place.iterdir()), f"a failed run left {list(place.iterdir())}"
+    return done.stderr
+
+
+def refuse(source, stages=None, microbatches=1, *, flags=(), status=1):
+    """Returns the message of a compile that must fail and write nothing."""
+    place = new_directory()
+    command = _compile_command(save_source(source), place / "m.baton", stages, microbatches, flags)
+    done = invoke(*command, status=status)
+    assert not list(place.iterdir()), f"a failed compile left {list(place.iterdir())}"
+    return done.stderr
+
+
+def check(source, inputs, expected, layouts=LAYOUTS, *, mpi=False, tolerance=None, **options):
+    """Compares each layout's outputs with `expected`; with `mpi`, the last also under mpirun."""
+    for layout in layouts:
+        try:
+            model = Model(source, *layout, **options)
+            assert_close(model.run(inputs), expected, tolerance)
+            if mpi and layout == layouts[-1]:
+                assert_close(model.run(inputs, mpi=True), expected, tolerance)
+        except AssertionError as error:
+            raise AssertionError(f"at (stages, micro-batches) = {layout}: {error}") from None
+
+
+def run_cases(cases, selection):
+    """Runs each named function, or those in `selection`, and exits with the verdict."""
+    names = selection or list(cases)
+    assert names, "there is nothing to test"
+    failed = []
+    for name in names:
+        try:
+            cases[name]()
+        except Exception:
+            print(f"FAILED: {name}\n{traceback.format_exc(limit=-3)}", file=sys.stderr)
+            failed.append(name)
+    sys.exit(f"{len(failed)} of {len(names)} failed: {' '.join(failed)}" if failed else 0)
+
+
+def main():
+    """Runs the calling script's functions named test_*."""
+    script = vars(sys.modules["__main__"])
+    run_cases({name: f for name, f in script.items() if name.startswith("test_")}, sys.argv[1:])
