@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.24)
 project(BatonRuntime VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BATON_BUILD_TESTS "Build Baton's tests" ${PROJECT_IS_TOP_LEVEL})
+option(BATON_ENABLE_CUDA "Build the CUDA and NCCL plugins, if their libraries are found" ON)
 set(BATON_SANITIZE "" CACHE STRING "Sanitizers for the runtime, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -21,7 +22,7 @@ if(BATON_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
+find_path(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 find_package(MPI COMPONENTS C)
 
 add_library(BatonABI INTERFACE)
@@ -33,12 +34,14 @@ add_library(BatonRuntime STATIC
   core/BufferPool.cpp
   core/Collectives.cpp
   core/Frame.cpp
+  core/GemmWarmUp.cpp
   core/Inputs.cpp
   core/Manifest.cpp
   core/MappedFile.cpp
   core/Npy.cpp
   core/Plugins.cpp
   core/Rank.cpp
+  core/Residence.cpp
   core/Safetensors.cpp
   core/Tensor.cpp
   core/Trace.cpp
@@ -46,8 +49,9 @@ add_library(BatonRuntime STATIC
   host/ThreadPool.cpp
   host/ThreadTransport.cpp)
 target_include_directories(BatonRuntime PUBLIC .)
+target_include_directories(BatonRuntime SYSTEM PUBLIC ${NLOHMANN_JSON_INCLUDE_DIR})
 target_link_libraries(BatonRuntime PUBLIC
-  Baton::ABI Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  Baton::ABI Threads::Threads ${CMAKE_DL_LIBS})
 
 if(MPI_C_FOUND)
   add_library(baton-mpi MODULE mpi/MpiTransport.cpp)
@@ -70,6 +74,27 @@ if(TARGET baton-mpi)
   add_dependencies(baton-run baton-mpi)
 endif()
 
+if(BATON_ENABLE_CUDA)
+  # 12.4 is the first that can load a kernel ahead of its launch.
+  find_package(CUDAToolkit 12.4 QUIET)
+endif()
+if(CUDAToolkit_FOUND AND TARGET CUDA::cuda_driver AND TARGET CUDA::cublasLt)
+  add_subdirectory(cuda)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+    add_subdirectory(nccl)
+  else()
+    message(STATUS "Baton: no NCCL, so ranks can only share one GPU")
+  endif()
+else()
+  message(STATUS "Baton: no CUDA toolkit, so the runtime is for the host only")
+endif()
+
 if(BATON_BUILD_TESTS)
+  enable_testing()
   add_subdirectory(test)
+  if(TARGET baton-cuda)
+    add_subdirectory(test/cuda)
+  endif()
 endif()

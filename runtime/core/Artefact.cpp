@@ -20,6 +20,15 @@ static bool hasFeature([[maybe_unused]] std::string_view name) {
   return false;
 }
 
+static std::string readWhole(const std::filesystem::path &path, size_t bytes) {
+  std::string code(MappedFile(path, "the artefact's code").getBytes());
+  if (code.size() != bytes)
+    throw Error(Status::InvalidInput, path.string(), ": the file has ", code.size(),
+                " bytes, but was written with ", bytes,
+                "; copy or compile the artefact again");
+  return code;
+}
+
 Artefact::Artefact(std::filesystem::path path)
     : directory(std::move(path)),
       manifest(Manifest::read(directory / "manifest.json")) {
@@ -37,13 +46,11 @@ Artefact::Artefact(std::filesystem::path path)
     if (!hasFeature(feature))
       throw foreign(feature);
 
+  if (manifest.device == "cuda")
+    ptx = readWhole(directory / "kernels.ptx", manifest.ptxBytes);
   // The loader would crash on a truncated library.
   std::filesystem::path code = std::filesystem::absolute(directory / "code.so");
-  size_t bytes = MappedFile(code, "the artefact's code").getBytes().size();
-  if (bytes != manifest.codeBytes)
-    throw Error(Status::InvalidInput, code.string(), ": the file has ", bytes,
-                " bytes, but was written with ", manifest.codeBytes,
-                "; copy or compile the artefact again");
+  readWhole(code, manifest.codeBytes);
   void *handle = dlopen(code.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     throw Error(Status::InvalidInput, "cannot load the artefact: ", dlerror());

@@ -15,6 +15,8 @@ public:
 
   const Manifest &getManifest() const { return manifest; }
   BatonFunction getFunction(const std::string &symbol) const;
+  /// Empty unless the artefact is for CUDA.
+  const std::string &getPtx() const { return ptx; }
   /// Exists only if the program has inline weights.
   std::filesystem::path getInlineWeightsPath() const {
     return directory / "weights.safetensors";
@@ -23,6 +25,7 @@ public:
 private:
   std::filesystem::path directory;
   Manifest manifest;
+  std::string ptx;
   std::shared_ptr<void> library;
 };
 

@@ -12,7 +12,7 @@ constexpr size_t kIdleAllowance = size_t{64} << 20;
 
 Buffer BufferPool::acquire(size_t bytes) {
   bytes = std::max(bytes, kSmallestBuffer);
-  if (auto fit = idle.lower_bound(bytes);
+  if (auto fit = idle.lower_bound({bytes, nullptr});
       fit != idle.end() && fit->first / 2 <= bytes) {
     Buffer buffer(fit->second, {this, fit->first});
     idleBytes -= fit->first;
@@ -22,7 +22,7 @@ Buffer BufferPool::acquire(size_t bytes) {
   // A tensor that grows in a loop leaves buffers that will never fit again.
   if (idleBytes > std::max(heldBytes - idleBytes, kIdleAllowance))
     trim();
-  std::byte *data = device.allocate(bytes);
+  std::byte *data = allocator.allocate(bytes);
   if (!data)
     throw Error(Status::RunFailure, "out of memory: cannot allocate ", bytes,
                 " bytes beside the ", heldBytes,
@@ -46,7 +46,7 @@ void BufferPool::recycle(std::byte *data, size_t capacity) {
 
 void BufferPool::trim() {
   for (auto [capacity, data] : idle)
-    device.deallocate(data);
+    allocator.deallocate(data);
   idle.clear();
   heldBytes -= idleBytes;
   idleBytes = 0;

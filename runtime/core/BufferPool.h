@@ -3,10 +3,10 @@
 #ifndef BATON_RUNTIME_CORE_BUFFERPOOL_H
 #define BATON_RUNTIME_CORE_BUFFERPOOL_H
 
-#include "core/Device.h"
+#include "core/Allocator.h"
 
-#include <map>
 #include <memory>
+#include <set>
 
 namespace baton {
 
@@ -20,7 +20,7 @@ public:
   };
   using Buffer = std::unique_ptr<std::byte, Return>;
 
-  explicit BufferPool(Device &device) : device(device) {}
+  explicit BufferPool(Allocator &allocator) : allocator(allocator) {}
   BufferPool(const BufferPool &) = delete;
   BufferPool &operator=(const BufferPool &) = delete;
   ~BufferPool() { trim(); }
@@ -35,8 +35,9 @@ public:
 private:
   void recycle(std::byte *data, size_t capacity);
 
-  Device &device;
-  std::multimap<size_t, std::byte *> idle;
+  Allocator &allocator;
+  /// By address too, so that equal runs get equal buffers and replay graphs.
+  std::set<std::pair<size_t, std::byte *>> idle;
   size_t idleBytes = 0;
   size_t heldBytes = 0;
   size_t peakBytes = 0;

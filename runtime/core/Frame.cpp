@@ -32,7 +32,11 @@ const BatonServices Frame::kServices = {.arena = serve<&Frame::arena>,
                                         .send = serve<&Frame::send>,
                                         .receive = serve<&Frame::receive>,
                                         .wait = serve<&Frame::wait>,
-                                        .release = serve<&Frame::release>};
+                                        .release = serve<&Frame::release>,
+.launchThreads = serve<&Frame::launchThreads>,
+.multiply = serve<&Frame::multiply>,
+.read = serve<&Frame::read>,
+.mirror = serve<&Frame::mirror>};
 
 Frame::Frame(RankServices &rank)
     : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank) {}
@@ -54,6 +58,16 @@ void Frame::call(BatonFunction function, const BatonTensor *tensors,
   if (failure)
     std::rethrow_exception(std::exchange(failure, nullptr));
   checkStatus(status);
+  flush();
+}
+
+void Frame::flush() const {
+  if (rank.accelerator)
+    rank.accelerator->flush();
+}
+
+Trace::Span Frame::makeSpan(Category category, int64_t site) const {
+  return {category, microbatch, rank.trace ? Clock::now() : Clock::time_point(), {}, &rank.manifest.sites.at(site)};
 }
 
 void Frame::checkStatus(int32_t status) const {
@@ -67,6 +81,8 @@ void Frame::checkStatus(int32_t status) const {
 void Frame::drain() {
   for (Ticket &ticket : tickets)
     redeem(ticket, *ticket.span.site);
+  if (rank.accelerator)
+    residence.end();
   tickets.clear();
   released.clear();
   buffers.clear();
@@ -107,34 +123,67 @@ void *Frame::result(int64_t index, const int64_t *sizes) {
 
 int64_t Frame::launch(BatonKernel kernel, const int64_t *words, int64_t tasks,
                       int64_t work, int64_t site) {
-  Clock::time_point begin = rank.trace ? Clock::now() : Clock::time_point();
-  checkStatus(rank.device.launch(kernel, words, tasks, work));
+  Trace::Span span = makeSpan(Category::Compute, site);
+  checkStatus(rank.host.launch(kernel, words, tasks, work));
   if (rank.trace)
-    rank.trace->add({Category::Compute, microbatch, begin, Clock::now(),
-                     &rank.manifest.sites.at(site)});
+    rank.trace->addUntilNow(span);
   return 0;
+}
+
+Accelerator &Frame::getAccelerator() const {
+  if (!rank.accelerator)
+    throw Error(Status::InvalidInput, "the artefact's code is for a GPU, but its manifest is not; compile the model again");
+  return *rank.accelerator;
+}
+
+int64_t Frame::launchThreads(int64_t kernel, const int64_t *words, int64_t count, int64_t threads, int64_t site) {
+  getAccelerator().launch(kernel, {words, words + count}, threads, makeSpan(Category::Compute, site));
+  return 0;
+}
+
+int64_t Frame::multiply(const BatonGemm *gemm, int64_t site) {
+  getAccelerator().multiply(*gemm, makeSpan(Category::Compute, site));
+  return 0;
+}
+
+const void *Frame::read(const void *data, int64_t bytes, int64_t site) {
+  Accelerator &accelerator = getAccelerator();
+  accelerator.flush();
+  if (rank.rehearsing)
+    throw RehearsalEnds();
+  Trace::Span span = makeSpan(Category::Wait, site);
+  accelerator.wait(accelerator.download(reinterpret_cast<std::byte *>(&lastRead), static_cast<const std::byte *>(data), bytes, microbatch));
+  if (rank.trace)
+    rank.trace->addUntilNow(span);
+  return &lastRead;
+}
+
+void *Frame::mirror(const void *constant, int64_t bytes) {
+  Buffer &copy = rank.mirrors[constant];
+  return copy ? copy.get() : rank.makeVisible(static_cast<std::byte *>(const_cast<void *>(constant)), bytes, copy);
 }
 
 Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
                                 size_t bytes, int64_t site) {
-  Trace::Span span{category,
-                   microbatch,
-                   Clock::now(),
-                   {},
-                   &rank.manifest.sites.at(site),
-                   static_cast<int>(stage),
-                   bytes};
+  flush();
+  Trace::Span span = makeSpan(category, site);
+  span.peer = static_cast<int>(stage);
+  span.bytes = bytes;
   Ticket &ticket = tickets.emplace_back();
   ticket.span = span;
   ticket.transfer.peer = span.peer;
   ticket.transfer.data = static_cast<std::byte *>(data);
   ticket.transfer.bytes = bytes;
+  ticket.transfer.microbatch = microbatch;
+  ticket.redeemed = rank.rehearsing;
+  ticket.transfer.complete = rank.rehearsing;
   return ticket;
 }
 
 int64_t Frame::send(int64_t stage, void *data, int64_t bytes, int64_t site) {
-  rank.transport.send(
-      addTicket(Category::Send, stage, data, bytes, site).transfer);
+  Ticket &ticket = addTicket(Category::Send, stage, data, bytes, site);
+  if (!rank.rehearsing)
+    rank.transport.send(ticket.transfer);
   return std::ssize(tickets) - 1;
 }
 
@@ -149,7 +198,8 @@ int64_t Frame::receive(int64_t stage, int64_t elementBytes, int64_t dims,
                 bytes, site);
   ticket.sizes = std::move(type.shape);
   ticket.tensor = {ticket.transfer.data, ticket.sizes.data()};
-  rank.transport.receive(ticket.transfer);
+  if (!rank.rehearsing)
+    rank.transport.receive(ticket.transfer);
   return std::ssize(tickets) - 1;
 }
 
@@ -182,6 +232,7 @@ void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
 }
 
 const BatonTensor *Frame::wait(int64_t ticket, int64_t site) {
+  flush();
   redeem(tickets.at(ticket), rank.manifest.sites.at(site));
   return &tickets[ticket].tensor;
 }

@@ -3,8 +3,7 @@
 #ifndef BATON_RUNTIME_CORE_FRAME_H
 #define BATON_RUNTIME_CORE_FRAME_H
 
-#include "core/BufferPool.h"
-#include "core/Trace.h"
+#include "core/Residence.h"
 
 #include <deque>
 #include <exception>
@@ -12,19 +11,6 @@
 #include <unordered_map>
 
 namespace baton {
-
-/// What all of a rank's frames share.
-struct RankServices {
-  const Manifest &manifest;
-  Device &device;
-  Transport &transport;
-  Clock::duration timeout;
-  BufferPool pool{device};
-  /// One is enough, since micro-batches compute one at a time.
-  Buffer arena{};
-  /// Null when the run is not traced.
-  Trace *trace = nullptr;
-};
 
 /// Owns a micro-batch's transfers and their buffers, from its prefetched
 /// receives until it has drained.
@@ -42,6 +28,8 @@ public:
   /// Waits for every transfer that is left, and frees the buffers.
   void drain();
 
+  /// Only with an accelerator.
+  Residence &getResidence() { return residence; }
   int64_t getMicrobatch() const { return microbatch; }
   int64_t getFirstRow() const { return rowOffset; }
   int64_t getRows() const { return rows; }
@@ -69,15 +57,26 @@ private:
                   const int64_t *sizes, int64_t site);
   const BatonTensor *wait(int64_t ticket, int64_t site);
   int64_t release(int64_t ticket);
+  int64_t launchThreads(int64_t kernel, const int64_t *words, int64_t count, int64_t threads, int64_t site);
+  int64_t multiply(const BatonGemm *gemm, int64_t site);
+  const void *read(const void *data, int64_t bytes, int64_t site);
+  void *mirror(const void *constant, int64_t bytes);
 
   Ticket &addTicket(Trace::Category category, int64_t stage, void *data,
                     size_t bytes, int64_t site);
   void redeem(Ticket &ticket, const Manifest::Site &site);
+  Accelerator &getAccelerator() const;
+  /// Starts the compute that a GPU has held back.
+  void flush() const;
+  /// Begins now.
+  Trace::Span makeSpan(Trace::Category category, int64_t site) const;
   void checkStatus(int32_t status) const;
 
   static const BatonServices kServices;
 
   RankServices &rank;
+  Residence residence{rank};
+  uint64_t lastRead = 0;
   int64_t microbatch = 0;
   const ResultPlacer *placeResult = nullptr;
   std::deque<Ticket> tickets;

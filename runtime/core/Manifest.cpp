@@ -23,6 +23,7 @@ private:
   Manifest::Port readPort(const Json &json) const;
   Manifest::Function readFunction(const Json &json) const;
   void readSignature(const Json &json);
+  void readCuda(const Json &json);
 
   std::string complaint;
   Manifest manifest;
@@ -98,6 +99,21 @@ void Reader::readSignature(const Json &json) {
   }
 }
 
+void Reader::readCuda(const Json &json) {
+  const Json &target = json.at("target");
+  manifest.cudaArch = target.at("cuda_arch");
+  manifest.tf32 = target.at("tf32");
+  manifest.ptxBytes = target.at("ptx_bytes");
+  manifest.kernels = json.value("kernels", manifest.kernels);
+  manifest.gemms = json.value("gemms", manifest.gemms);
+  for (const Manifest::GemmShape &shape : manifest.gemms)
+    require(shape[0] >= BATON_GEMM_F32 && shape[0] <= BATON_GEMM_BF16, "no such type of GEMM");
+  json.at("edges").get_to(manifest.edges);
+  for (Manifest::Edge edge : manifest.edges)
+    for (int rank : edge)
+      require(rank >= 0 && rank < std::ssize(manifest.stages), "an edge leaves the mesh");
+}
+
 Manifest Reader::read(const Json &json) {
   readSignature(json);
   for (const Json &entry : json.at("prepare")) {
@@ -126,6 +142,11 @@ Manifest Reader::read(const Json &json) {
   for (const Json &site : json.at("sites"))
     manifest.sites.push_back({site.at("location"), site.at("text")});
   const Json &target = json.at("target");
+  manifest.device = target.value("device", "host");
+  if (manifest.device == "cuda")
+    readCuda(json);
+  else
+    require(manifest.device == "host", "an unknown device");
   manifest.architecture = target.at("architecture");
   manifest.cpu = target.at("cpu");
   target.at("features").get_to(manifest.features);

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <filesystem>
+#include <set>
 
 namespace baton {
 
@@ -42,6 +43,11 @@ struct Manifest {
     std::string text;
   };
 
+  /// From one rank to another.
+  using Edge = std::array<int, 2>;
+  /// A BatonGemm's type, batch, rows, columns and depth, which may be `?`.
+  using GemmShape = std::array<int64_t, 5>;
+
   /// Reads the file, and checks that every index in it is in range.
   static Manifest read(const std::filesystem::path &path);
 
@@ -60,6 +66,16 @@ struct Manifest {
   std::vector<std::string> features;
   size_t codeBytes = 0;
   std::string sourceFingerprint;
+
+  std::string device;
+  /// The rest is set only if that is "cuda".
+  std::string cudaArch;
+  bool tf32 = false;
+  size_t ptxBytes = 0;
+  std::vector<std::string> kernels;
+  std::vector<GemmShape> gemms;
+  /// Those that carry messages, in order.
+  std::set<Edge> edges;
 };
 
 } // namespace baton

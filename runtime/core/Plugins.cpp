@@ -1,4 +1,4 @@
-// Loads the transports that need libraries of their own.
+// Loads the devices and transports that need libraries of their own.
 
 #include "core/Plugins.h"
 #include "core/Error.h"
@@ -8,6 +8,16 @@
 
 using namespace baton;
 
+void *baton::loadPlugin(const std::filesystem::path &path, const char *symbol,
+                        std::string_view what, std::string_view remedy) {
+  // Global and never closed, because these libraries load plugins of their own.
+  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (void *address = library ? dlsym(library, symbol) : nullptr)
+    return address;
+  throw Error(Status::RunFailure, "cannot load ", what, ": ", dlerror(), "; ",
+              remedy);
+}
+
 bool baton::isLaunchedByMpi() {
   return std::getenv("OMPI_COMM_WORLD_SIZE") || std::getenv("PMIX_RANK") ||
          std::getenv("PMI_SIZE");
@@ -15,14 +25,23 @@ bool baton::isLaunchedByMpi() {
 
 std::unique_ptr<Transport>
 baton::loadMpiTransport(const std::filesystem::path &directory) {
-  // Global and never closed, because Open MPI loads plugins of its own.
-  void *library =
-      dlopen((directory / "libbaton-mpi.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void *create = library ? dlsym(library, "batonCreateMpiTransport") : nullptr;
-  if (!create)
-    throw Error(Status::RunFailure,
-                "cannot load the MPI transport: ", dlerror(),
-                "; install Open MPI and build Baton again");
   return std::unique_ptr<Transport>(
-      reinterpret_cast<decltype(&batonCreateMpiTransport)>(create)());
+      reinterpret_cast<decltype(&batonCreateMpiTransport)>(loadPlugin(
+          directory / "libbaton-mpi.so", "batonCreateMpiTransport",
+          "the MPI transport", "install Open MPI and build Baton again"))());
+}
+
+std::unique_ptr<Accelerator>
+baton::loadCudaDevice(const AcceleratorSetup &setup) {
+  std::filesystem::path path = setup.pluginDirectory / "libbaton-cuda.so";
+  if (!std::filesystem::exists(path))
+    throw Error(Status::RunFailure,
+                "this runtime was built without CUDA, so it can use no GPU; "
+                "install the CUDA toolkit and driver and build it again, or "
+                "use --device host");
+  return std::unique_ptr<Accelerator>(
+      reinterpret_cast<decltype(&batonCreateCudaDevice)>(loadPlugin(
+          path, "batonCreateCudaDevice", "CUDA",
+          "--device cuda needs an NVIDIA GPU, its driver and cuBLAS; without "
+          "them use --device host"))(setup));
 }

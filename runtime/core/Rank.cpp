@@ -2,6 +2,7 @@
 
 #include "core/Rank.h"
 #include "core/Error.h"
+#include "core/GemmWarmUp.h"
 
 #include <algorithm>
 #include <cstring>
@@ -14,10 +15,10 @@ static Tensor borrow(TensorType type, const Buffer &buffer) {
   return {std::move(type), {std::shared_ptr<void>(), buffer.get()}};
 }
 
-Rank::Rank(const Artefact &artefact, Device &device, Transport &transport,
+Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator, Transport &transport,
            Checkpoint *params, Clock::duration timeout)
     : artefact(artefact),
-      services{artefact.getManifest(), device, transport, timeout},
+      services{artefact.getManifest(), host, accelerator, transport, timeout},
       stage(artefact.getManifest().stages.at(transport.getRank())),
       params(params), body(artefact.getFunction(stage.symbol)),
       arguments(stage.arguments.size()), results(stage.results.size()),
@@ -33,11 +34,22 @@ Rank::Rank(const Artefact &artefact, Device &device, Transport &transport,
   });
   for (size_t i : order) {
     const Manifest::Port &port = stage.arguments[i];
-    if (port.source == Source::Prepared)
+    if (port.source == Source::Prepared) {
       prepare(services.manifest.prepare[port.index], arguments[i]);
-    else if (port.source != Source::Input)
+      tensors[i] = {arguments[i].whole.data.get(), arguments[i].whole.type.shape.data()};
+    } else if (port.source != Source::Input) {
       arguments[i].whole = loadWeight(port);
+      tensors[i] = expose(arguments[i]);
+    }
+    if (accelerator || port.source == Source::Prepared)
+      releaseWeightFiles();
   }
+}
+
+/// A tensor of the host's, as compute sees it.
+BatonTensor Rank::expose(Binding &binding) {
+  const auto &[type, data] = binding.whole;
+  return {services.makeVisible(data.get(), type.getBytes(), binding.storage), type.shape.data()};
 }
 
 Tensor Rank::loadWeight(const Manifest::Port &port) {
@@ -49,12 +61,11 @@ Tensor Rank::loadWeight(const Manifest::Port &port) {
 }
 
 void Rank::prepare(const Manifest::Function &function, Binding &binding) {
-  std::vector<Tensor> weights;
-  std::vector<BatonTensor> views;
-  weights.reserve(function.arguments.size());
-  for (const Manifest::Port &port : function.arguments) {
-    const Tensor &weight = weights.emplace_back(loadWeight(port));
-    views.push_back({weight.data.get(), weight.type.shape.data()});
+  std::vector<Binding> weights(function.arguments.size());
+  std::vector<BatonTensor> views(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    weights[i].whole = loadWeight(function.arguments[i]);
+    views[i] = expose(weights[i]);
   }
   frames[0].call(artefact.getFunction(function.symbol), views.data(),
                  [&](size_t, const int64_t *sizes) {
@@ -65,8 +76,12 @@ void Rank::prepare(const Manifest::Function &function, Binding &binding) {
                    return binding.storage.get();
                  });
   frames[0].drain();
+  weights.clear();
   services.arena.reset();
   services.pool.trim();
+}
+
+void Rank::releaseWeightFiles() {
   if (params)
     params->releasePages();
   if (inlineWeights)
@@ -87,10 +102,41 @@ int64_t Rank::countMicrobatches(const Manifest &manifest,
                              manifest.microbatches);
 }
 
+bool Rank::rehearseOnce(const std::vector<Tensor> &inputs, Accelerator::Phase phase) {
+  services.accelerator->setPhase(phase);
+  try {
+    runMicrobatches(inputs);
+    return true;
+  } catch (const RehearsalEnds &) {
+    for (Frame &frame : frames)
+      frame.drain();
+    return false;
+  }
+}
+
+void Rank::rehearse(const std::vector<Tensor> &inputs) {
+  if (!services.accelerator)
+    return;
+  services.trace = nullptr;
+  services.accelerator->setTrace(nullptr);
+  services.rehearsing = true;
+  // Only once the pool has stopped growing does a run get the same addresses
+  // each time, which a graph needs.
+  if (!rehearseOnce(inputs, Accelerator::Phase::Sizing))
+    warmUpGemms(services);
+  rehearseOnce(inputs, Accelerator::Phase::Capturing);
+  services.rehearsing = false;
+  services.accelerator->setPhase(Accelerator::Phase::Running);
+}
+
 void Rank::run(const std::vector<Tensor> &inputs, Trace *trace) {
   services.trace = trace;
   try {
+    if (services.accelerator)
+      services.accelerator->setTrace(trace);
     runMicrobatches(inputs);
+    if (services.accelerator)
+      services.accelerator->finish();
   } catch (...) {
     services.transport.abort();
     throw;
@@ -103,10 +149,12 @@ void Rank::runMicrobatches(const std::vector<Tensor> &inputs) {
   for (const Tensor &input : inputs)
     inputSizes.push_back(input.type.shape.data());
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (stage.arguments[i].source == Source::Input)
-      arguments[i].whole = inputs[stage.arguments[i].index];
-    tensors[i] = {arguments[i].whole.data.get(),
-                  arguments[i].whole.type.shape.data()};
+    const Manifest::Port &port = stage.arguments[i];
+    if (port.source != Source::Input)
+      continue;
+    arguments[i].whole = inputs[port.index];
+    if (!port.batch)
+      tensors[i] = expose(arguments[i]);
   }
 
   batch = getBatchSize(services.manifest, inputs);
@@ -120,6 +168,8 @@ void Rank::runMicrobatches(const std::vector<Tensor> &inputs) {
     int64_t extra = batch % count;
     frameOf(index).start(index, index * rows + std::min(index, extra),
                          rows + (index < extra), inputSizes.data());
+    if (services.accelerator)
+      uploadRows(frameOf(index));
     if (prefetch)
       frameOf(index).call(prefetch);
   };
@@ -130,9 +180,24 @@ void Rank::runMicrobatches(const std::vector<Tensor> &inputs) {
     compute(frameOf(index));
     if (index > 0)
       frameOf(index - 1).drain();
-    progress.fetch_add(1, std::memory_order_relaxed);
+    progress.fetch_add(services.rehearsing ? 0 : 1, std::memory_order_relaxed);
   }
   frameOf(count - 1).drain();
+}
+
+static size_t getRowBytes(const Tensor &whole, const Shape &sizes) {
+  return TensorType{whole.type.element, sizes}.getBytes();
+}
+
+void Rank::uploadRows(Frame &frame) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Manifest::Port &port = stage.arguments[i];
+    if (!port.batch)
+      continue;
+    std::byte *rows = getRows(frame, port, arguments[i]);
+    copyRows(frame, port, arguments[i]);
+    frame.getResidence().uploadInput(i, rows, getRowBytes(arguments[i].whole, arguments[i].sizes), frame.getMicrobatch());
+  }
 }
 
 void Rank::compute(Frame &frame) {
@@ -142,11 +207,19 @@ void Rank::compute(Frame &frame) {
       continue;
     tensors[i].data = getRows(frame, port, arguments[i]);
     tensors[i].sizes = arguments[i].sizes.data();
-    copyRows(frame, port, arguments[i]);
+    if (services.accelerator)
+      tensors[i].data = frame.getResidence().useInput(i);
+    else
+      copyRows(frame, port, arguments[i]);
   }
   frame.call(body, tensors.data(), [&](size_t index, const int64_t *sizes) {
     return placeResult(frame, index, sizes);
   });
+  if (services.accelerator) {
+    frame.getResidence().downloadOutputs(frame.getMicrobatch());
+    if (std::ranges::any_of(results, [](const Binding &result) { return result.gathered != nullptr; }))
+      frame.getResidence().awaitOutputs();
+  }
   for (size_t i = 0; i < results.size(); ++i)
     copyRows(frame, stage.results[i], results[i]);
 }
@@ -176,7 +249,7 @@ std::byte *Rank::getRows(const Frame &frame, const Manifest::Port &port,
   RowLayout layout(binding.whole.type, *port.batch, batch);
   if (layout.runs == 1)
     return binding.whole.data.get() + frame.getFirstRow() * layout.rowBytes;
-  services.pool.reserve(binding.gathered,
+  services.getHostPool().reserve(binding.gathered,
                         layout.runs * frame.getRows() * layout.rowBytes);
   return binding.gathered.get();
 }
@@ -188,7 +261,7 @@ void Rank::copyRows(const Frame &frame, const Manifest::Port &port,
     return;
   RowLayout layout(binding.whole.type, *port.batch, batch);
   size_t bytes = frame.getRows() * layout.rowBytes;
-  if (layout.runs == 1 || bytes == 0)
+  if (layout.runs == 1 || bytes == 0 || services.rehearsing)
     return;
   Clock::time_point begin = Clock::now();
   for (size_t run = 0; run < layout.runs; ++run) {
@@ -205,7 +278,7 @@ void Rank::copyRows(const Frame &frame, const Manifest::Port &port,
         {Trace::Category::Copy, frame.getMicrobatch(), begin, Clock::now()});
 }
 
-std::byte *Rank::placeResult(const Frame &frame, size_t index,
+std::byte *Rank::placeResult(Frame &frame, size_t index,
                              const int64_t *sizes) {
   const Manifest::Port &port = stage.results.at(index);
   Binding &binding = results[index];
@@ -218,14 +291,17 @@ std::byte *Rank::placeResult(const Frame &frame, size_t index,
     size = size / frame.getRows() * batch;
   }
   if (frame.getMicrobatch() == 0) {
-    services.pool.reserve(binding.storage, type.getBytes());
+    services.getHostPool().reserve(binding.storage, type.getBytes());
     binding.whole = borrow(type, binding.storage);
   }
   if (!joins || type != binding.whole.type)
     throw Error(Status::RunFailure, "the shape of output ", port.index,
                 " depends on the data of micro-batch ", frame.getMicrobatch(),
                 ", so the parts cannot be joined; use one micro-batch");
-  return getRows(frame, port, binding);
+  std::byte *rows = getRows(frame, port, binding);
+  if (!services.accelerator)
+    return rows;
+  return frame.getResidence().placeOutput(rows, getRowBytes(binding.whole, binding.sizes));
 }
 
 Tensor Rank::getOutput(size_t output) const {
@@ -236,7 +312,7 @@ Tensor Rank::getOutput(size_t output) const {
 size_t Rank::getPeakBytes() const {
   size_t bytes = services.pool.getPeakBytes();
   for (const Binding &argument : arguments)
-    if (!argument.storage)
+    if (!argument.storage && !services.accelerator)
       bytes += argument.whole.type.getBytes();
   return bytes;
 }

@@ -13,8 +13,12 @@ class Rank {
 public:
   /// Loads and prepares the weights of this rank's stage, and no others.
   /// `params` may be null if the stage has no `baton.param`.
-  Rank(const Artefact &artefact, Device &device, Transport &transport,
-       Checkpoint *params, Clock::duration timeout);
+  /// `accelerator` is null if the artefact is for the host.
+  Rank(const Artefact &artefact, Device &host, Accelerator *accelerator, Transport &transport, Checkpoint *params, Clock::duration timeout);
+
+  /// Does ahead of time all that would block a GPU's run on inputs of these
+  /// shapes. No rank may start to run before every rank has rehearsed.
+  void rehearse(const std::vector<Tensor> &inputs);
 
   /// Runs every micro-batch, and returns when all of this rank's transfers are
   /// complete. The inputs have been checked. A failure aborts the transport.
@@ -35,7 +39,7 @@ private:
   struct Binding {
     /// For the whole batch.
     Tensor whole;
-    /// Holds `whole` if this rank made it.
+    /// Holds `whole` if this rank made it, or else a GPU's copy of it.
     Buffer storage{};
     /// The running micro-batch's sizes, and its rows if they lie apart.
     Shape sizes;
@@ -43,14 +47,19 @@ private:
   };
 
   Tensor loadWeight(const Manifest::Port &port);
+  BatonTensor expose(Binding &binding);
   void prepare(const Manifest::Function &function, Binding &binding);
+  void releaseWeightFiles();
+  /// Returns false if it met control flow that depends on data.
+  bool rehearseOnce(const std::vector<Tensor> &inputs, Accelerator::Phase phase);
+  void uploadRows(Frame &frame);
   void runMicrobatches(const std::vector<Tensor> &inputs);
   void compute(Frame &frame);
   std::byte *getRows(const Frame &frame, const Manifest::Port &port,
                      Binding &binding);
   void copyRows(const Frame &frame, const Manifest::Port &port,
                 Binding &binding);
-  std::byte *placeResult(const Frame &frame, size_t index,
+  std::byte *placeResult(Frame &frame, size_t index,
                          const int64_t *sizes);
 
   const Artefact &artefact;

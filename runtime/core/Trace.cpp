@@ -27,13 +27,13 @@ std::string Trace::toEvents(int rank, Clock::time_point origin) && {
   std::string events =
       nameEvent("process_name", rank, 0, concat("rank ", rank));
   events += ",\n" + nameEvent("thread_name", rank, 0, "compute");
-  // Viewers nest the spans of a lane, so transfers that overlap need several.
+  // Viewers nest the spans of a lane, so those that overlap need several.
   std::vector<Span> lastInLane;
   std::ranges::sort(spans, {}, &Span::begin);
   for (const Span &span : spans) {
     const char *category = kCategoryNames[static_cast<size_t>(span.category)];
     size_t lane = 0;
-    if (span.category == Category::Send || span.category == Category::Recv) {
+    if (span.category != Category::Compute) {
       auto free = std::ranges::find_if(lastInLane, [&](const Span &last) {
         return last.category == span.category && last.end <= span.begin;
       });

@@ -23,6 +23,8 @@ struct Transfer {
   Channel channel = Channel::Program;
   std::byte *data = nullptr;
   size_t bytes = 0;
+  /// For the trace.
+  int64_t microbatch = 0;
 
   /// Set by the transport before `complete`. A receive whose send has another
   /// size is complete but not `matched`.
@@ -43,9 +45,13 @@ public:
   virtual std::string_view getName() const = 0;
   virtual int getRank() const = 0;
   virtual int getSize() const = 0;
+  /// Whether all ranks share an address space.
+  virtual bool isOneProcess() const { return false; }
 
   virtual void send(Transfer &transfer) = 0;
   virtual void receive(Transfer &transfer) = 0;
+  /// Moves transfers along without blocking. Throws as `wait` does.
+  virtual void poll() = 0;
   /// Returns false if the deadline comes first. Throws PeerFailed if the
   /// transport has been aborted.
   virtual bool wait(Transfer &transfer, Clock::time_point deadline) = 0;

@@ -12,7 +12,7 @@ class HostDevice final : public Device {
 public:
   explicit HostDevice(unsigned threads) : pool(threads) {}
 
-  std::string_view getName() const override { return "host"; }
+  
   std::byte *allocate(size_t bytes) override;
   void deallocate(std::byte *data) override;
   int32_t launch(BatonKernel kernel, const int64_t *arguments, int64_t tasks,

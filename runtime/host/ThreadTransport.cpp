@@ -57,8 +57,17 @@ public:
     return static_cast<int>(fabric->inboxes.size());
   }
 
+  bool isOneProcess() const override { return true; }
+
   void send(Transfer &transfer) override { post(transfer, /*sends=*/true); }
   void receive(Transfer &transfer) override { post(transfer, /*sends=*/false); }
+
+  void poll() override {
+    if (!fabric->aborted)
+      return;
+    abort();
+    throw PeerFailed();
+  }
 
   bool wait(Transfer &transfer, Clock::time_point deadline) override {
     auto settled = [&] { return transfer.complete || fabric->aborted; };
@@ -68,10 +77,9 @@ public:
       if (!doorbell.rung.wait_until(lock, deadline, settled))
         return false;
     }
-    if (transfer.complete)
-      return true;
-    abort();
-    throw PeerFailed();
+    if (!transfer.complete)
+      poll();
+    return true;
   }
 
   void abort() noexcept override {

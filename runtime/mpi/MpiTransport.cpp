@@ -2,6 +2,7 @@
 
 #include "core/Error.h"
 #include "core/Plugins.h"
+#include "core/Polling.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -18,8 +19,6 @@ using namespace std::chrono_literals;
 /// MPI moves nothing unless it is called, so a thread calls it this often while
 /// the rank computes.
 constexpr auto kProgressInterval = 500us;
-/// A rank that has waited this long polls between short sleeps.
-constexpr auto kBusyWaitLimit = 20ms;
 
 /// MPI's counts are ints, so a large message goes in chunks.
 static size_t getChunkBytes() {
@@ -73,24 +72,18 @@ public:
   void send(Transfer &transfer) override { post(transfer, /*sends=*/true); }
   void receive(Transfer &transfer) override { post(transfer, /*sends=*/false); }
 
+  void poll() override {
+    std::scoped_lock lock(mutex);
+    progress();
+    throwIfAborted();
+  }
+
   bool wait(Transfer &transfer, Clock::time_point deadline) override {
-    for (Clock::time_point start = Clock::now(); !transfer.complete;) {
-      {
-        std::scoped_lock lock(mutex);
+    return pollUntil(deadline, [&] {
+      if (!transfer.complete)
         poll();
-        throwIfAborted();
-      }
-      Clock::time_point now = Clock::now();
-      if (transfer.complete)
-        break;
-      if (now > deadline)
-        return false;
-      if (now - start > kBusyWaitLimit)
-        std::this_thread::sleep_for(50us);
-      else
-        std::this_thread::yield();
-    }
-    return true;
+      return transfer.complete.load();
+    });
   }
 
   void abort() noexcept override {
@@ -101,9 +94,12 @@ public:
 private:
   struct Pending {
     Transfer *transfer;
-    bool sends;
-    std::vector<MPI_Request> chunks;
+    /// A receive's chunks are added as they are found.
+    bool hasAllChunks;
+    std::vector<MPI_Request> chunks{};
     size_t chunksDone = 0;
+    /// Takes the chunks of a message that has another size.
+    std::list<std::vector<std::byte>> discarded{};
   };
 
   int getCount(const Transfer &transfer, size_t chunk) const {
@@ -129,57 +125,69 @@ private:
   void post(Transfer &transfer, bool sends) {
     std::scoped_lock lock(mutex);
     throwIfAborted();
-    // The last chunk is short, or even empty, so that two different sizes
-    // always differ in some chunk.
-    Pending &entry = pending.emplace_back(
-        Pending{&transfer, sends,
-                std::vector<MPI_Request>(transfer.bytes / chunkBytes + 1)});
-    auto tag = static_cast<int>(transfer.channel);
-    for (size_t i = 0; i < entry.chunks.size(); ++i) {
-      std::byte *data = transfer.data + i * chunkBytes;
+    Pending &entry = pending.emplace_back(Pending{&transfer, sends});
+    // The last chunk is short, or even empty, which marks it as the last.
+    for (size_t i = 0; sends && i <= transfer.bytes / chunkBytes; ++i) {
       // A synchronous send, because buffering would hide deadlocks.
-      check(sends
-                ? MPI_Issend(data, getCount(transfer, i), MPI_BYTE,
-                             transfer.peer, tag, communicator, &entry.chunks[i])
-                : MPI_Irecv(data, getCount(transfer, i), MPI_BYTE,
-                            transfer.peer, tag, communicator, &entry.chunks[i]),
+      check(MPI_Issend(transfer.data + i * chunkBytes, getCount(transfer, i), MPI_BYTE,
+                       transfer.peer, static_cast<int>(transfer.channel), communicator, &entry.chunks.emplace_back()),
             transfer);
       throwIfAborted();
     }
+    if (!sends)
+      progress();
     if (parked)
       wake.notify_all();
   }
 
-  bool isFinished(Pending &entry) {
+  /// Looks before it receives, because Open MPI writes past the end of a buffer
+  /// that is too short before it reports that.
+  void findChunks(Pending &entry) {
     Transfer &transfer = *entry.transfer;
+    while (!entry.hasAllChunks && !aborted) {
+      int found = 0;
+      int count = 0;
+      MPI_Message message = MPI_MESSAGE_NULL;
+      MPI_Status status;
+      check(MPI_Improbe(transfer.peer, static_cast<int>(transfer.channel), communicator, &found, &message, &status), transfer);
+      if (!found)
+        return;
+      MPI_Get_count(&status, MPI_BYTE, &count);
+      size_t chunk = entry.chunks.size();
+      transfer.matched = transfer.matched && count == getCount(transfer, chunk);
+      entry.hasAllChunks = static_cast<size_t>(count) < chunkBytes;
+      std::byte *data = transfer.matched ? transfer.data + chunk * chunkBytes : entry.discarded.emplace_back(count).data();
+      check(MPI_Imrecv(data, count, MPI_BYTE, &message, &entry.chunks.emplace_back()), transfer);
+    }
+  }
+
+  bool isFinished(Pending &entry) {
     for (size_t &i = entry.chunksDone; i < entry.chunks.size(); ++i) {
       int done = 0;
-      MPI_Status status;
-      int code = MPI_Test(&entry.chunks[i], &done, &status);
-      int kind = MPI_SUCCESS;
-      MPI_Error_class(code, &kind);
-      int count = 0;
-      if (kind == MPI_SUCCESS && done && !entry.sends) {
-        MPI_Get_count(&status, MPI_BYTE, &count);
-        transfer.matched = count == getCount(transfer, i);
-      }
-      transfer.matched &= kind != MPI_ERR_TRUNCATE;
-      if (!transfer.matched)
-        return true;
-      check(code, transfer);
+      check(MPI_Test(&entry.chunks[i], &done, MPI_STATUS_IGNORE), *entry.transfer);
       if (!done || aborted)
         return false;
     }
-    return true;
+    return entry.hasAllChunks;
   }
 
   /// With the mutex held.
-  void poll() {
+  void progress() {
+    // An edge's next chunk belongs to its oldest receive that lacks one.
+    std::vector<std::pair<int, Channel>> waiting;
     pending.remove_if([&](Pending &entry) {
+      if (aborted)
+ return false;
+ Transfer &transfer = *entry.transfer;
+      if (std::pair edge(transfer.peer, transfer.channel); std::ranges::count(waiting, edge) == 0) {
+        findChunks(entry);
+        if (!entry.hasAllChunks)
+          waiting.push_back(edge);
+      }
       if (aborted || !isFinished(entry))
         return false;
-      entry.transfer->completedAt = Clock::now();
-      entry.transfer->complete = true;
+      transfer.completedAt = Clock::now();
+      transfer.complete = true;
       return true;
     });
   }
@@ -194,7 +202,7 @@ private:
         wake.wait(lock);
       else
         wake.wait_for(lock, kProgressInterval);
-      poll();
+      progress();
     }
   }
 

@@ -11,6 +11,9 @@ namespace baton {
 
 /// The directory that this executable is in.
 std::filesystem::path getToolDirectory();
+inline std::filesystem::path getPluginDirectory() {
+ return getToolDirectory().parent_path() / "lib";
+}
 
 struct CompileStatistics {
   double seconds = 0;

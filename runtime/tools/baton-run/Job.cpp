@@ -30,12 +30,19 @@ fs::path Job::compileIfSource() {
     statistics = temporary.emplace(options).getStatistics();
     return temporary->getPath();
   }
+  return options.model;
+}
+
+void Job::loadArtefact(const fs::path &path) {
+  artefact = std::make_unique<Artefact>(path);
+  const Manifest &manifest = artefact->getManifest();
   for (const std::string &flag : options.compileFlags)
-    if (flag != "--no-cache" && flag != "--device=host")
+    if (path == options.model && flag != "--no-cache" && flag != "--device=" + manifest.device)
       throw Error(Status::WrongUsage, options.model,
                   " is already compiled, so ", flag,
                   " cannot apply; give it to baton-compile");
-  return options.model;
+  gpus.resize(manifest.stages.size());
+  gpuTransports.resize(gpus.size());
 }
 
 static const Manifest::Port *findParam(const Manifest &manifest) {
@@ -75,7 +82,7 @@ void Job::checkAgreement(Transport &transport) const {
   const Manifest &manifest = artefact->getManifest();
   std::string plan =
       concat("program ", manifest.sourceFingerprint.substr(0, 12), ", ",
-             manifest.microbatches, " micro-batches, ",
+             manifest.microbatches, " micro-batches, ", manifest.device, ", ",
              options.repeat.value_or(0), " repeats, inputs");
   for (const Tensor &input : inputs)
     plan += " " + input.type.getName();
@@ -100,8 +107,7 @@ void Job::runAsRank(Transport &transport) {
   path = group.broadcast(temporary ? fs::absolute(path).string() : "");
   group.together([&] {
     std::error_code error;
-    artefact = std::make_unique<Artefact>(
-        fs::exists(path, error) ? path : compileIfSource());
+    loadArtefact(fs::exists(path, error) ? path : compileIfSource());
     size_t stages = artefact->getManifest().stages.size();
     if (stages != static_cast<size_t>(transport.getSize()))
       throw Error(Status::WrongUsage, options.model, ": the mesh has ", stages,
@@ -115,7 +121,7 @@ void Job::runAsRank(Transport &transport) {
 }
 
 void Job::runOnThreads() {
-  artefact = std::make_unique<Artefact>(compileIfSource());
+  loadArtefact(compileIfSource());
   loadInputs();
   std::vector<std::unique_ptr<Transport>> transports = makeThreadTransports(
       static_cast<int>(artefact->getManifest().stages.size()));
@@ -153,6 +159,21 @@ static std::string getHostName() {
   return system.nodename;
 }
 
+/// How many ranks are in the same `place`, and how many of those come first.
+static std::pair<int, int> countNeighbours(Transport &transport, const std::string &place) {
+  Collectives group(transport);
+  std::vector<std::string> places = group.gather(place);
+  auto count = [&](size_t rank) {
+    return concat(std::ranges::count(places, places[rank]), ' ',
+                  std::count(places.data(), &places[rank], places[rank]));
+  };
+  for (size_t peer = 1; peer < places.size(); ++peer)
+    group.send(static_cast<int>(peer), count(peer));
+  std::pair<int, int> counts;
+  std::istringstream(transport.getRank() == 0 ? count(0) : group.receive(0)) >> counts.first >> counts.second;
+  return counts;
+}
+
 /// This rank's share of the cores that it may run on.
 static unsigned shareCores(Transport &transport) {
   cpu_set_t cores;
@@ -162,14 +183,16 @@ static unsigned shareCores(Transport &transport) {
       known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
   std::string place = getHostName();
   place.append(reinterpret_cast<const char *>(&cores), sizeof cores);
-  Collectives group(transport);
-  std::vector<std::string> places = group.gather(place);
-  for (size_t peer = 1; peer < places.size(); ++peer)
-    group.send(static_cast<int>(peer),
-               concat(std::ranges::count(places, places[peer])));
-  int64_t sharers = transport.getRank() == 0 ? std::ranges::count(places, place)
-                                             : std::stoll(group.receive(0));
-  return std::max<int64_t>(count / sharers, 1);
+  return std::max(count / countNeighbours(transport, place).first, 1U);
+}
+
+Transport &Job::openGpu(Transport &transport, int localRank) {
+  int rank = transport.getRank();
+  Collectives(transport).together([&] {
+    gpus[rank] = loadCudaDevice({*artefact, rank, localRank, options.timeout, getPluginDirectory()});
+  });
+  gpuTransports[rank] = gpus[rank]->connect(transport);
+  return *gpuTransports[rank];
 }
 
 /// Ranks on rank 0's host share its clock. The others take this moment.
@@ -181,13 +204,15 @@ static Clock::time_point agreeOnOrigin(Collectives &group) {
                   : Clock::now();
 }
 
-void Job::runRank(Transport &transport) {
+void Job::runRank(Transport &host) {
   const Manifest &manifest = artefact->getManifest();
+  bool onGpu = manifest.device == "cuda";
+  Transport &transport = onGpu ? openGpu(host, countNeighbours(host, getHostName()).second) : host;
   bool isFirst = transport.getRank() == 0;
   Measurements measurements;
   measurements.compile = statistics;
   measurements.microbatches = Rank::countMicrobatches(manifest, inputs);
-  measurements.threads = options.threads.value_or(shareCores(transport));
+  measurements.threads = onGpu ? 1 : options.threads.value_or(shareCores(transport));
 
   std::unique_ptr<HostDevice> device;
   std::unique_ptr<Checkpoint> params;
@@ -199,13 +224,13 @@ void Job::runRank(Transport &transport) {
       device = std::make_unique<HostDevice>(measurements.threads);
       if (!options.weights.empty())
         params = std::make_unique<Checkpoint>(options.weights);
-      rank = std::make_unique<Rank>(*artefact, *device, transport, params.get(),
-                                    options.timeout);
+      rank = std::make_unique<Rank>(*artefact, *device, gpus[host.getRank()].get(), transport, params.get(), options.timeout);
+      rank->rehearse(inputs);
     });
     measurements.loadSeconds = getSecondsSince(start);
   }
   // Everything is mapped, so nothing is left behind however the run ends.
-  if (isFirst || transport.getName() != "threads")
+  if (isFirst || !host.isOneProcess())
     temporary.reset();
 
   int64_t runs = options.repeat ? *options.repeat + 1 : 1;
@@ -234,7 +259,7 @@ void Job::runRank(Transport &transport) {
   }
 
   try {
-    deliverResults(options, manifest, transport, *device, *rank, measurements);
+    deliverResults(options, manifest, transport, *rank, measurements);
   } catch (...) {
     transport.abort();
     throw;

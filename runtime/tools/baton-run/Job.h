@@ -4,7 +4,7 @@
 #define BATON_RUNTIME_TOOLS_JOB_H
 
 #include "Compiler.h"
-#include "core/Artefact.h"
+#include "core/Plugins.h"
 
 namespace baton {
 
@@ -20,15 +20,22 @@ public:
 
 private:
   std::filesystem::path compileIfSource();
+  void loadArtefact(const std::filesystem::path &path);
   void loadInputs();
   void checkAgreement(Transport &transport) const;
-  void runRank(Transport &transport);
+  /// Returns the transport for the program's messages.
+  Transport &openGpu(Transport &transport, int localRank);
+  void runRank(Transport &host);
 
   Options options;
   std::optional<TemporaryArtefact> temporary;
   CompileStatistics statistics;
   std::unique_ptr<Artefact> artefact;
   std::vector<Tensor> inputs;
+  /// By rank. Closing these can take long after a failure, so they outlive the
+  /// rank, and the failure is printed first.
+  std::vector<std::unique_ptr<Accelerator>> gpus;
+  std::vector<std::unique_ptr<Transport>> gpuTransports;
 };
 
 } // namespace baton

@@ -27,15 +27,15 @@ threads of this process, or under `mpirun -n STAGES` one process each.
 
 With a source, these go to baton-compile, whose --help explains them:
   --stages S  --microbatches M  --batch I:D  --entry NAME  --target-cpu NAME
-  --device host  --width 1  --no-cache
+  --device host|cuda  --cuda-arch sm_XX  --tf32  --width 1  --no-cache
 
 Exit status: 0 success, 1 invalid program or input, 2 wrong usage, 3 failure
 while running.
 )";
 
-constexpr std::array<std::string_view, 7> kCompileFlags = {
+constexpr std::array<std::string_view, 8> kCompileFlags = {
     "--stages",     "--microbatches", "--batch", "--entry",
-    "--target-cpu", "--device",       "--width"};
+    "--target-cpu", "--device",       "--width", "--cuda-arch"};
 
 template <typename... Parts>
 static Error wrongUsage(const Parts &...parts) {
@@ -95,7 +95,7 @@ Options Options::parse(std::span<char *> arguments) {
     }
     if (word == "--random-inputs") {
       options.randomInputs = true;
-    } else if (word == "--no-cache") {
+    } else if (word == "--no-cache" || word == "--tf32") {
       options.compileFlags.push_back(word);
     } else if (!word.starts_with('-') || word == "-") {
       if (!options.model.empty())

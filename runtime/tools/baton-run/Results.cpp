@@ -48,7 +48,7 @@ static std::string summarise(size_t index, const Tensor &tensor) {
   return text + "\n";
 }
 
-static std::string makeReport(const Transport &transport, const Device &device,
+static std::string makeReport(const Transport &transport, const Manifest &manifest,
                               const Measurements &measurements,
                               const std::vector<std::string> &peakBytes) {
   Json peaks = Json::array();
@@ -56,7 +56,7 @@ static std::string makeReport(const Transport &transport, const Device &device,
     peaks.push_back(std::stoull(bytes));
   return toText({{"ranks", transport.getSize()},
                  {"microbatches", measurements.microbatches},
-                 {"device", device.getName()},
+                 {"device", manifest.device},
                  {"transport", transport.getName()},
                  {"threads", measurements.threads},
                  {"compile_seconds", measurements.compile.seconds},
@@ -71,7 +71,7 @@ static std::string makeReport(const Transport &transport, const Device &device,
 }
 
 void baton::deliverResults(const Options &options, const Manifest &manifest,
-                           Transport &transport, const Device &device,
+                           Transport &transport, 
                            const Rank &rank, const Measurements &measurements) {
   Collectives group(transport);
   auto produce = [&](size_t output, const Sink &sink) {
@@ -121,7 +121,7 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
   }
   if (!options.report.empty()) {
     files.begin(options.report);
-    files.append(makeReport(transport, device, measurements, peaks));
+    files.append(makeReport(transport, manifest, measurements, peaks));
   }
   files.commit();
 

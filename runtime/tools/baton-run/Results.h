@@ -20,7 +20,7 @@ struct Measurements {
 
 /// Every rank calls this once it has run.
 void deliverResults(const Options &options, const Manifest &manifest,
-                    Transport &transport, const Device &device,
+                    Transport &transport, 
                     const Rank &rank, const Measurements &measurements);
 
 } // namespace baton

@@ -9,16 +9,16 @@
 
 using namespace baton;
 
-static void run(std::span<char *> arguments, Transport *mpi) {
+static void run(std::span<char *> arguments, Transport *mpi, std::optional<Job> &job) {
   Options options;
   auto parse = [&] { options = Options::parse(arguments); };
   mpi ? Collectives(*mpi).together(parse) : parse();
   if (!options.information.empty())
     std::cout << options.information;
   else if (mpi)
-    Job(std::move(options)).runAsRank(*mpi);
+    job.emplace(std::move(options)).runAsRank(*mpi);
   else
-    Job(std::move(options)).runOnThreads();
+    job.emplace(std::move(options)).runOnThreads();
 }
 
 static int report(Status status, std::string_view message) {
@@ -27,13 +27,14 @@ static int report(Status status, std::string_view message) {
   return static_cast<int>(status);
 }
 
-int main(int argc, char **argv) {
-  // Outlives the handlers, since its end may be the end of the process.
+static int runAndReport(std::span<char *> arguments) {
+  // Both outlive the handlers, since their end may be the end of the process.
   std::unique_ptr<Transport> mpi;
+  std::optional<Job> job;
   try {
     if (isLaunchedByMpi())
-      mpi = loadMpiTransport(getToolDirectory().parent_path() / "lib");
-    run({argv + 1, argv + argc}, mpi.get());
+      mpi = loadMpiTransport(getPluginDirectory());
+    run(arguments, mpi.get(), job);
     return 0;
   } catch (const PeerFailed &error) {
     return static_cast<int>(error.getStatus());
@@ -46,4 +47,12 @@ int main(int argc, char **argv) {
     return report(Status::RunFailure,
                   noMemory ? "out of memory" : error.what());
   }
+}
+
+int main(int argc, char **argv) {
+  int status = runAndReport({argv + 1, argv + argc});
+  // A GPU driver's exit handlers would wait for work that may never end.
+  if (status == static_cast<int>(Status::RunFailure))
+    std::_Exit(status);
+  return status;
 }

@@ -41,6 +41,34 @@ struct BatonTensor {
 typedef int32_t (*BatonKernel)(const int64_t *arguments, int64_t begin,
                                int64_t end);
 
+/* The block size that CUDA kernels are generated for. Their first parameter
+ * points to an int32_t, which the first check that fails sets to its status. */
+enum { BATON_CUDA_BLOCK_THREADS = 256 };
+
+/* The type of a GEMM's factors. Products of 16-bit floats are summed and stored
+ * in f32. */
+enum { BATON_GEMM_F32, BATON_GEMM_F64, BATON_GEMM_F16, BATON_GEMM_BF16 };
+
+/* Strides are in elements, and each row is contiguous. */
+struct BatonMatrices {
+  void *data;
+  int64_t batchStride;
+  int64_t rowStride;
+};
+
+/* out[batch, rows, columns] = lhs[batch, rows, depth] * rhs[batch, depth,
+ * columns] */
+struct BatonGemm {
+  int64_t type;
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  struct BatonMatrices lhs;
+  struct BatonMatrices rhs;
+  struct BatonMatrices out;
+};
+
 struct BatonCall;
 
 /* What generated code may ask of the runtime. A service fails by returning
@@ -66,6 +94,19 @@ struct BatonServices {
                                     int64_t site);
   /* Lets the runtime free the transfer's memory once it is complete. */
   int64_t (*release)(struct BatonCall *, int64_t ticket);
+
+  /* For a GPU, where all tensors are in its memory and work is queued in order.
+   * `kernel` counts in the manifest's `kernels`. */
+  int64_t (*launchThreads)(struct BatonCall *, int64_t kernel,
+                           const int64_t *arguments, int64_t argumentCount,
+                           int64_t threads, int64_t site);
+  int64_t (*multiply)(struct BatonCall *, const struct BatonGemm *gemm,
+                      int64_t site);
+  /* Waits for the queued work, and returns a copy of up to 8 bytes. */
+  const void *(*read)(struct BatonCall *, const void *data, int64_t bytes,
+                      int64_t site);
+  /* The GPU's copy of one of the code's own constants. */
+  void *(*mirror)(struct BatonCall *, const void *constant, int64_t bytes);
 };
 
 /* One call of a generated function. Generated code has no other state. */

@@ -1,0 +1,52 @@
+// What all of a rank's micro-batches share.
+
+#ifndef BATON_RUNTIME_CORE_RANKSERVICES_H
+#define BATON_RUNTIME_CORE_RANKSERVICES_H
+
+#include "core/Accelerator.h"
+#include "core/BufferPool.h"
+#include "core/Device.h"
+
+#include <unordered_map>
+
+namespace baton {
+
+struct RankServices {
+  const Manifest &manifest;
+  Device &host;
+  /// Null if the host computes.
+  Accelerator *accelerator;
+  Transport &transport;
+  Clock::duration timeout;
+
+  /// The memory that compute works in.
+  BufferPool pool{accelerator ? accelerator->getMemory() : host};
+  BufferPool pinnedPool{accelerator ? accelerator->getPinnedMemory() : host};
+  /// One is enough, since micro-batches compute one at a time.
+  Buffer arena{};
+  /// The GPU's copies of the code's constants.
+  std::unordered_map<const void *, Buffer> mirrors{};
+  /// Null when the run is not traced.
+  Trace *trace = nullptr;
+  /// No data moves in a rehearsal.
+  bool rehearsing = false;
+
+  /// For inputs and outputs.
+  BufferPool &getHostPool() { return accelerator ? pinnedPool : pool; }
+
+  /// Where compute finds `bytes` of the host's: there, or in `copy`.
+  std::byte *makeVisible(std::byte *data, size_t bytes, Buffer &copy) {
+    if (!accelerator)
+      return data;
+    pool.reserve(copy, bytes);
+    accelerator->computeAfter(accelerator->upload(copy.get(), data, bytes, 0));
+    return copy.get();
+  }
+};
+
+/// Thrown when a rehearsal reaches control flow that depends on data.
+struct RehearsalEnds {};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_RANKSERVICES_H

@@ -1,0 +1,46 @@
+// Moves one micro-batch's inputs and outputs to and from a GPU.
+
+#ifndef BATON_RUNTIME_CORE_RESIDENCE_H
+#define BATON_RUNTIME_CORE_RESIDENCE_H
+
+#include "core/RankServices.h"
+
+#include <map>
+
+namespace baton {
+
+/// A micro-batch's rows of the inputs and outputs, while they are on the GPU.
+class Residence {
+public:
+  explicit Residence(RankServices &rank) : rank(rank) {}
+
+  /// Starts a copy that may overlap the previous micro-batch's compute.
+  void uploadInput(size_t argument, const std::byte *rows, size_t bytes,
+                   int64_t microbatch);
+  /// Later compute waits until the input has arrived.
+  std::byte *useInput(size_t argument);
+
+  /// Where to compute the rows that are to end up at `destination`.
+  std::byte *placeOutput(std::byte *destination, size_t bytes);
+  void downloadOutputs(int64_t microbatch);
+  void awaitOutputs();
+
+  /// Waits for the outputs, and frees the memory.
+  void end();
+
+private:
+  struct Rows {
+    Buffer buffer;
+    size_t bytes = 0;
+    std::byte *destination = nullptr;
+    Fence copied{};
+  };
+
+  RankServices &rank;
+  std::map<size_t, Rows> inputs;
+  std::vector<Rows> outputs;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_CORE_RESIDENCE_H

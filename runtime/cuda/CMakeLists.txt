@@ -1,0 +1,16 @@
+# Shared, because the NCCL plugin builds on it.
+add_library(baton-cuda SHARED
+  ComputeQueue.cpp
+  CopyLink.cpp
+  CudaDevice.cpp
+  Driver.cpp
+  Gemms.cpp
+  Kernels.cpp
+  LinkTransport.cpp
+  Memory.cpp
+  StagedLink.cpp
+  StagingRing.cpp)
+target_link_libraries(baton-cuda
+  PUBLIC BatonRuntime CUDA::cuda_driver
+  PRIVATE CUDA::cublasLt)
+add_dependencies(baton-run baton-cuda)

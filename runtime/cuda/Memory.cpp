@@ -1,0 +1,87 @@
+// A GPU's memory and pinned host memory, taken without blocking a run.
+
+#include "cuda/Memory.h"
+#include "core/Error.h"
+
+#include <bit>
+#include <cstdlib>
+
+using namespace baton;
+using namespace baton::cuda;
+
+DeviceMemory::~DeviceMemory() {
+  if (context.isAbandoned())
+    return;
+  context.makeCurrent();
+  for (std::byte *data : retired)
+    cuMemFree(toAddress(data));
+}
+
+std::byte *DeviceMemory::allocate(size_t bytes) {
+  collect();
+  CUdeviceptr address = 0;
+  CUresult result =
+      queue.mayBlock()
+          ? cuMemAlloc(&address, bytes)
+          : cuMemAllocAsync(&address, bytes, queue.getStream().get());
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    return nullptr;
+  check(result, "allocate memory");
+  auto *data = std::bit_cast<std::byte *>(address);
+  if (!queue.mayBlock())
+    streamOrdered.insert(data);
+  return data;
+}
+
+void DeviceMemory::collect() {
+  // The host has seen every copy and transfer end, so only compute can still
+  // be using this memory.
+  std::erase_if(retired, [&](std::byte *data) {
+    bool ordered = streamOrdered.erase(data) > 0;
+    if (!ordered && !queue.mayBlock())
+      return false;
+    queue.flush();
+    if (ordered) {
+      cuMemFreeAsync(toAddress(data), queue.getStream().get());
+    } else {
+      cuStreamSynchronize(queue.getStream().get());
+      cuMemFree(toAddress(data));
+    }
+    return true;
+  });
+}
+
+std::shared_ptr<std::byte> cuda::allocatePinned(Context &context,
+                                                size_t bytes) {
+  void *data = nullptr;
+  check(cuMemHostAlloc(&data, bytes, CU_MEMHOSTALLOC_DEVICEMAP),
+        "pin host memory");
+  return context.own(static_cast<std::byte *>(data), cuMemFreeHost);
+}
+
+std::byte *PinnedMemory::allocate(size_t bytes) {
+  if (queue.mayBlock()) {
+    std::erase_if(blocks,
+                  [](const auto &entry) { return entry.second.retired; });
+    void *pinned = nullptr;
+    if (cuMemHostAlloc(&pinned, bytes, 0) == CUDA_SUCCESS) {
+      auto *data = static_cast<std::byte *>(pinned);
+      blocks[data] = {context.own(data, cuMemFreeHost), bytes};
+      return data;
+    }
+  }
+  return static_cast<std::byte *>(std::aligned_alloc(64, bytes / 64 * 64 + 64));
+}
+
+void PinnedMemory::deallocate(std::byte *data) {
+  if (auto block = blocks.find(data); block != blocks.end())
+    block->second.retired = true;
+  else
+    std::free(data);
+}
+
+bool PinnedMemory::contains(const std::byte *data) const {
+  auto next = blocks.upper_bound(data);
+  return next != blocks.begin() &&
+         data < std::prev(next)->first + std::prev(next)->second.bytes;
+}

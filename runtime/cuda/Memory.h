@@ -1,0 +1,61 @@
+// A GPU's memory and pinned host memory, taken without blocking a run.
+
+#ifndef BATON_RUNTIME_CUDA_MEMORY_H
+#define BATON_RUNTIME_CUDA_MEMORY_H
+
+#include "cuda/ComputeQueue.h"
+
+#include <map>
+#include <set>
+
+namespace baton::cuda {
+
+/// In a run, what the rehearsal did not foresee is allocated in stream order.
+class DeviceMemory final : public Allocator {
+public:
+  DeviceMemory(Context &context, ComputeQueue &queue)
+      : context(context), queue(queue) {}
+  DeviceMemory(const DeviceMemory &) = delete;
+  DeviceMemory &operator=(const DeviceMemory &) = delete;
+  ~DeviceMemory() override;
+
+  std::byte *allocate(size_t bytes) override;
+  /// Only notes it, since a destructor calls this, perhaps after a failure.
+  void deallocate(std::byte *data) override { retired.push_back(data); }
+  /// Frees as much of that as may be freed now.
+  void collect();
+
+private:
+  Context &context;
+  ComputeQueue &queue;
+  std::set<std::byte *> streamOrdered;
+  std::vector<std::byte *> retired;
+};
+
+std::shared_ptr<std::byte> allocatePinned(Context &context, size_t bytes);
+
+/// Gives pageable memory in a run, or if pinning is refused.
+class PinnedMemory final : public Allocator {
+public:
+  PinnedMemory(Context &context, const ComputeQueue &queue)
+      : context(context), queue(queue) {}
+
+  std::byte *allocate(size_t bytes) override;
+  void deallocate(std::byte *data) override;
+  bool contains(const std::byte *data) const;
+
+private:
+  struct Block {
+    std::shared_ptr<std::byte> memory;
+    size_t bytes = 0;
+    bool retired = false;
+  };
+
+  Context &context;
+  const ComputeQueue &queue;
+  std::map<const std::byte *, Block> blocks;
+};
+
+} // namespace baton::cuda
+
+#endif // BATON_RUNTIME_CUDA_MEMORY_H

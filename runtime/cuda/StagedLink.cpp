@@ -1,0 +1,54 @@
+// Links two processes through the host's memory and its transport.
+
+#include "cuda/Link.h"
+
+using namespace baton;
+using namespace baton::cuda;
+
+namespace {
+class StagedLink final : public Link {
+public:
+  explicit StagedLink(const LinkEnd &end) : end(end) {}
+
+  void post(Transfer &transfer) override {
+    Staged &staged = pending.emplace_back();
+    staged.transfer = &transfer;
+    staged.copy.resize(transfer.bytes);
+    staged.onHost.peer = end.peer;
+    staged.onHost.data = staged.copy.data();
+    staged.onHost.bytes = transfer.bytes;
+    if (!end.sends)
+      return end.host.receive(staged.onHost);
+    end.device.wait(end.device.download(staged.copy.data(), transfer.data,
+                                        transfer.bytes, transfer.microbatch));
+    end.host.send(staged.onHost);
+  }
+
+  void poll() override {
+    for (; !pending.empty() && pending.front().onHost.complete;
+         pending.pop_front()) {
+      auto &[transfer, copy, onHost] = pending.front();
+      if (!end.sends && onHost.matched)
+        end.device.computeAfter(end.device.upload(
+            transfer->data, copy.data(), copy.size(), transfer->microbatch));
+      transfer->matched = onHost.matched;
+      transfer->completedAt = onHost.completedAt;
+      transfer->complete = true;
+    }
+  }
+
+private:
+  struct Staged {
+    Transfer *transfer = nullptr;
+    std::vector<std::byte> copy;
+    Transfer onHost;
+  };
+
+  LinkEnd end;
+  std::deque<Staged> pending;
+};
+} // namespace
+
+std::unique_ptr<Link> cuda::makeStagedLink(const LinkEnd &end) {
+  return std::make_unique<StagedLink>(end);
+}

@@ -1,0 +1,33 @@
+// Pinned memory that copies to and from pageable memory pass through.
+
+#include "cuda/StagingRing.h"
+#include "cuda/Memory.h"
+
+#include <algorithm>
+
+using namespace baton;
+using namespace baton::cuda;
+
+constexpr size_t kRingBytes = 4 * StagingRing::kMaxPieceBytes;
+constexpr size_t kAlignment = 256;
+
+StagingRing::StagingRing(Context &context)
+    : memory(allocatePinned(context, kRingBytes)) {}
+
+SharedMarker
+StagingRing::use(size_t bytes,
+                 const std::function<SharedMarker(std::byte *)> &copy,
+                 const std::function<void(const Fence &)> &wait) {
+  while (!pieces.empty() && pieces.front().copied->isComplete())
+    pieces.pop_front();
+  size_t begin = pieces.empty() || head + bytes > kRingBytes ? 0 : head;
+  head = begin + (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  while (std::ranges::any_of(pieces, [&](const Piece &piece) {
+    return piece.begin < head && begin < piece.end;
+  })) {
+    wait(pieces.front().copied);
+    pieces.pop_front();
+  }
+  pieces.push_back({begin, head, copy(memory.get() + begin)});
+  return pieces.back().copied;
+}

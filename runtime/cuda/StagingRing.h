@@ -1,0 +1,40 @@
+// Pinned memory that copies to and from pageable memory pass through.
+
+#ifndef BATON_RUNTIME_CUDA_STAGINGRING_H
+#define BATON_RUNTIME_CUDA_STAGINGRING_H
+
+#include "cuda/Driver.h"
+
+#include <deque>
+
+namespace baton::cuda {
+
+class StagingRing {
+public:
+  /// A quarter of the ring, so that the host fills one piece while the device
+  /// reads another.
+  static constexpr size_t kMaxPieceBytes = size_t{4} << 20;
+
+  explicit StagingRing(Context &context);
+
+  /// Calls `copy` with room for `bytes`, which stays untouched until the marker
+  /// that it returns is complete. Calls `wait` while the ring is full.
+  SharedMarker use(size_t bytes,
+                   const std::function<SharedMarker(std::byte *)> &copy,
+                   const std::function<void(const Fence &)> &wait);
+
+private:
+  struct Piece {
+    size_t begin;
+    size_t end;
+    SharedMarker copied;
+  };
+
+  std::shared_ptr<std::byte> memory;
+  size_t head = 0;
+  std::deque<Piece> pieces;
+};
+
+} // namespace baton::cuda
+
+#endif // BATON_RUNTIME_CUDA_STAGINGRING_H
