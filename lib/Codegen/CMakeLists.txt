@@ -1,16 +1,19 @@
 baton_library(BatonCodegen
   AssignBuffers.cpp
   Contraction.cpp
+  CudaKernel.cpp
   ExpandMath.cpp
   Fuse.cpp
   GemmKernel.cpp
   HoistWeights.cpp
   HostTarget.cpp
   InsertChecks.cpp
+  KernelBody.cpp
   LoopKernel.cpp
   OutlineKernels.cpp
   Pipelines.cpp
   PlanBuffers.cpp
   SelectGemms.cpp
+  SeparateMemory.cpp
   Weights.cpp
   DEPENDS BatonTransforms)

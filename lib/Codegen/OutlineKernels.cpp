@@ -1,5 +1,6 @@
 // Replaces each compute op by the launch of a kernel, one for all alike.
 
+#include "CudaKernel.h"
 #include "GemmKernel.h"
 #include "LoopKernel.h"
 #include "Weights.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -70,24 +72,47 @@ static std::string getIdentity(func::FuncOp kernel) {
 namespace {
 class Outliner {
 public:
-  Outliner(ModuleOp module, const HostTarget &target)
-      : symbols(module), target(target) {}
+  /// Puts the kernels in `home`. `target` is null for a GPU.
+  Outliner(ModuleOp home, const HostTarget *target)
+      : symbols(home), target(target) {}
 
   void outline(Operation *op);
 
 private:
   func::FuncOp getKernel(Operation *op, StringRef name, ValueRange arguments);
+  Value countTasks(OpBuilder &builder, Operation *op) const;
+  void buildKernel(Operation *op, func::FuncOp kernel);
 
   SymbolTable symbols;
-  const HostTarget &target;
+  const HostTarget *target;
   llvm::StringMap<func::FuncOp> kernels;
 };
 } // namespace
 
+Value Outliner::countTasks(OpBuilder &builder, Operation *op) const {
+  if (auto gemm = dyn_cast<GemmOp>(op))
+    return countGemmTasks(builder, gemm, *target);
+  auto structured = cast<linalg::LinalgOp>(op);
+  return target ? countLoopTasks(builder, structured)
+                : countCudaThreads(builder, structured);
+}
+
+void Outliner::buildKernel(Operation *op, func::FuncOp kernel) {
+  OpBuilder builder(op);
+  if (!target)
+    return buildCudaKernel(builder, cast<linalg::LinalgOp>(op), symbols);
+  Value begin = kernel.getArgument(0);
+  Value end = kernel.getArgument(1);
+  if (auto gemm = dyn_cast<GemmOp>(op))
+    buildGemmKernel(builder, gemm, begin, end, *target);
+  else
+    buildLoopKernel(builder, cast<linalg::LinalgOp>(op), begin, end);
+}
+
 func::FuncOp Outliner::getKernel(Operation *op, StringRef name,
                                  ValueRange arguments) {
   OpBuilder builder(op->getContext());
-  SmallVector<Type> types(2, builder.getIndexType());
+  SmallVector<Type> types(target ? 2 : 0, builder.getIndexType());
   llvm::append_range(types, arguments.getTypes());
   OwningOpRef<func::FuncOp> kernel = func::FuncOp::create(
       builder, op->getLoc(), name, builder.getFunctionType(types, {}));
@@ -95,7 +120,7 @@ func::FuncOp Outliner::getKernel(Operation *op, StringRef name,
   kernel.get()->setAttr(attr::kKernel, builder.getUnitAttr());
   builder.setInsertionPointToStart(kernel->addEntryBlock());
   IRMapping mapping;
-  mapping.map(arguments, kernel->getArguments().drop_front(2));
+  mapping.map(arguments, kernel->getArguments().take_back(arguments.size()));
   for (Value constant : getOperandsAndCaptures(op))
     if (!mapping.contains(constant))
       builder.clone(*constant.getDefiningOp(), mapping);
@@ -105,13 +130,7 @@ func::FuncOp Outliner::getKernel(Operation *op, StringRef name,
   func::FuncOp &shared = kernels[getIdentity(*kernel)];
   if (shared)
     return shared;
-  builder.setInsertionPoint(copy);
-  Value begin = kernel->getArgument(0);
-  Value end = kernel->getArgument(1);
-  if (auto gemm = dyn_cast<GemmOp>(copy))
-    buildGemmKernel(builder, gemm, begin, end, target);
-  else
-    buildLoopKernel(builder, cast<linalg::LinalgOp>(copy), begin, end);
+  buildKernel(copy, *kernel);
   copy->erase();
   shared = kernel.release();
   symbols.insert(shared);
@@ -134,16 +153,18 @@ void Outliner::outline(Operation *op) {
   for (OpFoldResult size : sizes)
     work = rewriter.createOrFold<arith::MulIOp>(
         loc, work, getValueOrCreateConstantIndexOp(rewriter, loc, size));
-  Value tasks = structured ? countLoopTasks(rewriter, structured)
-                           : countGemmTasks(rewriter, cast<GemmOp>(op), target);
+  Value tasks = countTasks(rewriter, op);
 
   auto arguments =
       llvm::filter_to_vector(getOperandsAndCaptures(op), [](Value value) {
         return !matchPattern(value, m_Constant());
       });
   func::FuncOp kernel = getKernel(op, getKernelName(op, sizes), arguments);
-  rewriter.replaceOpWithNewOp<LaunchOp>(op, kernel.getName(), tasks, work,
-                                        arguments);
+  SymbolRefAttr symbol = SymbolRefAttr::get(kernel);
+  if (!target)
+    symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(symbols.getOp()),
+                                FlatSymbolRefAttr::get(kernel));
+  rewriter.replaceOpWithNewOp<LaunchOp>(op, symbol, tasks, work, arguments);
 }
 
 namespace {
@@ -156,14 +177,19 @@ struct OutlineKernelsPass
     FailureOr<HostTarget> target = HostTarget::get(targetCpu, module.getLoc());
     if (failed(target))
       return signalPassFailure();
+    bool onHost = device == Device::Host;
     SmallVector<Operation *> ops;
     for (auto function : module.getOps<func::FuncOp>())
       if (function->hasAttr(attr::kResults))
         function.walk([&](Operation *op) {
-          if (isa<linalg::LinalgOp, GemmOp, memref::CopyOp>(op))
+          if (isa<linalg::LinalgOp, memref::CopyOp>(op) ||
+              (onHost && isa<GemmOp>(op)))
             ops.push_back(op);
         });
-    Outliner outliner(module, *target);
+    if (!onHost && !getCudaKernels(module))
+      SymbolTable(module).insert(ModuleOp::create(module.getLoc(), "kernels"));
+    Outliner outliner(onHost ? module : getCudaKernels(module),
+                      onHost ? &*target : nullptr);
     for (Operation *op : ops)
       outliner.outline(op);
   }

@@ -63,8 +63,9 @@ struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
 };
 } // namespace
 
-void buildHostCodegenPipeline(OpPassManager &pm, StringRef targetCpu) {
-  pm.addPass(createSelectGemmsPass({targetCpu.str()}));
+void buildCodegenPipeline(OpPassManager &pm, Device device,
+                          StringRef targetCpu) {
+  pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));
   addCleanup(pm);
   pm.addPass(createFusePass());
   addCleanup(pm);
@@ -72,7 +73,9 @@ void buildHostCodegenPipeline(OpPassManager &pm, StringRef targetCpu) {
   pm.addPass(createBufferizePass());
   pm.addPass(createInsertChecksPass());
   addCleanup(pm);
-  pm.addPass(createOutlineKernelsPass({targetCpu.str()}));
+  if (device == Device::Cuda)
+    pm.addPass(createSeparateMemoryPass());
+  pm.addPass(createOutlineKernelsPass({device, targetCpu.str()}));
   // The C library has no 16-bit math, and few CPUs have bf16 arithmetic.
   pm.addPass(math::createMathExtendToSupportedTypes());
   pm.addPass(arith::createArithEmulateUnsupportedFloats({{"bf16"}, "f32"}));

@@ -56,11 +56,16 @@ static SmallVector<ReassociationIndices> groupEmptyDims(const Layout &layout) {
   return groupRuns(labels);
 }
 
+static bool isOnlyWidened(const Factor &factor) {
+  return llvm::all_of(factor.ops, llvm::IsaPred<arith::ExtFOp>);
+}
+
 namespace {
 class GemmSelector {
 public:
+  /// `target` is null for a GPU.
   GemmSelector(linalg::GenericOp op, Contraction contraction,
-               const HostTarget &target);
+               const HostTarget *target);
   Value build();
 
 private:
@@ -78,20 +83,28 @@ private:
   ImplicitLocOpBuilder b;
   linalg::GenericOp op;
   Contraction contraction;
-  const HostTarget &target;
+  const HostTarget *target;
   SmallVector<OpFoldResult> loopSizes;
   Type resultType;
   /// Sums of 16-bit floats are kept in f32.
   Type sumType;
+  Type factorType;
 };
 } // namespace
 
 GemmSelector::GemmSelector(linalg::GenericOp op, Contraction contraction,
-                           const HostTarget &target)
+                           const HostTarget *target)
     : b(op.getLoc(), op), op(op), contraction(std::move(contraction)),
       target(target), resultType(getElementTypeOrSelf(op.getResult(0))),
       sumType(resultType.getIntOrFloatBitWidth() < 32 ? b.getF32Type()
-                                                      : resultType) {
+                                                      : resultType),
+      factorType(sumType) {
+  const auto &[lhs, rhs] =
+      std::tie(this->contraction.lhs, this->contraction.rhs);
+  // Tensor cores widen 16-bit factors themselves.
+  if (!target && sumType.isF32() && isOnlyWidened(lhs) && isOnlyWidened(rhs) &&
+      lhs.element.getType() == rhs.element.getType())
+    factorType = lhs.element.getType();
   auto structured = cast<linalg::LinalgOp>(*op);
   for (auto [range, known] :
        llvm::zip(structured.createLoopRanges(b, b.getLoc()),
@@ -118,7 +131,7 @@ OpFoldResult GemmSelector::getSize(const LoopGroup &group) {
 
 Value GemmSelector::computeElement(const Factor &factor, Value element,
                                    Type type) {
-  if (element.getType() == type && factor.ops.empty())
+  if (element.getType() == type && isOnlyWidened(factor))
     return element;
   IRMapping mapping;
   mapping.map(op.getRegionInputArgs(), op.getInputs());
@@ -170,12 +183,14 @@ Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
       whole &= getConstantIntValue(loopSizes[loop.getPosition()])
                    .value_or(ShapedType::kDynamic) == size;
   }
-  if (!whole || stored != wanted || !factor.ops.empty() ||
-      type.getElementType() != sumType) {
+  if (!whole || stored != wanted || !isOnlyWidened(factor) ||
+      type.getElementType() != factorType) {
     tensor = buildElementwise(
-        shape, sumType, tensor,
+        shape, factorType, tensor,
         {map.replaceDimsAndSymbols(renumbered, {}, wanted.size(), 0)},
-        [&](ValueRange in) { return computeElement(factor, in[0], sumType); });
+        [&](ValueRange in) {
+          return computeElement(factor, in[0], factorType);
+        });
     map = AffineMap::get(loopSizes.size(), 0, wanted, b.getContext());
   }
 
@@ -184,17 +199,17 @@ Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
   SmallVector<OpFoldResult> sizes = {getSize(layout[0]), getSize(layout[1]),
                                      getSize(layout[2])};
   return b.createOrFold<tensor::ExpandShapeOp>(
-      RankedTensorType::get(decomposeMixedValues(sizes).first, sumType), flat,
-      groupEmptyDims(layout), sizes);
+      RankedTensorType::get(decomposeMixedValues(sizes).first, factorType),
+      flat, groupEmptyDims(layout), sizes);
 }
 
 /// Packs a weight in one pass from the layout that it has in its file, so that
 /// loading never holds a third copy. The padding repeats the last column.
 Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
   int64_t columns = *getConstantIntValue(getSize(layout[2]));
-  int64_t width = choosePanelWidth(target, sumType, columns);
+  int64_t width = choosePanelWidth(*target, sumType, columns);
   // 16-bit weights stay narrow in memory; the kernel widens them.
-  bool narrow = llvm::all_of(factor.ops, llvm::IsaPred<arith::ExtFOp>);
+  bool narrow = isOnlyWidened(factor);
   Type type = narrow ? factor.element.getType() : sumType;
   SmallVector<OpFoldResult> shape = {
       getSize(layout[0]),
@@ -225,7 +240,7 @@ Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
     Value element = tensor::ExtractOp::create(
         b, factor.source,
         *affine::expandAffineMap(b, b.getLoc(), factor.map, loops));
-    return narrow ? element : computeElement(factor, element, type);
+    return computeElement(factor, element, type);
   });
 }
 
@@ -271,7 +286,7 @@ Value GemmSelector::buildResult(Value product) {
 Value GemmSelector::build() {
   const auto &[lhs, rhs, outMap, batch, m, n, k] = contraction;
   Layout rhsLayout = getLayout(rhs, k, n);
-  bool packOnce = dependsOnlyOnWeights(rhs.source) &&
+  bool packOnce = target && dependsOnlyOnWeights(rhs.source) &&
                   llvm::all_of(rhsLayout, [&](const LoopGroup &group) {
                     return isa<Attribute>(getSize(group));
                   });
@@ -300,10 +315,14 @@ struct SelectGemmsPass : baton::impl::SelectGemmsPassBase<SelectGemmsPass> {
         (void)linalg::generalizeNamedOp(rewriter, op);
     });
     module.walk([&](linalg::GenericOp op) {
-      if (!op.hasPureTensorSemantics())
+      bool onHost = device == Device::Host;
+      if (!op.hasPureTensorSemantics() || op.getNumResults() != 1 ||
+          !(onHost || getElementTypeOrSelf(op.getResult(0)).isFloat()))
         return;
       if (std::optional<Contraction> contraction = Contraction::match(op))
-        rewriter.replaceOp(op, GemmSelector(op, *contraction, *target).build());
+        rewriter.replaceOp(
+            op, GemmSelector(op, *contraction, onHost ? &*target : nullptr)
+                    .build());
     });
   }
 };

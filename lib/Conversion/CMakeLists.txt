@@ -1,6 +1,8 @@
 baton_library(BatonConversion
   BatonToLLVM.cpp
   CallingConvention.cpp
+  CudaKernels.cpp
   Manifest.cpp
   RuntimeCalls.cpp
+  ScalarLowering.cpp
   DEPENDS BatonDialect)

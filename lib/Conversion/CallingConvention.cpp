@@ -47,8 +47,13 @@ Value AbiBuilder::spill(ValueRange words) {
     frame = LLVM::AllocaOp::create(*this, getPointerType(), getI64Type(),
                                    constant(std::ssize(words)));
   }
-  for (auto [position, word] : llvm::enumerate(words))
-    LLVM::StoreOp::create(*this, word, offset(frame, position * kWordBytes));
+  for (auto [position, word] : llvm::enumerate(words)) {
+    Value slot = offset(frame, position * kWordBytes);
+    // The runtime compares whole words to recognise a launch.
+    if (word.getType().isIntOrFloat() && word.getType().getIntOrFloatBitWidth() < 64)
+      LLVM::StoreOp::create(*this, constant(0), slot);
+    LLVM::StoreOp::create(*this, word, slot);
+  }
   return frame;
 }
 
@@ -127,17 +132,17 @@ void AbiBuilder::pack(Type type, Value lowered, SmallVectorImpl<Value> &words) {
   }
 }
 
-Value AbiBuilder::unpack(Type type, Value words, size_t &position) {
-  auto next = [&](Type wordType) -> Value {
-    return LLVM::LoadOp::create(*this, wordType,
-                                offset(words, position++ * kWordBytes));
-  };
+Value AbiBuilder::castTo(Type type, Value value) {
+  return UnrealizedConversionCastOp::create(*this, type, value).getResult(0);
+}
+
+Value AbiBuilder::unpack(Type type, function_ref<Value(Type)> next) {
   auto known = [&](int64_t value) {
     return ShapedType::isDynamic(value) ? next(getI64Type()) : constant(value);
   };
   auto memref = dyn_cast<MemRefType>(type);
   if (!memref)
-    return next(converter.convertType(type));
+    return castTo(type, next(converter.convertType(type)));
   auto descriptor =
       MemRefDescriptor::poison(*this, getLoc(), converter.convertType(type));
   auto [strides, start] = memref.getStridesAndOffset();
@@ -149,11 +154,7 @@ Value AbiBuilder::unpack(Type type, Value words, size_t &position) {
     descriptor.setSize(*this, getLoc(), dim, known(memref.getDimSize(dim)));
     descriptor.setStride(*this, getLoc(), dim, known(strides[dim]));
   }
-  return descriptor;
-}
-
-static Value castTo(AbiBuilder &b, Type type, Value value) {
-  return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+  return castTo(type, descriptor);
 }
 
 static void returnStatus(func::FuncOp function) {
@@ -182,29 +183,36 @@ void baton::adaptFunction(func::FuncOp function,
     auto type = cast<MemRefType>(argument.getType());
     Value tensor =
         b.offset(tensors, argument.getArgNumber() * sizeof(BatonTensor));
-    argument.replaceAllUsesWith(castTo(b, type, b.describe(type, tensor)));
+    argument.replaceAllUsesWith(b.castTo(type, b.describe(type, tensor)));
   }
   entry.eraseArguments(0, count);
   returnStatus(function);
 }
 
+void baton::makeKernelBody(func::FuncOp kernel) {
+  returnStatus(kernel);
+  kernel.setName((kernel.getName() + ".body").str());
+}
+
 StringAttr baton::adaptKernel(func::FuncOp kernel,
                               const LLVMTypeConverter &converter) {
-  returnStatus(kernel);
   AbiBuilder b(kernel.getLoc(), OpBuilder(kernel), converter);
   auto entry = func::FuncOp::create(
       b, kernel.getName(),
       b.getFunctionType(
           {b.getPointerType(), b.getIndexType(), b.getIndexType()},
-          kernel.getResultTypes()));
+          b.getI32Type()));
   entry.setPrivate();
-  kernel.setName((kernel.getName() + ".body").str());
+  makeKernelBody(kernel);
   b.setInsertionPointToStart(entry.addEntryBlock());
   SmallVector<Value> arguments(entry.getArguments().drop_front());
   size_t position = 0;
+  auto loadNext = [&](Type type) -> Value {
+    return LLVM::LoadOp::create(
+        b, type, b.offset(entry.getArgument(0), position++ * kWordBytes));
+  };
   for (Type type : kernel.getArgumentTypes().drop_front(2))
-    arguments.push_back(
-        castTo(b, type, b.unpack(type, entry.getArgument(0), position)));
+    arguments.push_back(b.unpack(type, loadNext));
   func::ReturnOp::create(
       b, func::CallOp::create(b, kernel, arguments).getResults());
   return kernel.getNameAttr();

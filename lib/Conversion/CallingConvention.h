@@ -42,7 +42,10 @@ public:
 
   /// A kernel's argument is passed as the words that its type does not give.
   void pack(Type type, Value lowered, SmallVectorImpl<Value> &words);
-  Value unpack(Type type, Value words, size_t &position);
+  /// `next` gives the next word as the type asked for.
+  Value unpack(Type type, function_ref<Value(Type)> next);
+  /// A lowered value as its type from before, until the conversion is done.
+  Value castTo(Type type, Value value);
 
 private:
   const LLVMTypeConverter &converter;
@@ -50,6 +53,9 @@ private:
 
 /// Gives a stage or prepare function the type BatonFunction.
 void adaptFunction(func::FuncOp function, const LLVMTypeConverter &converter);
+
+/// Makes `kernel` return a status, and frees its name for an entry point.
+void makeKernelBody(func::FuncOp kernel);
 
 /// Renames `kernel`, and puts a BatonKernel that calls it in its place. Returns
 /// its new name.

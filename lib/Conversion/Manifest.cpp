@@ -133,7 +133,28 @@ int64_t Manifest::addSite(Location loc, StringRef message) {
   return std::ssize(sites) - 1;
 }
 
+int64_t Manifest::addCudaKernel(StringRef name) {
+  auto [entry, isNew] =
+      cudaKernelNumbers.try_emplace(name, std::ssize(cudaKernels));
+  if (isNew)
+    cudaKernels.push_back(name.str());
+  return entry->second;
+}
+
+template <typename Rows>
+static json::Array describeRows(const Rows &rows) {
+  json::Array described;
+  for (const auto &row : rows)
+    described.push_back(json::Array(row));
+  return described;
+}
+
 std::string Manifest::toJson() && {
+  root["edges"] = describeRows(edges);
+  if (!cudaKernels.empty())
+    root["kernels"] = std::move(cudaKernels);
+  if (!gemms.empty())
+    root["gemms"] = describeRows(gemms);
   root["sites"] = std::move(sites);
   std::string result;
   llvm::raw_string_ostream(result) << json::Value(std::move(root));

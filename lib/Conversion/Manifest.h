@@ -6,6 +6,8 @@
 #include "baton/Dialect/Program.h"
 #include "llvm/Support/JSON.h"
 
+#include <set>
+
 namespace mlir::baton {
 
 class Manifest {
@@ -21,11 +23,21 @@ public:
   /// number.
   int64_t addSite(Location loc, StringRef text);
 
+  void addEdge(int64_t from, int64_t to) { edges.insert({from, to}); }
+  /// Returns the number by which the host's code launches this CUDA kernel.
+  int64_t addCudaKernel(StringRef name);
+  /// A BatonGemm's type and sizes, with -1 for each `?`.
+  void addGemm(const std::array<int64_t, 5> &shape) { gemms.insert(shape); }
+
   std::string toJson() &&;
 
 private:
   llvm::json::Object root;
   llvm::json::Array sites;
+  std::set<std::array<int64_t, 2>> edges;
+  std::set<std::array<int64_t, 5>> gemms;
+  llvm::json::Array cudaKernels;
+  llvm::StringMap<int64_t> cudaKernelNumbers;
 };
 
 } // namespace mlir::baton

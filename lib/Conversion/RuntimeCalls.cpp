@@ -63,12 +63,72 @@ struct Lowering {
     for (auto [type, value] :
          llvm::zip(op.getArguments().getTypes(), operands.drop_front(2)))
       b.pack(type, value, words);
-    Value kernel =
-        LLVM::AddressOfOp::create(b, b.getPointerType(), op.getKernel());
-    b.callService(offsetof(BatonServices, launch), b.getI64Type(),
-                  {kernel, b.spill(words), operands[0], operands[1],
-                   site(op.getKernel())});
+    StringRef name = op.getKernel().getLeafReference();
+    if (op.isOnGpu())
+      b.callService(offsetof(BatonServices, launchThreads), b.getI64Type(),
+                    {b.constant(manifest.addCudaKernel(name)), b.spill(words),
+                     b.constant(std::ssize(words)), operands[0], site(name)});
+    else
+      b.callService(offsetof(BatonServices, launch), b.getI64Type(),
+                    {LLVM::AddressOfOp::create(b, b.getPointerType(), name),
+                     b.spill(words), operands[0], operands[1], site(name)});
     return {};
+  }
+
+  Value getFirstElement(Value buffer, Value lowered) {
+    return MemRefDescriptor(lowered).bufferPtr(
+        b, b.getLoc(), converter, cast<MemRefType>(buffer.getType()));
+  }
+
+  Results lower(GemmOp op, ValueRange operands) {
+    Type element = op.getLhs().getType().getElementType();
+    int64_t type = element.isF16()    ? BATON_GEMM_F16
+                   : element.isBF16() ? BATON_GEMM_BF16
+                   : element.isF64()  ? BATON_GEMM_F64
+                                      : BATON_GEMM_F32;
+    // The words of a BatonGemm, whose sizes are out's and then lhs's last.
+    SmallVector<Value> words = {b.constant(type)};
+    std::array<int64_t, 5> known = {type};
+    std::string name = "gemm";
+    for (auto [operand, dim] : {std::pair{2, 0}, {2, 1}, {2, 2}, {0, 2}}) {
+      int64_t size =
+          cast<MemRefType>(op->getOperand(operand).getType()).getDimSize(dim);
+      name += (words.size() == 1 ? "_" : "x") +
+              (ShapedType::isDynamic(size) ? "N" : std::to_string(size));
+      known[words.size()] = std::max<int64_t>(size, -1);
+      words.push_back(
+          MemRefDescriptor(operands[operand]).size(b, b.getLoc(), dim));
+    }
+    for (auto [matrix, lowered] : llvm::zip(op->getOperands(), operands)) {
+      MemRefDescriptor descriptor(lowered);
+      bool shared = cast<MemRefType>(matrix.getType()).getDimSize(0) == 1;
+      words.append(
+          {getFirstElement(matrix, lowered),
+           shared ? b.constant(0) : descriptor.stride(b, b.getLoc(), 0),
+           descriptor.stride(b, b.getLoc(), 1)});
+    }
+    manifest.addGemm(known);
+    b.callService(offsetof(BatonServices, multiply), b.getI64Type(),
+                  {b.spill(words), site(name)});
+    return {};
+  }
+
+  Results lower(ReadOp op, ValueRange operands) {
+    Value copy =
+        b.callService(offsetof(BatonServices, read), b.getPointerType(),
+                      {getFirstElement(op.getElement(), operands[0]),
+                       b.getByteSize(op.getType(), {}), site("read")});
+    return {LLVM::LoadOp::create(b, converter.convertType(op.getType()), copy)};
+  }
+
+  Results lower(MirrorOp op, ValueRange operands) {
+    MemRefType type = op.getType();
+    SmallVector<Value> sizes = b.getSizes(type, {});
+    Value data =
+        b.callService(offsetof(BatonServices, mirror), b.getPointerType(),
+                      {getFirstElement(op.getConstant(), operands[0]),
+                       b.getByteSize(type.getElementType(), sizes)});
+    return {b.describe(type, data, sizes)};
   }
 
   Results lower(SendBufferOp op, ValueRange operands) {
@@ -118,6 +178,7 @@ struct Lowering {
   }
 
   AbiBuilder b;
+  const LLVMTypeConverter &converter;
   Manifest &manifest;
 };
 
@@ -133,6 +194,7 @@ public:
   matchAndRewrite(Op op, typename Op::Adaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
     Lowering lowering{{op.getLoc(), rewriter, *this->getTypeConverter()},
+                      *this->getTypeConverter(),
                       manifest};
     rewriter.replaceOp(op, lowering.lower(op, adaptor.getOperands()));
     return success();
@@ -151,6 +213,7 @@ void baton::populateRuntimeCallPatterns(const LLVMTypeConverter &converter,
       RuntimeCall<MessageBufferOp>, RuntimeCall<memref::AllocOp>,
       RuntimeCall<memref::DeallocOp>, RuntimeCall<ResultBufferOp>,
       RuntimeCall<LaunchOp>, RuntimeCall<SendBufferOp>, RuntimeCall<RecvOp>,
-      RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>, RuntimeCall<ReleaseOp>>(
+      RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>, RuntimeCall<ReleaseOp>,
+      RuntimeCall<GemmOp>, RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(
       converter, manifest);
 }

@@ -119,7 +119,10 @@ LogicalResult GemmOp::verify() {
       lhs.getRank() != 3 || out.getRank() != 3 ||
       (rhs.getRank() != 3 && rhs.getRank() != 4))
     return emitOpError("needs operands of rank 3, or 4 for a packed rhs");
-  if (lhs.getElementType() != out.getElementType())
+  bool widens = out.getElementType().isF32() && rhs.getRank() == 3 &&
+                lhs.getElementType() == rhs.getElementType() &&
+                isa<Float16Type, BFloat16Type>(lhs.getElementType());
+  if (lhs.getElementType() != out.getElementType() && !widens)
     return emitOpError("needs lhs and out of one element type, but has ")
            << lhs.getElementType() << " and " << out.getElementType();
   return success();
@@ -149,8 +152,9 @@ LogicalResult ResultBufferOp::verify() {
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto kernel =
       symbols.lookupNearestSymbolFrom<func::FuncOp>(*this, getKernelAttr());
-  if (!kernel || kernel.getNumArguments() < 2 ||
-      !llvm::equal(kernel.getArgumentTypes().drop_front(2),
+  unsigned range = isOnGpu() ? 0 : 2;
+  if (!kernel || kernel.getNumArguments() < range ||
+      !llvm::equal(kernel.getArgumentTypes().drop_front(range),
                    getArguments().getTypes()))
     return emitOpError("must name a function that takes a range of tasks and "
                        "then the arguments");

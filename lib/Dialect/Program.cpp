@@ -6,6 +6,11 @@
 using namespace mlir;
 using namespace mlir::baton;
 
+ModuleOp baton::getCudaKernels(ModuleOp module) {
+  auto nested = module.getOps<ModuleOp>();
+  return nested.empty() ? ModuleOp() : *nested.begin();
+}
+
 std::optional<int64_t> baton::getMeshStages(ModuleOp module) {
   auto mesh = module->getAttrOfType<DictionaryAttr>(attr::kMesh);
   if (!mesh)

@@ -38,8 +38,9 @@ LogicalResult ArtefactDirectory::checkDestination() const {
        !error && entry != end; entry.increment(error))
     replaceable &= fs::exists(destination + "/" + kManifestFile) &&
                    fs::exists(destination + "/" + kCodeFile) &&
-                   llvm::is_contained({kManifestFile, kCodeFile, kWeightsFile},
-                                      llvm::sys::path::filename(entry->path()));
+                   llvm::is_contained(
+                       {kManifestFile, kCodeFile, kKernelsFile, kWeightsFile},
+                       llvm::sys::path::filename(entry->path()));
   if (replaceable && !error)
     return success();
   return emitError(loc, "this exists and holds more than an artefact, so it is "

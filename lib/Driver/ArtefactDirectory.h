@@ -10,6 +10,7 @@ namespace mlir::baton {
 
 constexpr StringLiteral kManifestFile = "manifest.json";
 constexpr StringLiteral kCodeFile = "code.so";
+constexpr StringLiteral kKernelsFile = "kernels.ptx";
 constexpr StringLiteral kWeightsFile = "weights.safetensors";
 
 class ArtefactDirectory {

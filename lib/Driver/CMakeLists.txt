@@ -4,6 +4,7 @@ baton_library(BatonDriver
   InlineWeights.cpp
   NativeCode.cpp
   Pipeline.cpp
+  Ptx.cpp
   ReadSource.cpp
   DEPENDS BatonCodegen BatonConversion)
 

@@ -4,6 +4,7 @@
 #include "ArtefactDirectory.h"
 #include "InlineWeights.h"
 #include "NativeCode.h"
+#include "Ptx.h"
 #include "ReadSource.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Transforms/Passes.h"
@@ -13,6 +14,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/SHA256.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <chrono>
 
@@ -60,7 +62,11 @@ public:
 private:
   LogicalResult runPasses(function_ref<void(OpPassManager &)> build);
   LogicalResult writeCode(const HostTarget &target);
+  LogicalResult writeKernels(json::Object &target);
   LogicalResult writeReport(StringRef path);
+  StringRef getDeviceName() const {
+    return options.device == Device::Cuda ? "cuda" : "host";
+  }
 
   std::chrono::steady_clock::time_point start =
       std::chrono::steady_clock::now();
@@ -101,10 +107,32 @@ static std::string sha256(StringRef bytes) {
                      /*LowerCase=*/true);
 }
 
+LogicalResult Compilation::writeKernels(json::Object &target) {
+  ModuleOp kernels = getCudaKernels(*module);
+  if (!kernels)
+    return success();
+  showProgress("PTX");
+  FailureOr<std::string> ptx = emitPtx(kernels, options.cudaArch);
+  if (failed(ptx))
+    return failure();
+  kernels.erase();
+  target["cuda_arch"] = options.cudaArch;
+  target["tf32"] = options.tf32;
+  target["ptx_bytes"] = ptx->size();
+  return directory.write(kKernelsFile, [&](raw_ostream &os) { os << *ptx; });
+}
+
 LogicalResult Compilation::writeCode(const HostTarget &target) {
+  json::Object describedTarget{
+      {"device", getDeviceName()},
+      {"architecture", target.getMachine().getTargetTriple().getArchName()},
+      {"cpu", target.getMachine().getTargetCPU()},
+      {"features", json::Array(target.getRequiredFeatures())}};
+  if (failed(directory.open()) || failed(writeKernels(describedTarget)))
+    return failure();
   showProgress("machine code");
   FailureOr<SmallVector<char, 0>> object = emitObject(*module, target);
-  if (failed(object) || failed(directory.open()))
+  if (failed(object))
     return failure();
   StringRef bytes(object->data(), object->size());
   std::string objectPath = directory.getPath("code.o");
@@ -120,11 +148,7 @@ LogicalResult Compilation::writeCode(const HostTarget &target) {
   StringRef described = (*module)->getAttrOfType<StringAttr>(attr::kManifest);
   manifest = std::move(*llvm::cantFail(json::parse(described)).getAsObject());
   manifest["code_bytes"] = codeBytes;
-  manifest["target"] = json::Object{
-      {"device", "host"},
-      {"architecture", target.getMachine().getTargetTriple().getArchName()},
-      {"cpu", target.getMachine().getTargetCPU()},
-      {"features", json::Array(target.getRequiredFeatures())}};
+  manifest["target"] = std::move(describedTarget);
   manifest["fingerprints"] =
       json::Object{{"source", sha256(sources.getMemoryBuffer(1)->getBuffer())},
                    {"object", sha256(bytes)}};
@@ -139,7 +163,7 @@ LogicalResult Compilation::writeReport(StringRef path) {
   json::Value report = json::Object{
       {"ranks", manifest.getArray("stages")->size()},
       {"microbatches", manifest["microbatches"]},
-      {"device", "host"},
+      {"device", getDeviceName()},
       {"compile_seconds", elapsed.count()},
       {"cache", json::Object{{"hits", 0}, {"misses", passesRun.load()}}}};
   std::error_code error;
@@ -157,8 +181,13 @@ LogicalResult Compilation::writeReport(StringRef path) {
 }
 
 LogicalResult Compilation::run(StringRef report) {
+  // A GPU's host only launches kernels, and is often another machine.
+  StringRef cpu = options.targetCpu;
+  if (cpu.empty() && options.device == Device::Cuda)
+    cpu = llvm::Triple(llvm::sys::getProcessTriple()).isX86() ? "x86-64"
+                                                              : "generic";
   FailureOr<HostTarget> target =
-      HostTarget::get(options.targetCpu, getFileLoc(source, &context));
+      HostTarget::get(cpu, getFileLoc(source, &context));
   if (failed(target) || failed(directory.checkDestination()))
     return failure();
   showProgress("parsing");

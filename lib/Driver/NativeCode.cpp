@@ -30,10 +30,11 @@ static void setAttributes(llvm::Module &module, const HostTarget &target) {
   }
 }
 
-static void optimise(llvm::Module &module, llvm::TargetMachine &machine) {
+void baton::optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::PipelineTuningOptions tuning;
-  // Unrolling a short inner loop would keep it from being vectorised.
-  tuning.LoopUnrolling = false;
+  // On a CPU, unrolling a short inner loop would keep it from being vectorised.
+  tuning.LoopUnrolling = machine.getTargetTriple().isNVPTX();
+  tuning.LoopVectorization = !machine.getTargetTriple().isNVPTX();
   tuning.SLPVectorization = false;
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;

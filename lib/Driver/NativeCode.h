@@ -8,6 +8,8 @@
 
 namespace mlir::baton {
 
+void optimise(llvm::Module &module, llvm::TargetMachine &machine);
+
 /// The optimised object file.
 FailureOr<SmallVector<char, 0>> emitObject(ModuleOp module,
                                            const HostTarget &target);

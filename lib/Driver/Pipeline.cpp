@@ -20,7 +20,7 @@ void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
   // The later checks are of Baton's own work, and would only repeat a warning.
   pm.addPass(createSchedulePass());
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
-  buildHostCodegenPipeline(pm, options.targetCpu);
+  buildCodegenPipeline(pm, options.device, options.targetCpu);
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
   pm.addPass(createConvertBatonToLLVMPass());
 }
@@ -33,13 +33,11 @@ void baton::registerDialects(DialectRegistry &registry) {
 }
 
 namespace {
-enum class Device : uint8_t { Host };
 
 struct CodegenOptions : PassPipelineOptions<CodegenOptions> {
   Option<Device> device{*this, "device",
                         llvm::cl::desc("The device to generate code for"),
-                        llvm::cl::values(clEnumValN(Device::Host, "host",
-                                                    "This machine's CPUs"))};
+                        getDeviceNames()};
   Option<std::string> targetCpu{
       *this, "target-cpu",
       llvm::cl::desc("The CPU to tile for; by default this one")};
@@ -66,12 +64,12 @@ void baton::registerPasses() {
   PassPipelineRegistration<CodegenOptions>(
       "baton-codegen", "Turns stages into buffers, kernels and launches",
       [](OpPassManager &pm, const CodegenOptions &options) {
-        buildHostCodegenPipeline(pm, options.targetCpu);
+        buildCodegenPipeline(pm, options.device, options.targetCpu);
       });
   PassPipelineRegistration<PipelineOptions>(
       "baton-pipeline", "Compiles a model to the LLVM dialect",
       [](OpPassManager &pm, const PipelineOptions &options) {
         buildPipeline(pm, {options.entry, options.stages, options.microbatches,
-                           options.batch, options.targetCpu});
+                           options.batch, options.targetCpu, options.device});
       });
 }

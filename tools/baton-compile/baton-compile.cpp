@@ -41,9 +41,15 @@ int main(int argc, char **argv) {
       cl::desc("The function to run (default: the only public one, else main "
                "or forward)"),
       own);
-  cl::opt<std::string> device("device", cl::init("host"),
-                              cl::value_desc("host"),
-                              cl::desc("Where to compute"), own);
+  cl::opt<std::string> device(
+      "device", cl::init("host"), cl::value_desc("host|cuda"),
+      cl::desc("Where to compute (default: host)"), own);
+  cl::opt<std::string, true> cudaArch(
+      "cuda-arch", cl::location(options.cudaArch), cl::value_desc("sm_XX"),
+      cl::desc("The oldest GPU to run on (default: sm_80)"), own);
+  cl::opt<bool, true> tf32(
+      "tf32", cl::location(options.tf32),
+      cl::desc("Let a GPU round the factors of f32 GEMMs to TF32"), own);
   cl::opt<std::string, true> targetCpu(
       "target-cpu", cl::location(options.targetCpu), cl::value_desc("NAME"),
       cl::desc("The CPU to compile for (default: this one)"), own);
@@ -70,8 +76,15 @@ int main(int argc, char **argv) {
                       options.batch + "'");
   if (width != 1)
     return wrongUsage("each stage runs on one rank, so --width must be 1");
-  if (device != "host")
-    return wrongUsage("the only --device is host, not '" + device + "'");
+  if (device == "cuda")
+    options.device = mlir::baton::Device::Cuda;
+  else if (device != "host")
+    return wrongUsage("--device takes host or cuda, not '" + device + "'");
+  else if (cudaArch.getNumOccurrences() > 0 || options.tf32)
+    return wrongUsage("--cuda-arch and --tf32 need --device cuda");
+  if (!llvm::Regex("^sm_([89]|1[0-9])[0-9][af]?$").match(options.cudaArch))
+    return wrongUsage("--cuda-arch takes sm_80 or later, not '" +
+                      options.cudaArch + "'");
   if (artefact.empty())
     return wrongUsage("-o needs the name of a directory");
   return mlir::succeeded(

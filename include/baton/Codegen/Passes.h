@@ -3,14 +3,16 @@
 #ifndef BATON_CODEGEN_PASSES_H
 #define BATON_CODEGEN_PASSES_H
 
+#include "baton/Codegen/Device.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::baton {
 
-/// Adds every pass from scheduled stages on tensors to host kernels. An empty
+/// Adds every pass from scheduled stages on tensors to kernels. An empty
 /// `targetCpu` is this machine's.
-void buildHostCodegenPipeline(OpPassManager &pm, StringRef targetCpu);
+void buildCodegenPipeline(OpPassManager &pm, Device device,
+                          StringRef targetCpu);
 
 /// Adds the interface models that these passes need on Baton's ops.
 void registerCodegenExternalModels(DialectRegistry &registry);

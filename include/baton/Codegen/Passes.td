@@ -5,18 +5,24 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar TargetOptions = [
+  Option<"device", "device", "::mlir::baton::Device",
+         "::mlir::baton::Device::Host", "`host` or `cuda`",
+         "::mlir::baton::getDeviceNames()">,
+  Option<"targetCpu", "target-cpu", "std::string", "",
+         "The CPU to tile for; by default this one">
+];
+
 def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
   let summary = "Turns contractions and convolutions into GEMMs";
   let description = [{
     Transposes and broadcasts are first folded into the contraction, so that a
     linear layer is one GEMM however it was exported. A convolution's windows
     are gathered into a matrix. Weights are packed into panels as wide as the
-    target's register tile.
+    CPU's register tile. For `cuda` nothing is packed, 16-bit factors stay
+    narrow, and products of integers are left as loops.
   }];
-  let options = [
-    Option<"targetCpu", "target-cpu", "std::string", "",
-           "The CPU to tile for; by default this one">
-  ];
+  let options = TargetOptions;
   let dependentDialects = ["BatonDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "linalg::LinalgDialect",
                            "tensor::TensorDialect"];
@@ -78,28 +84,38 @@ def InsertChecksPass : Pass<"baton-insert-checks", "ModuleOp"> {
                            "cf::ControlFlowDialect", "memref::MemRefDialect"];
 }
 
+def SeparateMemoryPass : Pass<"baton-separate-memory", "ModuleOp"> {
+  let summary = "Keeps the host's code away from a GPU's memory";
+  let description = [{
+    Outside linalg ops, a load becomes a wait for the GPU and a store becomes a
+    fill. Constants that kernels read get a copy on the GPU.
+  }];
+  let dependentDialects = ["BatonDialect", "arith::ArithDialect",
+                           "linalg::LinalgDialect", "memref::MemRefDialect"];
+}
+
 def OutlineKernelsPass : Pass<"baton-outline-kernels", "ModuleOp"> {
   let summary = "Moves compute into kernels that the stages launch";
   let description = [{
     A kernel runs a range of tasks, so that threads can share it. GEMMs become
     register tiles in the vector dialect, and other ops loops for LLVM to
     vectorise. Identical layers share their kernels.
+
+    For `cuda`, GEMMs are left to cuBLASLt and the kernels go into a nested
+    module. A thread computes one element, or a warp or a block one reduction.
   }];
-  let options = [
-    Option<"targetCpu", "target-cpu", "std::string", "",
-           "The CPU to tile for; by default this one">
-  ];
+  let options = TargetOptions;
   let dependentDialects = ["BatonDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "linalg::LinalgDialect",
-                           "memref::MemRefDialect", "scf::SCFDialect",
-                           "vector::VectorDialect"];
+                           "gpu::GPUDialect", "memref::MemRefDialect",
+                           "scf::SCFDialect", "vector::VectorDialect"];
 }
 
 def ExpandMathPass : Pass<"baton-expand-math", "ModuleOp"> {
   let summary = "Rewrites math and bf16 ops into arithmetic that vectorises";
   let description = [{
     In f32 and narrower, exp, tanh, erf and the logarithms become polynomials.
-    Other functions, and all in f64, are left to the C library.
+    Other functions, and all in f64, are left to the C library, or to libdevice.
   }];
   let dependentDialects = ["arith::ArithDialect", "math::MathDialect",
                            "vector::VectorDialect"];

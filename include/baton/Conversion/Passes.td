@@ -11,11 +11,12 @@ def ConvertBatonToLLVMPass : Pass<"convert-baton-to-llvm", "ModuleOp"> {
     Every function takes a `BatonCall` and returns a status, and reaches the
     runtime only through that call's table of services. A failed `cf.assert`
     returns the number of its source line's entry in `baton.manifest`, which
-    this pass also writes.
+    this pass also writes. CUDA kernels stay in their nested module, in the LLVM
+    and NVVM dialects.
   }];
   let dependentDialects = ["LLVM::LLVMDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "cf::ControlFlowDialect",
-                           "memref::MemRefDialect", "vector::VectorDialect"];
+                           "memref::MemRefDialect", "NVVM::NVVMDialect", "vector::VectorDialect"];
 }
 
 #endif // BATON_CONVERSION_PASSES_TD

@@ -38,7 +38,8 @@ def Baton_GemmOp : Baton_InternalOp<"gemm", [
     Made by `baton-select-gemms`. `out` is B x M x N, `lhs` is B x M x K and
     `rhs` is B x K x N, or packed as B x P x K x W: P panels of W columns, the
     last one padded. An operand whose B is a static 1 is shared by the batch.
-    `rhs` may be a narrower float than the others. `out` is overwritten.
+    `rhs`, or on a GPU both factors, may be a narrower float than `out`, which is
+    overwritten.
   }];
   let arguments = (ins AnyShaped:$lhs, AnyShaped:$rhs, AnyShaped:$out);
   let results = (outs Optional<AnyRankedTensor>:$result);
@@ -110,17 +111,41 @@ def Baton_ReleaseOp : Baton_InternalOp<"release", [Baton_Ordered]> {
 
 def Baton_LaunchOp : Baton_InternalOp<"launch", [
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Runs a kernel on the rank's compute threads";
+  let summary = "Runs a kernel on the rank's device";
   let description = [{
     The kernel takes a range `[begin, end)` of the `tasks`, then the arguments.
-    `work` estimates the cost of all tasks in floating-point operations.
+    `work` estimates the cost of all tasks in floating-point operations. A kernel
+    in a nested module takes only the arguments, and runs on a GPU with a thread
+    for each task.
   }];
-  let arguments = (ins FlatSymbolRefAttr:$kernel, Index:$tasks, Index:$work,
+  let arguments = (ins SymbolRefAttr:$kernel, Index:$tasks, Index:$work,
                        Variadic<AnyType>:$arguments);
   let assemblyFormat = [{
     $kernel `tasks` $tasks `work` $work
     (`(` $arguments^ `:` type($arguments) `)`)? attr-dict
   }];
+  let extraClassDeclaration = [{
+    bool isOnGpu() { return !getKernel().getNestedReferences().empty(); }
+  }];
+}
+
+// These two are made by `baton-separate-memory`.
+
+def Baton_ReadOp : Baton_InternalOp<"read", [
+    TypesMatchWith<"the value has the element's type", "element", "value",
+                   "::llvm::cast<::mlir::MemRefType>($_self).getElementType()">]> {
+  let summary = "Waits for the GPU, and gives the host one element";
+  let arguments = (ins Arg<MemRefRankOf<[AnyType], [0]>, "", [MemRead]>:$element);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "$element attr-dict `:` type($element)";
+}
+
+def Baton_MirrorOp : Baton_InternalOp<"mirror", [
+    Pure, AllTypesMatch<["constant", "copy"]>]> {
+  let summary = "The GPU's copy of a constant";
+  let arguments = (ins AnyStaticShapeMemRef:$constant);
+  let results = (outs AnyStaticShapeMemRef:$copy);
+  let assemblyFormat = "$constant attr-dict `:` type($constant)";
 }
 
 #endif // BATON_DIALECT_INTERNALOPS_TD

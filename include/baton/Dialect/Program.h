@@ -49,6 +49,9 @@ constexpr StringLiteral kPrepared = "baton.prepared";
 
 constexpr int64_t kMaxStages = 4096;
 
+/// The nested module of kernels, which a program has if it is for a GPU.
+ModuleOp getCudaKernels(ModuleOp module);
+
 /// The number of stages that `baton.mesh` declares, if it is there.
 std::optional<int64_t> getMeshStages(ModuleOp module);
 void setMeshStages(ModuleOp module, int64_t stages);

@@ -3,6 +3,7 @@
 #ifndef BATON_DRIVER_PIPELINE_H
 #define BATON_DRIVER_PIPELINE_H
 
+#include "baton/Codegen/Device.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::baton {
@@ -13,8 +14,13 @@ struct CompileOptions {
   unsigned stages = 0;
   unsigned microbatches = 1;
   std::string batch = "0:0";
-  /// Empty for this machine's.
+  /// Empty for this machine's, or with a GPU for any of its architecture.
   std::string targetCpu;
+  Device device = Device::Host;
+  /// The oldest GPU that the PTX is for.
+  std::string cudaArch = "sm_80";
+  /// Whether a GPU may round the factors of f32 GEMMs to TF32.
+  bool tf32 = false;
 };
 
 /// Adds the passes from a model to the LLVM dialect.
