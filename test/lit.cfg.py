@@ -3,6 +3,7 @@
 import os
 import platform
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -27,6 +28,20 @@ config.environment["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
 config.environment["PRTE_MCA_rmaps_default_mapping_policy"] = ":oversubscribe"
 
 config.available_features.add(platform.machine())
+if shutil.which("ptxas"):
+    config.available_features.add("ptxas")
+
+doubles = Path(config.baton_build, "lib/doubles")
+config.environment["BATON_TEST_DOUBLES"] = str(doubles)
+if (doubles / "libnccl.so").exists():
+    config.available_features.add("cuda-doubles")
+for name in ("CUDA_HOME", "CUDA_PATH", "BATON_TEST_EVERY_LAYOUT", "BATON_TEST_RECORD"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+# With -Ddevice=cuda, the integration tests compile for CUDA and run on the doubles.
+if lit_config.params.get("device") == "cuda":
+    config.environment["BATON_TEST_FLAGS"] = "--device=cuda"
+    config.environment["LD_LIBRARY_PATH"] = str(doubles)
 
 config.substitutions.append(("%python", shlex.quote(sys.executable)))
 config.substitutions.append(("%{source}", shlex.quote(config.baton_source)))

@@ -1,0 +1,23 @@
+# Each double has the real library's name, so that with this directory in
+# LD_LIBRARY_PATH the real plugins load it unchanged.
+set(directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/doubles)
+
+function(baton_double target name version)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${directory})
+  target_include_directories(${target} PUBLIC .)
+  target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  if(NOT target STREQUAL cuda-double)
+    target_link_libraries(${target} PUBLIC cuda-double)
+  endif()
+endfunction()
+
+baton_double(cuda-double cuda 1
+  DriverApi.cpp Memory.cpp PtxArithmetic.cpp PtxExecutor.cpp PtxParser.cpp Scheduler.cpp)
+set_source_files_properties(PtxArithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
+baton_double(cublas-double cublasLt ${CUDAToolkit_VERSION_MAJOR} BlasApi.cpp)
+if(TARGET baton-nccl)
+  baton_double(nccl-double nccl 2 NcclApi.cpp)
+  target_include_directories(nccl-double SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
+endif()
