@@ -5,11 +5,36 @@
 
 #include "core/Error.h"
 
+#include <concepts>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace baton {
 
-using Json = nlohmann::json;
+/// Refuses a number that the integer it is read into cannot hold, where the
+/// library would truncate it.
+template <typename T, typename = void>
+struct ExactSerializer : nlohmann::adl_serializer<T> {};
+
+template <std::integral T>
+  requires(!std::same_as<T, bool>)
+struct ExactSerializer<T> : nlohmann::adl_serializer<T> {
+  template <typename Number>
+  // NOLINTNEXTLINE(readability-identifier-naming): the library's name.
+  static void from_json(const Number &json, T &value) {
+    const auto *natural = json.template get_ptr<const uint64_t *>();
+    const auto *integer = json.template get_ptr<const int64_t *>();
+    if (natural   ? !std::in_range<T>(*natural)
+        : integer ? !std::in_range<T>(*integer)
+                  : json.is_number())
+      throw std::range_error(json.dump() + " is not a valid size or index");
+    nlohmann::from_json(json, value);
+  }
+};
+
+using Json =
+    nlohmann::basic_json<std::map, std::vector, std::string, bool, int64_t,
+                         uint64_t, double, std::allocator, ExactSerializer>;
 
 constexpr int kMaxJsonDepth = 64;
 
@@ -29,6 +54,8 @@ auto readJson(std::string_view text, const std::string &complaint, Read read) {
     std::string_view cause = error.what();
     cause.remove_prefix(cause.find("] ") + 2);
     throw Error(Status::InvalidInput, complaint, ": ", cause.substr(0, 160));
+  } catch (const std::range_error &error) {
+    throw Error(Status::InvalidInput, complaint, ": ", error.what());
   }
 }
 
