@@ -162,6 +162,13 @@ static bool isSameRepresentation(ElementType from, ElementType to) {
                         to.kind == Kind::Signed);
 }
 
+static std::string describeInteger(const Tensor &tensor, size_t index) {
+  uint64_t bits = loadBits(tensor, index);
+  return tensor.type.element.kind == Kind::Signed
+             ? concat(static_cast<int64_t>(bits))
+             : concat(bits);
+}
+
 Tensor baton::conform(Tensor tensor, const TensorType &wanted,
                       const std::string &origin) {
   ElementType from = tensor.type.element;
@@ -189,8 +196,9 @@ Tensor baton::conform(Tensor tensor, const TensorType &wanted,
     storeBits(result, i, loadBits(tensor, i));
     if (loadBits(result, i) != loadBits(tensor, i) ||
         result.getNumber(i) != tensor.getNumber(i))
-      throw Error(Status::InvalidInput, origin, " holds ", tensor.getNumber(i),
-                  " at element ", i, ", which does not fit the program's ",
+      throw Error(Status::InvalidInput, origin, " holds ",
+                  describeInteger(tensor, i), " at element ", i,
+                  ", which does not fit the program's ",
                   wanted.element.getName());
   }
   return result;
