@@ -57,7 +57,7 @@ if(MPI_C_FOUND)
   add_library(baton-mpi MODULE mpi/MpiTransport.cpp)
   target_include_directories(baton-mpi PRIVATE .)
   target_compile_definitions(baton-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-  target_link_libraries(baton-mpi PRIVATE MPI::MPI_C Threads::Threads)
+  target_link_libraries(baton-mpi PRIVATE Baton::ABI MPI::MPI_C Threads::Threads)
 endif()
 
 add_executable(baton-run
