@@ -50,7 +50,8 @@ Value AbiBuilder::spill(ValueRange words) {
   for (auto [position, word] : llvm::enumerate(words)) {
     Value slot = offset(frame, position * kWordBytes);
     // The runtime compares whole words to recognise a launch.
-    if (word.getType().isIntOrFloat() && word.getType().getIntOrFloatBitWidth() < 64)
+    if (word.getType().isIntOrFloat() &&
+        word.getType().getIntOrFloatBitWidth() < 64)
       LLVM::StoreOp::create(*this, constant(0), slot);
     LLVM::StoreOp::create(*this, word, slot);
   }

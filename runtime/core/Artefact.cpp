@@ -23,8 +23,8 @@ static bool hasFeature([[maybe_unused]] std::string_view name) {
 static std::string readWhole(const std::filesystem::path &path, size_t bytes) {
   std::string code(MappedFile(path, "the artefact's code").getBytes());
   if (code.size() != bytes)
-    throw Error(Status::InvalidInput, path.string(), ": the file has ", code.size(),
-                " bytes, but was written with ", bytes,
+    throw Error(Status::InvalidInput, path.string(), ": the file has ",
+                code.size(), " bytes, but was written with ", bytes,
                 "; copy or compile the artefact again");
   return code;
 }

@@ -6,8 +6,6 @@
 #include "baton/runtime/abi.h"
 #include "core/Allocator.h"
 
-
-
 namespace baton {
 
 /// One rank's share of its host. Only that rank's thread calls it.

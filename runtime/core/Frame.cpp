@@ -33,10 +33,11 @@ const BatonServices Frame::kServices = {.arena = serve<&Frame::arena>,
                                         .receive = serve<&Frame::receive>,
                                         .wait = serve<&Frame::wait>,
                                         .release = serve<&Frame::release>,
-.launchThreads = serve<&Frame::launchThreads>,
-.multiply = serve<&Frame::multiply>,
-.read = serve<&Frame::read>,
-.mirror = serve<&Frame::mirror>};
+                                        .launchThreads =
+                                            serve<&Frame::launchThreads>,
+                                        .multiply = serve<&Frame::multiply>,
+                                        .read = serve<&Frame::read>,
+                                        .mirror = serve<&Frame::mirror>};
 
 Frame::Frame(RankServices &rank)
     : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank) {}
@@ -67,7 +68,11 @@ void Frame::flush() const {
 }
 
 Trace::Span Frame::makeSpan(Category category, int64_t site) const {
-  return {category, microbatch, rank.trace ? Clock::now() : Clock::time_point(), {}, &rank.manifest.sites.at(site)};
+  return {category,
+          microbatch,
+          rank.trace ? Clock::now() : Clock::time_point(),
+          {},
+          &rank.manifest.sites.at(site)};
 }
 
 void Frame::checkStatus(int32_t status) const {
@@ -132,12 +137,16 @@ int64_t Frame::launch(BatonKernel kernel, const int64_t *words, int64_t tasks,
 
 Accelerator &Frame::getAccelerator() const {
   if (!rank.accelerator)
-    throw Error(Status::InvalidInput, "the artefact's code is for a GPU, but its manifest is not; compile the model again");
+    throw Error(Status::InvalidInput,
+                "the artefact's code is for a GPU, but its manifest is not; "
+                "compile the model again");
   return *rank.accelerator;
 }
 
-int64_t Frame::launchThreads(int64_t kernel, const int64_t *words, int64_t count, int64_t threads, int64_t site) {
-  getAccelerator().launch(kernel, {words, words + count}, threads, makeSpan(Category::Compute, site));
+int64_t Frame::launchThreads(int64_t kernel, const int64_t *words,
+                             int64_t count, int64_t threads, int64_t site) {
+  getAccelerator().launch(kernel, {words, words + count}, threads,
+                          makeSpan(Category::Compute, site));
   return 0;
 }
 
@@ -152,7 +161,9 @@ const void *Frame::read(const void *data, int64_t bytes, int64_t site) {
   if (rank.rehearsing)
     throw RehearsalEnds();
   Trace::Span span = makeSpan(Category::Wait, site);
-  accelerator.wait(accelerator.download(reinterpret_cast<std::byte *>(&lastRead), static_cast<const std::byte *>(data), bytes, microbatch));
+  accelerator.wait(accelerator.download(
+      reinterpret_cast<std::byte *>(&lastRead),
+      static_cast<const std::byte *>(data), bytes, microbatch));
   if (rank.trace)
     rank.trace->addUntilNow(span);
   return &lastRead;
@@ -160,7 +171,10 @@ const void *Frame::read(const void *data, int64_t bytes, int64_t site) {
 
 void *Frame::mirror(const void *constant, int64_t bytes) {
   Buffer &copy = rank.mirrors[constant];
-  return copy ? copy.get() : rank.makeVisible(static_cast<std::byte *>(const_cast<void *>(constant)), bytes, copy);
+  return copy ? copy.get()
+              : rank.makeVisible(
+                    static_cast<std::byte *>(const_cast<void *>(constant)),
+                    bytes, copy);
 }
 
 Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,

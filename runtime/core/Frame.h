@@ -57,7 +57,8 @@ private:
                   const int64_t *sizes, int64_t site);
   const BatonTensor *wait(int64_t ticket, int64_t site);
   int64_t release(int64_t ticket);
-  int64_t launchThreads(int64_t kernel, const int64_t *words, int64_t count, int64_t threads, int64_t site);
+  int64_t launchThreads(int64_t kernel, const int64_t *words, int64_t count,
+                        int64_t threads, int64_t site);
   int64_t multiply(const BatonGemm *gemm, int64_t site);
   const void *read(const void *data, int64_t bytes, int64_t site);
   void *mirror(const void *constant, int64_t bytes);

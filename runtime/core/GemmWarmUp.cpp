@@ -13,8 +13,9 @@ static void multiplyScratch(RankServices &rank, Manifest::GemmShape shape) {
   auto [type, batch, rows, columns, depth] = shape;
   std::vector<Buffer> buffers;
   auto allocate = [&](int64_t height, int64_t width) {
-    TensorType room{{ElementType::Kind::Float, type == BATON_GEMM_F64 ? 8U : 4U},
-                    {batch, height, width}};
+    TensorType room{
+        {ElementType::Kind::Float, type == BATON_GEMM_F64 ? 8U : 4U},
+        {batch, height, width}};
     buffers.push_back(rank.pool.acquire(room.getBytes()));
     return BatonMatrices{buffers.back().get(), height * width, width};
   };

@@ -107,11 +107,13 @@ void Reader::readCuda(const Json &json) {
   manifest.kernels = json.value("kernels", manifest.kernels);
   manifest.gemms = json.value("gemms", manifest.gemms);
   for (const Manifest::GemmShape &shape : manifest.gemms)
-    require(shape[0] >= BATON_GEMM_F32 && shape[0] <= BATON_GEMM_BF16, "no such type of GEMM");
+    require(shape[0] >= BATON_GEMM_F32 && shape[0] <= BATON_GEMM_BF16,
+            "no such type of GEMM");
   json.at("edges").get_to(manifest.edges);
   for (Manifest::Edge edge : manifest.edges)
     for (int rank : edge)
-      require(rank >= 0 && rank < std::ssize(manifest.stages), "an edge leaves the mesh");
+      require(rank >= 0 && rank < std::ssize(manifest.stages),
+              "an edge leaves the mesh");
 }
 
 Manifest Reader::read(const Json &json) {

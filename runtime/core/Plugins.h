@@ -39,6 +39,7 @@ std::unique_ptr<Accelerator> loadCudaDevice(const AcceleratorSetup &setup);
 } // namespace baton
 
 extern "C" baton::Transport *batonCreateMpiTransport();
-extern "C" baton::Accelerator *batonCreateCudaDevice(const baton::AcceleratorSetup &setup);
+extern "C" baton::Accelerator *
+batonCreateCudaDevice(const baton::AcceleratorSetup &setup);
 
 #endif // BATON_RUNTIME_CORE_PLUGINS_H

@@ -15,8 +15,8 @@ static Tensor borrow(TensorType type, const Buffer &buffer) {
   return {std::move(type), {std::shared_ptr<void>(), buffer.get()}};
 }
 
-Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator, Transport &transport,
-           Checkpoint *params, Clock::duration timeout)
+Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator,
+           Transport &transport, Checkpoint *params, Clock::duration timeout)
     : artefact(artefact),
       services{artefact.getManifest(), host, accelerator, transport, timeout},
       stage(artefact.getManifest().stages.at(transport.getRank())),
@@ -36,7 +36,8 @@ Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator, Tra
     const Manifest::Port &port = stage.arguments[i];
     if (port.source == Source::Prepared) {
       prepare(services.manifest.prepare[port.index], arguments[i]);
-      tensors[i] = {arguments[i].whole.data.get(), arguments[i].whole.type.shape.data()};
+      tensors[i] = {arguments[i].whole.data.get(),
+                    arguments[i].whole.type.shape.data()};
     } else if (port.source != Source::Input) {
       arguments[i].whole = loadWeight(port);
       tensors[i] = expose(arguments[i]);
@@ -49,7 +50,8 @@ Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator, Tra
 /// A tensor of the host's, as compute sees it.
 BatonTensor Rank::expose(Binding &binding) {
   const auto &[type, data] = binding.whole;
-  return {services.makeVisible(data.get(), type.getBytes(), binding.storage), type.shape.data()};
+  return {services.makeVisible(data.get(), type.getBytes(), binding.storage),
+          type.shape.data()};
 }
 
 Tensor Rank::loadWeight(const Manifest::Port &port) {
@@ -102,7 +104,8 @@ int64_t Rank::countMicrobatches(const Manifest &manifest,
                              manifest.microbatches);
 }
 
-bool Rank::rehearseOnce(const std::vector<Tensor> &inputs, Accelerator::Phase phase) {
+bool Rank::rehearseOnce(const std::vector<Tensor> &inputs,
+                        Accelerator::Phase phase) {
   services.accelerator->setPhase(phase);
   try {
     runMicrobatches(inputs);
@@ -196,7 +199,9 @@ void Rank::uploadRows(Frame &frame) {
       continue;
     std::byte *rows = getRows(frame, port, arguments[i]);
     copyRows(frame, port, arguments[i]);
-    frame.getResidence().uploadInput(i, rows, getRowBytes(arguments[i].whole, arguments[i].sizes), frame.getMicrobatch());
+    frame.getResidence().uploadInput(
+        i, rows, getRowBytes(arguments[i].whole, arguments[i].sizes),
+        frame.getMicrobatch());
   }
 }
 
@@ -217,7 +222,9 @@ void Rank::compute(Frame &frame) {
   });
   if (services.accelerator) {
     frame.getResidence().downloadOutputs(frame.getMicrobatch());
-    if (std::ranges::any_of(results, [](const Binding &result) { return result.gathered != nullptr; }))
+    if (std::ranges::any_of(results, [](const Binding &result) {
+          return result.gathered != nullptr;
+        }))
       frame.getResidence().awaitOutputs();
   }
   for (size_t i = 0; i < results.size(); ++i)
@@ -249,8 +256,8 @@ std::byte *Rank::getRows(const Frame &frame, const Manifest::Port &port,
   RowLayout layout(binding.whole.type, *port.batch, batch);
   if (layout.runs == 1)
     return binding.whole.data.get() + frame.getFirstRow() * layout.rowBytes;
-  services.getHostPool().reserve(binding.gathered,
-                        layout.runs * frame.getRows() * layout.rowBytes);
+  services.getHostPool().reserve(
+      binding.gathered, layout.runs * frame.getRows() * layout.rowBytes);
   return binding.gathered.get();
 }
 
@@ -278,8 +285,7 @@ void Rank::copyRows(const Frame &frame, const Manifest::Port &port,
         {Trace::Category::Copy, frame.getMicrobatch(), begin, Clock::now()});
 }
 
-std::byte *Rank::placeResult(Frame &frame, size_t index,
-                             const int64_t *sizes) {
+std::byte *Rank::placeResult(Frame &frame, size_t index, const int64_t *sizes) {
   const Manifest::Port &port = stage.results.at(index);
   Binding &binding = results[index];
   TensorType type{services.manifest.outputs[port.index].element,
@@ -301,7 +307,8 @@ std::byte *Rank::placeResult(Frame &frame, size_t index,
   std::byte *rows = getRows(frame, port, binding);
   if (!services.accelerator)
     return rows;
-  return frame.getResidence().placeOutput(rows, getRowBytes(binding.whole, binding.sizes));
+  return frame.getResidence().placeOutput(
+      rows, getRowBytes(binding.whole, binding.sizes));
 }
 
 Tensor Rank::getOutput(size_t output) const {

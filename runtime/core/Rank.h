@@ -14,7 +14,8 @@ public:
   /// Loads and prepares the weights of this rank's stage, and no others.
   /// `params` may be null if the stage has no `baton.param`.
   /// `accelerator` is null if the artefact is for the host.
-  Rank(const Artefact &artefact, Device &host, Accelerator *accelerator, Transport &transport, Checkpoint *params, Clock::duration timeout);
+  Rank(const Artefact &artefact, Device &host, Accelerator *accelerator,
+       Transport &transport, Checkpoint *params, Clock::duration timeout);
 
   /// Does ahead of time all that would block a GPU's run on inputs of these
   /// shapes. No rank may start to run before every rank has rehearsed.
@@ -51,7 +52,8 @@ private:
   void prepare(const Manifest::Function &function, Binding &binding);
   void releaseWeightFiles();
   /// Returns false if it met control flow that depends on data.
-  bool rehearseOnce(const std::vector<Tensor> &inputs, Accelerator::Phase phase);
+  bool rehearseOnce(const std::vector<Tensor> &inputs,
+                    Accelerator::Phase phase);
   void uploadRows(Frame &frame);
   void runMicrobatches(const std::vector<Tensor> &inputs);
   void compute(Frame &frame);
@@ -59,8 +61,7 @@ private:
                      Binding &binding);
   void copyRows(const Frame &frame, const Manifest::Port &port,
                 Binding &binding);
-  std::byte *placeResult(Frame &frame, size_t index,
-                         const int64_t *sizes);
+  std::byte *placeResult(Frame &frame, size_t index, const int64_t *sizes);
 
   const Artefact &artefact;
   RankServices services;

@@ -26,9 +26,9 @@ public:
 
   void add(const Span &span) { spans.push_back(span); }
   void addUntilNow(Span span) {
- span.end = Clock::now();
- add(span);
- }
+    span.end = Clock::now();
+    add(span);
+  }
 
   /// JSON objects with commas between them; never empty.
   std::string toEvents(int rank, Clock::time_point origin) &&;

@@ -27,11 +27,11 @@ Context::Context(int localRank) {
   if (result == CUDA_SUCCESS)
     result = cuDeviceGetCount(&count);
   if (count == 0)
-    throw Error(Status::RunFailure, "CUDA finds no GPU (",
-                describeResult(result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE
-                                                      : result),
-                "); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use "
-                "--device host");
+    throw Error(
+        Status::RunFailure, "CUDA finds no GPU (",
+        describeResult(result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE : result),
+        "); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use "
+        "--device host");
   check(cuDeviceGet(&device, localRank % count), "open the GPU");
   check(cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
   makeCurrent();
@@ -147,7 +147,8 @@ void Stream::setTiming(bool enabled) const {
     return;
   auto origin = std::make_shared<Marker>(context, stream, /*timed=*/true);
   // With few hardware queues, even an idle stream can be held up by a peer.
-  pollUntil(Clock::now() + kTeardownLimit, [&] { return origin->isComplete(); });
+  pollUntil(Clock::now() + kTeardownLimit,
+            [&] { return origin->isComplete(); });
   context.originTime = Clock::now();
   context.origin = std::move(origin);
 }

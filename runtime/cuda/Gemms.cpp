@@ -168,9 +168,9 @@ void Gemms::choose(Plan &plan, bool mayLoad) const {
   size_t best = SIZE_MAX;
   for (const Plan *other : warmed) {
     size_t place = 0;
-    while (place < candidates.size() &&
-           !std::ranges::equal(candidates[place].algo.data,
-                               other->algorithm.data))
+    while (
+        place < candidates.size() &&
+        !std::ranges::equal(candidates[place].algo.data, other->algorithm.data))
       ++place;
     if (place <= best && fits(other)) {
       best = place;

@@ -20,10 +20,9 @@ DeviceMemory::~DeviceMemory() {
 std::byte *DeviceMemory::allocate(size_t bytes) {
   collect();
   CUdeviceptr address = 0;
-  CUresult result =
-      queue.mayBlock()
-          ? cuMemAlloc(&address, bytes)
-          : cuMemAllocAsync(&address, bytes, queue.getStream().get());
+  CUresult result = queue.mayBlock() ? cuMemAlloc(&address, bytes)
+                                     : cuMemAllocAsync(&address, bytes,
+                                                       queue.getStream().get());
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
     return nullptr;
   check(result, "allocate memory");

@@ -12,7 +12,6 @@ class HostDevice final : public Device {
 public:
   explicit HostDevice(unsigned threads) : pool(threads) {}
 
-  
   std::byte *allocate(size_t bytes) override;
   void deallocate(std::byte *data) override;
   int32_t launch(BatonKernel kernel, const int64_t *arguments, int64_t tasks,

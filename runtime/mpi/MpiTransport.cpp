@@ -129,8 +129,10 @@ private:
     // The last chunk is short, or even empty, which marks it as the last.
     for (size_t i = 0; sends && i <= transfer.bytes / chunkBytes; ++i) {
       // A synchronous send, because buffering would hide deadlocks.
-      check(MPI_Issend(transfer.data + i * chunkBytes, getCount(transfer, i), MPI_BYTE,
-                       transfer.peer, static_cast<int>(transfer.channel), communicator, &entry.chunks.emplace_back()),
+      check(MPI_Issend(transfer.data + i * chunkBytes, getCount(transfer, i),
+                       MPI_BYTE, transfer.peer,
+                       static_cast<int>(transfer.channel), communicator,
+                       &entry.chunks.emplace_back()),
             transfer);
       throwIfAborted();
     }
@@ -149,22 +151,29 @@ private:
       int count = 0;
       MPI_Message message = MPI_MESSAGE_NULL;
       MPI_Status status;
-      check(MPI_Improbe(transfer.peer, static_cast<int>(transfer.channel), communicator, &found, &message, &status), transfer);
+      check(MPI_Improbe(transfer.peer, static_cast<int>(transfer.channel),
+                        communicator, &found, &message, &status),
+            transfer);
       if (!found)
         return;
       MPI_Get_count(&status, MPI_BYTE, &count);
       size_t chunk = entry.chunks.size();
       transfer.matched = transfer.matched && count == getCount(transfer, chunk);
       entry.hasAllChunks = static_cast<size_t>(count) < chunkBytes;
-      std::byte *data = transfer.matched ? transfer.data + chunk * chunkBytes : entry.discarded.emplace_back(count).data();
-      check(MPI_Imrecv(data, count, MPI_BYTE, &message, &entry.chunks.emplace_back()), transfer);
+      std::byte *data = transfer.matched
+                            ? transfer.data + chunk * chunkBytes
+                            : entry.discarded.emplace_back(count).data();
+      check(MPI_Imrecv(data, count, MPI_BYTE, &message,
+                       &entry.chunks.emplace_back()),
+            transfer);
     }
   }
 
   bool isFinished(Pending &entry) {
     for (size_t &i = entry.chunksDone; i < entry.chunks.size(); ++i) {
       int done = 0;
-      check(MPI_Test(&entry.chunks[i], &done, MPI_STATUS_IGNORE), *entry.transfer);
+      check(MPI_Test(&entry.chunks[i], &done, MPI_STATUS_IGNORE),
+            *entry.transfer);
       if (!done || aborted)
         return false;
     }
@@ -177,9 +186,10 @@ private:
     std::vector<std::pair<int, Channel>> waiting;
     pending.remove_if([&](Pending &entry) {
       if (aborted)
- return false;
- Transfer &transfer = *entry.transfer;
-      if (std::pair edge(transfer.peer, transfer.channel); std::ranges::count(waiting, edge) == 0) {
+        return false;
+      Transfer &transfer = *entry.transfer;
+      if (std::pair edge(transfer.peer, transfer.channel);
+          std::ranges::count(waiting, edge) == 0) {
         findChunks(entry);
         if (!entry.hasAllChunks)
           waiting.push_back(edge);

@@ -161,9 +161,8 @@ NcclLink::~NcclLink() {
   // Either call can hang, so it gets a thread that can be left behind.
   Context &context = end.device.getContext();
   auto close = abortedAt ? ncclCommAbort : ncclCommDestroy;
-  std::packaged_task<void()> task([close, closing = communicator] {
-    close(closing);
-  });
+  std::packaged_task<void()> task(
+      [close, closing = communicator] { close(closing); });
   std::future<void> closed = task.get_future();
   std::thread thread(std::move(task));
   Clock::time_point deadline =

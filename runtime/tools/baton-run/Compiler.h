@@ -12,7 +12,7 @@ namespace baton {
 /// The directory that this executable is in.
 std::filesystem::path getToolDirectory();
 inline std::filesystem::path getPluginDirectory() {
- return getToolDirectory().parent_path() / "lib";
+  return getToolDirectory().parent_path() / "lib";
 }
 
 struct CompileStatistics {

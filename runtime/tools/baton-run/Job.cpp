@@ -37,7 +37,8 @@ void Job::loadArtefact(const fs::path &path) {
   artefact = std::make_unique<Artefact>(path);
   const Manifest &manifest = artefact->getManifest();
   for (const std::string &flag : options.compileFlags)
-    if (path == options.model && flag != "--no-cache" && flag != "--device=" + manifest.device)
+    if (path == options.model && flag != "--no-cache" &&
+        flag != "--device=" + manifest.device)
       throw Error(Status::WrongUsage, options.model,
                   " is already compiled, so ", flag,
                   " cannot apply; give it to baton-compile");
@@ -160,7 +161,8 @@ static std::string getHostName() {
 }
 
 /// How many ranks are in the same `place`, and how many of those come first.
-static std::pair<int, int> countNeighbours(Transport &transport, const std::string &place) {
+static std::pair<int, int> countNeighbours(Transport &transport,
+                                           const std::string &place) {
   Collectives group(transport);
   std::vector<std::string> places = group.gather(place);
   auto count = [&](size_t rank) {
@@ -170,7 +172,8 @@ static std::pair<int, int> countNeighbours(Transport &transport, const std::stri
   for (size_t peer = 1; peer < places.size(); ++peer)
     group.send(static_cast<int>(peer), count(peer));
   std::pair<int, int> counts;
-  std::istringstream(transport.getRank() == 0 ? count(0) : group.receive(0)) >> counts.first >> counts.second;
+  std::istringstream(transport.getRank() == 0 ? count(0) : group.receive(0)) >>
+      counts.first >> counts.second;
   return counts;
 }
 
@@ -189,7 +192,8 @@ static unsigned shareCores(Transport &transport) {
 Transport &Job::openGpu(Transport &transport, int localRank) {
   int rank = transport.getRank();
   Collectives(transport).together([&] {
-    gpus[rank] = loadCudaDevice({*artefact, rank, localRank, options.timeout, getPluginDirectory()});
+    gpus[rank] = loadCudaDevice(
+        {*artefact, rank, localRank, options.timeout, getPluginDirectory()});
   });
   gpuTransports[rank] = gpus[rank]->connect(transport);
   return *gpuTransports[rank];
@@ -207,12 +211,14 @@ static Clock::time_point agreeOnOrigin(Collectives &group) {
 void Job::runRank(Transport &host) {
   const Manifest &manifest = artefact->getManifest();
   bool onGpu = manifest.device == "cuda";
-  Transport &transport = onGpu ? openGpu(host, countNeighbours(host, getHostName()).second) : host;
+  Transport &transport =
+      onGpu ? openGpu(host, countNeighbours(host, getHostName()).second) : host;
   bool isFirst = transport.getRank() == 0;
   Measurements measurements;
   measurements.compile = statistics;
   measurements.microbatches = Rank::countMicrobatches(manifest, inputs);
-  measurements.threads = onGpu ? 1 : options.threads.value_or(shareCores(transport));
+  measurements.threads =
+      onGpu ? 1 : options.threads.value_or(shareCores(transport));
 
   std::unique_ptr<HostDevice> device;
   std::unique_ptr<Checkpoint> params;
@@ -224,7 +230,9 @@ void Job::runRank(Transport &host) {
       device = std::make_unique<HostDevice>(measurements.threads);
       if (!options.weights.empty())
         params = std::make_unique<Checkpoint>(options.weights);
-      rank = std::make_unique<Rank>(*artefact, *device, gpus[host.getRank()].get(), transport, params.get(), options.timeout);
+      rank =
+          std::make_unique<Rank>(*artefact, *device, gpus[host.getRank()].get(),
+                                 transport, params.get(), options.timeout);
       rank->rehearse(inputs);
     });
     measurements.loadSeconds = getSecondsSince(start);

@@ -48,7 +48,8 @@ static std::string summarise(size_t index, const Tensor &tensor) {
   return text + "\n";
 }
 
-static std::string makeReport(const Transport &transport, const Manifest &manifest,
+static std::string makeReport(const Transport &transport,
+                              const Manifest &manifest,
                               const Measurements &measurements,
                               const std::vector<std::string> &peakBytes) {
   Json peaks = Json::array();
@@ -71,8 +72,8 @@ static std::string makeReport(const Transport &transport, const Manifest &manife
 }
 
 void baton::deliverResults(const Options &options, const Manifest &manifest,
-                           Transport &transport, 
-                           const Rank &rank, const Measurements &measurements) {
+                           Transport &transport, const Rank &rank,
+                           const Measurements &measurements) {
   Collectives group(transport);
   auto produce = [&](size_t output, const Sink &sink) {
     if (options.output.empty())

@@ -20,8 +20,8 @@ struct Measurements {
 
 /// Every rank calls this once it has run.
 void deliverResults(const Options &options, const Manifest &manifest,
-                    Transport &transport, 
-                    const Rank &rank, const Measurements &measurements);
+                    Transport &transport, const Rank &rank,
+                    const Measurements &measurements);
 
 } // namespace baton
 

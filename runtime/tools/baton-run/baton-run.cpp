@@ -9,7 +9,8 @@
 
 using namespace baton;
 
-static void run(std::span<char *> arguments, Transport *mpi, std::optional<Job> &job) {
+static void run(std::span<char *> arguments, Transport *mpi,
+                std::optional<Job> &job) {
   Options options;
   auto parse = [&] { options = Options::parse(arguments); };
   mpi ? Collectives(*mpi).together(parse) : parse();

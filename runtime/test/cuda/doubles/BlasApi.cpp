@@ -138,8 +138,8 @@ cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
   if (name == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
     return assign(own.workspace, data, bytes);
   return assign(
-      own.alignments.at(name - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES), data,
-      bytes);
+      own.alignments.at(name - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES),
+      data, bytes);
 }
 
 /// Like the real one, it has other code for other sizes and alignments.
@@ -162,13 +162,12 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t, cublasLtMatmulDesc_t,
-                                       cublasLtMatrixLayout_t a,
-                                       cublasLtMatrixLayout_t,
-                                       cublasLtMatrixLayout_t,
-                                       cublasLtMatrixLayout_t,
-                                       const cublasLtMatmulAlgo_t *algorithm,
-                                       cublasLtMatmulHeuristicResult_t *result) {
+cublasStatus_t
+cublasLtMatmulAlgoCheck(cublasLtHandle_t, cublasLtMatmulDesc_t,
+                        cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t,
+                        cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+                        const cublasLtMatmulAlgo_t *algorithm,
+                        cublasLtMatmulHeuristicResult_t *result) {
   result->workspaceSize = algorithm->data[kWorkspace];
   return (algorithm->data[kIdentity] >> 8 & 0xff) == unwrap<Layout>(a).type
              ? CUBLAS_STATUS_SUCCESS
@@ -220,13 +219,14 @@ static bool isPlainProduct(const void *alpha, const void *beta) {
          *static_cast<const Sum *>(beta) == 0;
 }
 
-cublasStatus_t cublasLtMatmul(
-    cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void *alpha,
-    const void *a, cublasLtMatrixLayout_t aLayout, const void *b,
-    cublasLtMatrixLayout_t bLayout, const void *beta, const void *,
-    cublasLtMatrixLayout_t, void *d, cublasLtMatrixLayout_t dLayout,
-    const cublasLtMatmulAlgo_t *algorithm, void *workspace,
-    size_t workspaceBytes, cudaStream_t stream) {
+cublasStatus_t
+cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+               const void *alpha, const void *a, cublasLtMatrixLayout_t aLayout,
+               const void *b, cublasLtMatrixLayout_t bLayout, const void *beta,
+               const void *, cublasLtMatrixLayout_t, void *d,
+               cublasLtMatrixLayout_t dLayout,
+               const cublasLtMatmulAlgo_t *algorithm, void *workspace,
+               size_t workspaceBytes, cudaStream_t stream) {
   auto held = lock();
   std::array layouts = {unwrap<Layout>(aLayout), unwrap<Layout>(bLayout),
                         unwrap<Layout>(dLayout)};
@@ -257,8 +257,9 @@ cublasStatus_t cublasLtMatmul(
   }
   enqueue(stream, [=] {
     resolve(workspace, workspaceBytes);
-    (wide ? multiply<double> : multiply<float>)(
-        layouts, data, compute == CUBLAS_COMPUTE_32F_FAST_TF32);
+    (wide ? multiply<double>
+          : multiply<float>)(layouts, data,
+                             compute == CUBLAS_COMPUTE_32F_FAST_TF32);
   });
   return CUBLAS_STATUS_SUCCESS;
 }

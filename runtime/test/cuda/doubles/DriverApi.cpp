@@ -221,8 +221,9 @@ CUresult cuMemFreeHost(void *data) {
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes,
                      CUstream stream) {
   auto held = lock();
-  enqueue(stream,
-          [=] { std::memcpy(resolve(to, bytes), resolve(from, bytes), bytes); });
+  enqueue(stream, [=] {
+    std::memcpy(resolve(to, bytes), resolve(from, bytes), bytes);
+  });
   return CUDA_SUCCESS;
 }
 

@@ -82,8 +82,8 @@ bool Message::step() {
   }
   if (sends) {
     // Sizes that differ are not reported; they hang.
-    if (wire.receivesStarted <= number || (moved == 0 && wire.wanted != bytes) ||
-        wire.filled > 0)
+    if (wire.receivesStarted <= number ||
+        (moved == 0 && wire.wanted != bytes) || wire.filled > 0)
       return false;
     if (moved == bytes)
       return true;
@@ -114,10 +114,10 @@ const char *ncclGetErrorString(ncclResult_t result) {
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
   *id = {};
-  std::snprintf(id->internal, sizeof id->internal, "/baton-double-%d-%lld",
-                gettid(),
-                static_cast<long long>(
-                    std::chrono::steady_clock::now().time_since_epoch().count()));
+  std::snprintf(
+      id->internal, sizeof id->internal, "/baton-double-%d-%lld", gettid(),
+      static_cast<long long>(
+          std::chrono::steady_clock::now().time_since_epoch().count()));
   return ncclSuccess;
 }
 
@@ -136,8 +136,9 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int ranks,
   close(file);
   shared->gpus.at(rank) = requireContext().ordinal + 1;
   *communicator = new ncclComm;
-  (*communicator)->connection->shared.reset(
-      shared, [](Shared *mapped) { munmap(mapped, sizeof(Shared)); });
+  (*communicator)->connection->shared.reset(shared, [](Shared *mapped) {
+    munmap(mapped, sizeof(Shared));
+  });
   (*communicator)->name = id.internal;
   (*communicator)->rank = rank;
   log("make a communicator");
@@ -157,8 +158,8 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
     shm_unlink(std::exchange(name, "").c_str());
   for (Call &call : std::exchange(communicator->late, {}))
     enqueue(call.stream, std::move(call.work));
-  *state = gpus[0] == gpus[1] ? ncclInvalidUsage
-                              : communicator->connection->error;
+  *state =
+      gpus[0] == gpus[1] ? ncclInvalidUsage : communicator->connection->error;
   return ncclSuccess;
 }
 

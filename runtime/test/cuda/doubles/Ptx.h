@@ -33,7 +33,8 @@ constexpr Slot kBlockSlot = 1;
 constexpr Slot kCarrySlot = 2;
 constexpr Slot kTrueSlot = 3;
 
-/// What is not a GPU's global memory has one of these in its address's top byte.
+/// What is not a GPU's global memory has one of these in its address's top
+/// byte.
 enum class Space : uint8_t { Parameter = 0x70, Shared, Local, Constant };
 
 struct Instruction;

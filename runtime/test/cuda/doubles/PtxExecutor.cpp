@@ -73,9 +73,9 @@ void Launch::access(Thread &thread, const Instruction &op) {
   bool loads = op.kind == Kind::Load;
   size_t count = op.operands.size() - 1;
   size_t bytes = op.type.bits / 8;
-  std::byte *data =
-      locate(thread, thread.registers[op.operands[loads ? count : 0]] + op.offset,
-             count * bytes);
+  std::byte *data = locate(
+      thread, thread.registers[op.operands[loads ? count : 0]] + op.offset,
+      count * bytes);
   for (size_t i = 0; i < count; ++i, data += bytes) {
     uint64_t &value = thread.registers[op.operands[loads ? i : i + 1]];
     if (loads) {
@@ -135,7 +135,8 @@ void Launch::runUntilWaiting(Thread &thread) {
   }
 }
 
-/// Runs the warp to its next barrier, and returns false if it has ended instead.
+/// Runs the warp to its next barrier, and returns false if it has ended
+/// instead.
 bool Launch::runWarp(std::span<Thread> warp) {
   auto countAt = [&](Kind kind) {
     return std::ranges::count(warp, kind,

@@ -161,9 +161,8 @@ void Parser::parseOpcode(Instruction &instruction) {
     instruction.sourceType = types.back();
   }
   instruction.rounding = FE_TONEAREST;
-  for (auto [name, mode] : {std::pair{"rz", FE_TOWARDZERO},
-                            {"rm", FE_DOWNWARD},
-                            {"rp", FE_UPWARD}})
+  for (auto [name, mode] :
+       {std::pair{"rz", FE_TOWARDZERO}, {"rm", FE_DOWNWARD}, {"rp", FE_UPWARD}})
     if (instruction.has(name) || instruction.has(name + std::string("i")))
       instruction.rounding = mode;
   static const std::map<std::string, Kind> kinds = {
@@ -186,7 +185,8 @@ Instruction Parser::parseInstruction() {
     branches[scope.kernel.instructions.size()] = take();
   for (std::string word; (word = take()) != ";";) {
     if (word == "{" && instruction.name == "mov")
-      instruction.kind = instruction.operands.empty() ? Kind::Unpack : Kind::Pack;
+      instruction.kind =
+          instruction.operands.empty() ? Kind::Unpack : Kind::Pack;
     else if (word == "+")
       instruction.offset = static_cast<int64_t>(parseNumber(take()));
     else if (word == "|" || word == "!")
