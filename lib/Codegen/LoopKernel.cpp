@@ -1,12 +1,9 @@
 // Generates a linalg op's loops in an order that LLVM vectorises.
 
 #include "LoopKernel.h"
-#include "baton/Analysis/Cost.h"
-#include "mlir/Dialect/Affine/Utils.h"
+#include "KernelBody.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -32,40 +29,17 @@ struct LoopPlan {
 /// Whether the largest input is contiguous along one of the `reductions`.
 static bool reducesAlongRows(linalg::LinalgOp op,
                              ArrayRef<unsigned> reductions) {
-  SmallVector<OpOperand *> inputs = op.getDpsInputOperands();
-  if (inputs.empty())
+  OpOperand *largest = findLargestInput(op);
+  AffineExpr index = largest ? getContiguousIndex(op, *largest) : AffineExpr();
+  if (!index)
     return true;
-  OpOperand *largest = *llvm::max_element(inputs, [&](auto *a, auto *b) {
-    return estimateElements(op.getShape(a)) < estimateElements(op.getShape(b));
-  });
-  for (auto [expr, size] : llvm::reverse(
-           llvm::zip_equal(op.getMatchingIndexingMap(largest).getResults(),
-                           op.getShape(largest)))) {
-    if (size == 1)
-      continue;
-    auto loop = dyn_cast<AffineDimExpr>(expr);
-    return loop && llvm::is_contained(reductions, loop.getPosition());
-  }
-  return true;
+  auto loop = dyn_cast<AffineDimExpr>(index);
+  return loop && llvm::is_contained(reductions, loop.getPosition());
 }
 
 LoopPlan::LoopPlan(linalg::LinalgOp op) {
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
-  ArrayRef<AffineMap> outputs;
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  outputs = ArrayRef(maps).take_back(op.getNumDpsInits());
-
-  // A loop is independent if each iteration has its own part of every output.
-  SmallVector<unsigned> independent;
-  for (AffineExpr expr :
-       outputs.empty() ? ArrayRef<AffineExpr>() : outputs[0].getResults())
-    if (auto loop = dyn_cast<AffineDimExpr>(expr))
-      if (ranges[loop.getPosition()] != 1 &&
-          !llvm::is_contained(independent, loop.getPosition()) &&
-          llvm::all_of(outputs, [&](AffineMap map) {
-            return map.getResultPosition(loop).has_value();
-          }))
-        independent.push_back(loop.getPosition());
+  SmallVector<unsigned> independent = findIndependentLoops(op);
   SmallVector<unsigned> reductions;
   for (unsigned loop : llvm::seq<unsigned>(ranges.size()))
     if (!llvm::is_contained(independent, loop))
@@ -73,10 +47,7 @@ LoopPlan::LoopPlan(linalg::LinalgOp op) {
 
   bool inRegisters =
       (independent.empty() || reducesAlongRows(op, reductions)) &&
-      llvm::none_of(reductions, [&](unsigned loop) {
-        return llvm::any_of(
-            outputs, [&](AffineMap map) { return map.isFunctionOfDim(loop); });
-      });
+      !outputsVaryWith(op, reductions);
   order.append(independent);
   registerDepth = inRegisters ? order.size() : ranges.size();
   bool innermostIndependent = !inRegisters && !independent.empty();
@@ -103,8 +74,7 @@ class LoopBuilder {
 public:
   LoopBuilder(OpBuilder &builder, linalg::LinalgOp op, Value begin, Value end)
       : b(op.getLoc(), builder), op(op), plan(op), begin(begin), end(end),
-        ranges(op.createLoopRanges(b, op.getLoc())),
-        counters(op.getNumLoops()) {}
+        ranges(op.createLoopRanges(b, op.getLoc())), body(b, op) {}
 
   /// Builds the loops from `depth` inwards. Below the register depth, it takes
   /// and returns the outputs' values.
@@ -113,15 +83,6 @@ public:
 private:
   SmallVector<Value> buildLoop(size_t depth, ValueRange outputs);
   SmallVector<Value> buildBody(ValueRange outputs);
-  SmallVector<Value, 8> getIndices(OpOperand &operand) {
-    return *affine::expandAffineMap(
-        b, b.getLoc(), op.getMatchingIndexingMap(&operand), counters);
-  }
-  Value load(OpOperand &operand) {
-    if (op.isScalar(&operand))
-      return operand.get();
-    return memref::LoadOp::create(b, operand.get(), getIndices(operand));
-  }
 
   ImplicitLocOpBuilder b;
   linalg::LinalgOp op;
@@ -129,19 +90,14 @@ private:
   Value begin;
   Value end;
   SmallVector<Range, 4> ranges;
-  SmallVector<Value> counters;
+  KernelBody body;
 };
 } // namespace
 
 SmallVector<Value> LoopBuilder::build(size_t depth, ValueRange outputs) {
   if (depth != plan.registerDepth)
     return buildLoop(depth, outputs);
-  SmallVector<Value> initial;
-  for (OpOperand &init : op.getDpsInitsMutable())
-    initial.push_back(load(init));
-  for (auto [value, init] :
-       llvm::zip(buildLoop(depth, initial), op.getDpsInitsMutable()))
-    memref::StoreOp::create(b, value, init.get(), getIndices(init));
+  body.storeOutputs(buildLoop(depth, body.loadOutputs()));
   return {};
 }
 
@@ -157,40 +113,22 @@ SmallVector<Value> LoopBuilder::buildLoop(size_t depth, ValueRange outputs) {
                                                           ranges[dim].size),
              arith::ConstantIndexOp::create(b, 1), outputs,
              [&](OpBuilder &, Location, Value counter, ValueRange carried) {
-               counters[dim] = counter;
+               body.counters[dim] = counter;
                scf::YieldOp::create(b, build(depth + 1, carried));
              })
       .getResults();
 }
 
 SmallVector<Value> LoopBuilder::buildBody(ValueRange outputs) {
-  IRMapping mapping;
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (op.payloadUsesValueFromOperand(input))
-      mapping.map(op.getMatchingBlockArgument(input), load(*input));
-  mapping.map(op.getRegionOutputArgs(), outputs);
-  for (Operation &step : op.getBlock()->without_terminator()) {
-    if (auto counter = dyn_cast<linalg::IndexOp>(step)) {
-      mapping.map(counter, counters[counter.getDim()]);
-      continue;
-    }
-    b.clone(step, mapping)->walk([&](linalg::IndexOp nested) {
-      nested.replaceAllUsesWith(counters[nested.getDim()]);
-      nested.erase();
-    });
-  }
-
-  SmallVector<Value> results;
-  for (Value yielded : op.getBlock()->getTerminator()->getOperands()) {
-    Value result = mapping.lookupOrDefault(yielded);
+  SmallVector<Value> results = body.compute(outputs);
+  for (auto [result, output] : llvm::zip(results, outputs)) {
     // A sum can be vectorised only if its terms may be added in any order.
     Operation *combiner = result.getDefiningOp();
     if (isa_and_present<arith::AddFOp, arith::MulFOp>(combiner) &&
         plan.registerDepth < plan.order.size() &&
-        llvm::is_contained(combiner->getOperands(), outputs[results.size()]))
+        llvm::is_contained(combiner->getOperands(), output))
       combiner->setAttr("fastmath", b.getAttr<arith::FastMathFlagsAttr>(
                                         arith::FastMathFlags::reassoc));
-    results.push_back(result);
   }
   return results;
 }
