@@ -41,6 +41,7 @@ public:
   SharedMarker markCompute() { return queue.mark(); }
   /// Throws if a kernel's check has failed.
   void checkKernels() const;
+  bool isStaging() const { return ring.isBusy(); }
   /// While the host waits for the device, it also watches this transport.
   void watch(Transport *transport) { watched = transport; }
 

@@ -25,6 +25,9 @@ public:
   }
 
   void poll() override {
+    // The device polls while it waits for room, or for a staged download.
+    if (end.device.isStaging())
+      return;
     for (; !pending.empty() && pending.front().onHost.complete;
          pending.pop_front()) {
       auto &[transfer, copy, onHost] = pending.front();

@@ -18,6 +18,7 @@ SharedMarker
 StagingRing::use(size_t bytes,
                  const std::function<SharedMarker(std::byte *)> &copy,
                  const std::function<void(const Fence &)> &wait) {
+  busy = true;
   while (!pieces.empty() && pieces.front().copied->isComplete())
     pieces.pop_front();
   size_t begin = pieces.empty() || head + bytes > kRingBytes ? 0 : head;
@@ -29,5 +30,6 @@ StagingRing::use(size_t bytes,
     pieces.pop_front();
   }
   pieces.push_back({begin, head, copy(memory.get() + begin)});
+  busy = false;
   return pieces.back().copied;
 }

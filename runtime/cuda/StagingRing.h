@@ -23,6 +23,9 @@ public:
                    const std::function<SharedMarker(std::byte *)> &copy,
                    const std::function<void(const Fence &)> &wait);
 
+  /// Whether this is called from within `use`, which cannot be entered again.
+  bool isBusy() const { return busy; }
+
 private:
   struct Piece {
     size_t begin;
@@ -32,6 +35,7 @@ private:
 
   std::shared_ptr<std::byte> memory;
   size_t head = 0;
+  bool busy = false;
   std::deque<Piece> pieces;
 };
 

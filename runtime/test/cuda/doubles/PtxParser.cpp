@@ -189,6 +189,8 @@ Instruction Parser::parseInstruction() {
           instruction.operands.empty() ? Kind::Unpack : Kind::Pack;
     else if (word == "+")
       instruction.offset = static_cast<int64_t>(parseNumber(take()));
+    else if (word == "|" && instruction.kind == Kind::Shuffle)
+      take(); // Whether the lane was in range, which all are.
     else if (word == "|" || word == "!")
       breach("'" + word + "' in " + instruction.name + " is not simulated");
     else if (word.find_first_of("{}[],") != 0)
