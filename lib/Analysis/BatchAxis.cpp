@@ -3,6 +3,7 @@
 #include "baton/Analysis/BatchAxis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -200,6 +201,17 @@ static std::optional<unsigned> getLoopOfIndex(Value index);
 /// The dimension along which `tensor` holds 0, 1, 2, ..., if it does.
 static std::optional<unsigned> getCountingDim(Value tensor) {
   Operation *producer = tensor.getDefiningOp();
+  if (DenseIntElementsAttr values; matchPattern(tensor, m_Constant(&values))) {
+    ArrayRef<int64_t> shape = values.getType().getShape();
+    const int64_t *dim = llvm::find(shape, values.size());
+    if (dim == shape.end() ||
+        !llvm::all_of(llvm::enumerate(values), [](auto element) {
+          return element.value().getSExtValue() ==
+                 static_cast<int64_t>(element.index());
+        }))
+      return std::nullopt;
+    return dim - shape.begin();
+  }
   if (auto expand = dyn_cast_if_present<tensor::ExpandShapeOp>(producer)) {
     std::optional<unsigned> dim = getCountingDim(expand.getSrc());
     if (!dim)

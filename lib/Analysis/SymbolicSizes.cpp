@@ -226,6 +226,10 @@ SymbolicSizes::inferSizes(OpResult result) {
         return sizes;
       })
       .Case([&](tensor::ReshapeOp op) -> Sizes {
+        if (DenseIntElementsAttr known;
+            matchPattern(op.getShape(), m_Constant(&known)))
+          return fromValues(
+              llvm::to_vector_of<OpFoldResult>(known.getValues<Attribute>()));
         auto shape = op.getShape().getDefiningOp<tensor::FromElementsOp>();
         if (!shape)
           return std::nullopt;

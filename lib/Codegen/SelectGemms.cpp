@@ -76,6 +76,7 @@ private:
   Value buildElementwise(ArrayRef<OpFoldResult> shape, Type type,
                          ValueRange inputs, SmallVector<AffineMap> maps,
                          function_ref<Value(ValueRange)> body);
+  Value trimToLoops(const Factor &factor);
   Value buildMatrix(const Factor &factor, const Layout &layout);
   Value buildPanels(const Factor &factor, const Layout &layout);
   Value buildResult(Value product);
@@ -157,6 +158,31 @@ Value GemmSelector::buildElementwise(ArrayRef<OpFoldResult> shape, Type type,
       .getResult(0);
 }
 
+/// With a window of 1, a convolution may skip the last rows and columns.
+Value GemmSelector::trimToLoops(const Factor &factor) {
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(b, b.getLoc(), factor.source);
+  bool mayDiffer = false;
+  for (auto [expr, size] : llvm::zip(factor.map.getResults(), sizes)) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    if (!loop)
+      continue;
+    OpFoldResult wanted = loopSizes[loop.getPosition()];
+    bool bothDynamic = isa<Value>(size) && isa<Value>(wanted);
+    if (bothDynamic ? cast<linalg::LinalgOp>(*op).hasOnlyProjectedPermutations()
+                    : isEqualConstantIntOrValue(size, wanted))
+      continue;
+    size = wanted;
+    mayDiffer = true;
+  }
+  if (!mayDiffer)
+    return factor.source;
+  return tensor::ExtractSliceOp::create(
+      b, factor.source,
+      SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(0)), sizes,
+      SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
+}
+
 /// A view of the factor if it is laid out that way already, and else a copy.
 /// For a convolution, the copy is the matrix of its windows.
 Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
@@ -170,20 +196,14 @@ Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
     wanted.push_back(b.getAffineDimExpr(loop));
     shape.push_back(loopSizes[loop]);
   }
-  Value tensor = factor.source;
+  Value tensor = trimToLoops(factor);
   auto type = cast<RankedTensorType>(tensor.getType());
   AffineMap map = factor.map;
   SmallVector<AffineExpr> stored;
-  bool whole = true;
-  for (auto [expr, size] : llvm::zip(map.getResults(), type.getShape())) {
+  for (auto [expr, size] : llvm::zip(map.getResults(), type.getShape()))
     if (expr != 0 || size != 1)
       stored.push_back(expr);
-    // With a stride or a window of 1, a convolution may skip the last columns.
-    if (auto loop = dyn_cast<AffineDimExpr>(expr))
-      whole &= getConstantIntValue(loopSizes[loop.getPosition()])
-                   .value_or(ShapedType::kDynamic) == size;
-  }
-  if (!whole || stored != wanted || !isOnlyWidened(factor) ||
+  if (stored != wanted || !isOnlyWidened(factor) ||
       type.getElementType() != factorType) {
     tensor = buildElementwise(
         shape, factorType, tensor,

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
@@ -77,6 +78,36 @@ static void outlinePrefetches(func::FuncOp stage) {
   prefetch.setFunctionType(body.getFunctionType({}, {}));
 }
 
+/// Upstream's lowering crashes where one dimension expands to several `?`.
+static void lowerExpansion(memref::ExpandShapeOp op) {
+  MemRefType type = op.getType();
+  if (type.getNumDynamicDims() < 2)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto source = memref::ExtractStridedMetadataOp::create(b, op.getSrc());
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  SmallVector<OpFoldResult> strides(sizes.size());
+  auto [knownStrides, knownOffset] = type.getStridesAndOffset();
+  auto prefer = [&](int64_t known, Value computed) -> OpFoldResult {
+    return ShapedType::isStatic(known) ? OpFoldResult(b.getIndexAttr(known))
+                                       : computed;
+  };
+  for (auto [group, innermost] :
+       llvm::zip(op.getReassociationIndices(), source.getStrides())) {
+    Value stride = innermost;
+    for (int64_t dim : llvm::reverse(group)) {
+      Value size = getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes[dim]);
+      sizes[dim] = prefer(type.getDimSize(dim), size);
+      strides[dim] = prefer(knownStrides[dim], stride);
+      stride = b.createOrFold<arith::MulIOp>(stride, size);
+    }
+  }
+  op->replaceAllUsesWith(memref::ReinterpretCastOp::create(
+      b, type, source.getBaseBuffer(), prefer(knownOffset, source.getOffset()),
+      sizes, strides));
+  op.erase();
+}
+
 namespace {
 struct ConvertBatonToLLVMPass
     : baton::impl::ConvertBatonToLLVMPassBase<ConvertBatonToLLVMPass> {
@@ -109,6 +140,7 @@ struct ConvertBatonToLLVMPass
     }
     // Inline weights are arguments by now, and the driver has saved them.
     module.walk([](ml_program::GlobalOp global) { global.erase(); });
+    module.walk(lowerExpansion);
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
     OpPassManager preparation = buildPreparation();
     // The kernels come first, so that they get helper functions of their own.

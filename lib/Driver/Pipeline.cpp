@@ -64,6 +64,7 @@ void baton::registerPasses() {
   PassPipelineRegistration<CodegenOptions>(
       "baton-codegen", "Turns stages into buffers, kernels and launches",
       [](OpPassManager &pm, const CodegenOptions &options) {
+        pm.addPass(createPartitionPass());
         buildCodegenPipeline(pm, options.device, options.targetCpu);
       });
   PassPipelineRegistration<PipelineOptions>(

@@ -3,9 +3,11 @@ baton_library(BatonTransforms
   ChooseCuts.cpp
   ExtractWeights.cpp
   Import.cpp
+  IndexedOps.cpp
   InlineCalls.cpp
   Normalize.cpp
   Partition.cpp
+  PrepareTosa.cpp
   ResolveSizes.cpp
   Schedule.cpp
   SelectEntry.cpp

@@ -42,14 +42,16 @@ static LogicalResult checkType(Type type, Location loc) {
 
 static bool isSupportedOp(Operation *op, ImportPhase phase) {
   if (!op->isRegistered() ||
-      isa<tensor::GatherOp, tensor::ScatterOp, func::CallIndirectOp,
-          func::ConstantOp, linalg::WinogradFilterTransformOp,
-          linalg::WinogradInputTransformOp, linalg::WinogradOutputTransformOp>(
-          op))
+      isa<func::CallIndirectOp, func::ConstantOp,
+          linalg::WinogradFilterTransformOp, linalg::WinogradInputTransformOp,
+          linalg::WinogradOutputTransformOp>(op))
     return false;
   StringRef dialect = op->getName().getDialectNamespace();
   if (dialect == "tosa")
     return phase == ImportPhase::AsWritten;
+  // Upstream's lowering of TOSA makes these.
+  if (dialect == "index")
+    return phase == ImportPhase::Normalized;
   if (dialect == "baton")
     return isa<CutOp, SendOp, RecvOp, WaitOp>(op);
   if (dialect == "ml_program")

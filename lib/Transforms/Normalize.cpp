@@ -1,10 +1,12 @@
 // Rewrites the many ways to spell a tensor op into a few.
 
 #include "CheckSupported.h"
+#include "IndexedOps.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
@@ -79,6 +81,33 @@ static LogicalResult lowerBitcast(tensor::BitcastOp op,
   return success();
 }
 
+/// A valid size has not overflowed, so narrow arithmetic on it can be widened.
+static Value computeAsIndex(ImplicitLocOpBuilder &b, Value size) {
+  Operation *op = size.getDefiningOp();
+  if (size.getType().isInteger(32)) {
+    if (isa_and_present<arith::IndexCastOp>(op))
+      return op->getOperand(0);
+    if (isa_and_present<arith::MulIOp>(op))
+      return arith::MulIOp::create(b, computeAsIndex(b, op->getOperand(0)),
+                                   computeAsIndex(b, op->getOperand(1)));
+  }
+  return getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(), size);
+}
+
+/// Gives a reshape its sizes as indices, one by one, which is how the size
+/// analysis and the lowering want them.
+static void spellOutSizes(tensor::ReshapeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  SmallVector<Value> sizes;
+  for (int64_t dim : llvm::seq(op.getType().getRank()))
+    sizes.push_back(computeAsIndex(
+        b, b.createOrFold<tensor::ExtractOp>(
+               op.getShape(),
+               ValueRange{arith::ConstantIndexOp::create(b, dim)})));
+  if (!sizes.empty())
+    op.getShapeMutable().assign(tensor::FromElementsOp::create(b, sizes));
+}
+
 static LogicalResult lowerSplat(tensor::SplatOp op, PatternRewriter &rewriter) {
   Value empty = tensor::EmptyOp::create(rewriter, op.getLoc(), op.getType(),
                                         op.getDynamicSizes());
@@ -98,6 +127,54 @@ static LogicalResult lowerComputedPad(tensor::PadOp op,
   if (op.getConstantPaddingValue())
     return failure();
   return linalg::rewriteInDestinationPassingStyle(rewriter, op);
+}
+
+/// Iterations write parts that no other reads, so they may run in order.
+static LogicalResult lowerForall(scf::ForallOp op, PatternRewriter &rewriter) {
+  scf::LoopNest loops = scf::buildLoopNest(
+      rewriter, op.getLoc(), op.getLowerBound(rewriter),
+      op.getUpperBound(rewriter), op.getStep(rewriter), op.getOutputs(),
+      [&](OpBuilder &body, Location, ValueRange counters, ValueRange outputs) {
+        IRMapping mapping;
+        mapping.map(op.getInductionVars(), counters);
+        mapping.map(op.getRegionOutArgs(), outputs);
+        for (Operation &step : op.getBody()->without_terminator())
+          body.clone(step, mapping);
+        for (Operation &step : op.getTerminator().getYieldingOps()) {
+          Value whole = cast<tensor::ParallelInsertSliceOp>(step).getDest();
+          auto operands = llvm::map_to_vector(step.getOperands(), [&](Value v) {
+            return mapping.lookupOrDefault(v);
+          });
+          mapping.map(whole, tensor::InsertSliceOp::create(
+                                 body, step.getLoc(), whole.getType(), operands,
+                                 step.getAttrs()));
+        }
+        scf::ValueVector results;
+        for (Value whole : op.getRegionOutArgs())
+          results.push_back(mapping.lookup(whole));
+        return results;
+      });
+  rewriter.replaceOp(op, loops.results);
+  return success();
+}
+
+/// Upstream drops a destination that the body does not read, even where some of
+/// it is never written. So the body reads it, in a way that only LLVM folds.
+static void readPartlyWrittenDestinations(linalg::GenericOp op) {
+  Operation *yield = op.getBody()->getTerminator();
+  ImplicitLocOpBuilder b(op.getLoc(), yield);
+  for (auto [init, yielded] :
+       llvm::zip(op.getDpsInitsMutable(), yield->getOpOperands())) {
+    if (op.payloadUsesValueFromOperand(&init) || op.getNumLoops() == 0 ||
+        op.getMatchingIndexingMap(&init).isPermutation() ||
+        init.get().getDefiningOp<tensor::EmptyOp>())
+      continue;
+    Value always = arith::CmpIOp::create(b, arith::CmpIPredicate::sge,
+                                         linalg::IndexOp::create(b, 0),
+                                         arith::ConstantIndexOp::create(b, 0));
+    yielded.set(arith::SelectOp::create(b, always, yielded.get(),
+                                        op.getMatchingBlockArgument(&init)));
+  }
 }
 
 static void dropUnreadDestinations(linalg::LinalgOp op) {
@@ -129,10 +206,16 @@ static LogicalResult normalize(ModuleOp module) {
   patterns.add(lowerSplat);
   patterns.add(lowerGenerate);
   patterns.add(lowerComputedPad);
+  patterns.add(lowerForall);
+  populateIndexedOpPatterns(patterns);
   if (failed(applyPatternsGreedily(module, std::move(patterns))))
     return failure();
+  if (failed(checkSupported(module, ImportPhase::Normalized)))
+    return failure();
+  module.walk(spellOutSizes);
   module.walk(dropUnreadDestinations);
-  return checkSupported(module, ImportPhase::Normalized);
+  module.walk(readPartlyWrittenDestinations);
+  return success();
 }
 
 namespace {

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numeric>
@@ -167,6 +168,7 @@ static bool splitReshape(tensor::ReshapeOp op, SymbolicSizes &sizes) {
   if (op->use_empty() || from.empty() || to.empty() ||
       product(from) != product(to) ||
       !(op.getType().hasStaticShape() ||
+        matchPattern(op.getShape(), m_Constant()) ||
         op.getShape().getDefiningOp<tensor::FromElementsOp>()))
     return false;
   SmallVector<ReassociationIndices> collapsed(1);
@@ -285,6 +287,15 @@ static void assertEqualities(Operation *op, SymbolicSizes &sizes) {
       isa<tensor::ReshapeOp, tensor::CastOp>(op))
     builder.setInsertionPointAfter(op);
   Location loc = op->getLoc();
+  if (auto reshape = dyn_cast<tensor::ReshapeOp>(op);
+      reshape && !reshape->use_empty())
+    for (const Polynomial &size : sizes.getSizes(reshape))
+      cf::AssertOp::create(
+          builder, loc,
+          arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sge,
+                                sizes.materialize(builder, loc, size),
+                                sizes.materialize(builder, loc, 0)),
+          "a size is negative");
   for (auto &[a, b] : getRequiredEqualities(op, sizes))
     cf::AssertOp::create(
         builder, loc,

@@ -1,10 +1,13 @@
 // Finds the functions that the user runs, and records the program's signature.
 
 #include "CheckSupported.h"
+#include "PrepareTosa.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::baton {
@@ -205,6 +208,7 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
     roots->push_back(*entry);
   }
   keepOnly(module, *roots);
+  prepareTosa(module);
   if (failed(checkSupported(module, ImportPhase::AsWritten)) ||
       failed(checkMarkers(module, handWritten)))
     return failure();

@@ -247,7 +247,7 @@ void Splitter::split(const BatchAnalysis &analysis,
     updateSizes(op, axes);
   for (const auto &[op, axis] : analysis.rowReads) {
     auto parent = op->getParentOfType<linalg::LinalgOp>();
-    builder.setInsertionPoint(op);
+    builder.setInsertionPointToStart(parent.getBlock());
     cast<tensor::ExtractOp>(op).getIndicesMutable()[axis.dim].set(
         linalg::IndexOp::create(builder, op->getLoc(),
                                 analysis.ops.lookup(parent).loop->dim));

@@ -71,6 +71,11 @@ bool baton::isStaged(ModuleOp module) {
 }
 
 void baton::addCleanup(OpPassManager &pm) {
-  pm.addPass(createCanonicalizerPass());
+  // That pattern takes it that a loop keeps the sizes that it starts with.
+  pm.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig()
+          .setUseTopDownTraversal()
+          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Normal),
+      {"(anonymous namespace)::ForOpTensorCastFolder"}));
   pm.addPass(createCSEPass());
 }

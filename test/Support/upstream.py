@@ -17,8 +17,7 @@ _LOWERING = """builtin.module(
             tosa-to-arith{include-apply-rescale=true}, tosa-to-tensor, lower-affine,
             convert-elementwise-to-linalg),
   canonicalize, empty-tensor-to-alloc-tensor,
-  one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops
-                     copy-before-write},
+  one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops},
   scf-forall-to-for, convert-linalg-to-loops, expand-strided-metadata, lower-affine, arith-expand,
   convert-math-to-funcs, convert-scf-to-cf, convert-math-to-llvm, convert-math-to-libm,
   convert-to-llvm, reconcile-unrealized-casts)"""

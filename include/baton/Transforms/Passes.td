@@ -30,15 +30,17 @@ def SelectEntryPass : Pass<"baton-select-entry", "ModuleOp"> {
     Option<"entry", "entry", "std::string", "", "The entry function">
   ];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
+                           "cf::ControlFlowDialect", "linalg::LinalgDialect",
                            "tensor::TensorDialect"];
 }
 
 def NormalizePass : Pass<"baton-normalize", "ModuleOp"> {
   let summary = "Rewrites the many ways to spell a tensor op into a few";
   let description = [{
-    Elementwise ops on tensors, softmax, packing, `tensor.generate` and affine
-    loops become linalg, tensor and scf ops. A destination that an op only
-    overwrites becomes a `tensor.empty`, so that it is no false dependency.
+    Elementwise ops on tensors, softmax, packing, gathers, scatters,
+    `tensor.generate`, `scf.forall` and affine loops become linalg, tensor and
+    scf ops. A destination that an op only overwrites becomes a `tensor.empty`,
+    so that it is no false dependency.
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "math::MathDialect",
