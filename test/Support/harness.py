@@ -1,11 +1,13 @@
 """Compiles and runs programs with the real tools, as a user would.
 
-The words of the environment variable BATON_TEST_FLAGS are added to every compile.
+The words of the environment variable BATON_TEST_FLAGS are added to every compile. If
+BATON_TEST_RECORD names a directory, `check` saves each small case there for the hardware check.
 """
 
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +23,7 @@ UNSPLIT = ((1, 1), (3, 1))
 TINY_TRANSFORMER = Path(__file__).parents[2] / "examples/tiny-transformer"
 
 _TOLERANCES = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-12}
+_RECORD_BYTES = 300_000
 _scratch = tempfile.TemporaryDirectory(prefix="baton-test-")
 _random = np.random.default_rng(0)
 
@@ -52,6 +55,12 @@ def assert_mentions(text, *fragments):
         assert str(fragment) in text, f"expected {str(fragment)!r} in:\n{text}"
 
 
+def _get_tolerance(array, given):
+    if array.dtype.kind != "f":
+        return 0
+    return _TOLERANCES[array.dtype.name] if given is None else given
+
+
 def assert_close(actual, expected, tolerance=None):
     """Floats may differ by `tolerance` times the largest expected one; all else is exact."""
     assert len(actual) == len(expected), f"{len(actual)} outputs, not {len(expected)}"
@@ -61,7 +70,7 @@ def assert_close(actual, expected, tolerance=None):
             np.testing.assert_array_equal(got, wanted, **options)
             continue
         largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
-        allowed = _TOLERANCES[wanted.dtype.name] if tolerance is None else tolerance
+        allowed = _get_tolerance(wanted, tolerance)
         np.testing.assert_allclose(got, wanted, rtol=0, atol=allowed * largest, **options)
 
 
@@ -139,11 +148,33 @@ def refuse(source, stages=None, microbatches=1, *, flags=(), status=1):
     return done.stderr
 
 
+def _record(model, inputs, expected, tolerance, directory):
+    weights = [model.weights] if model.weights else []
+    files = [*model.path.iterdir(), *weights, *input_flags(inputs)[1::2]]
+    if sum(f.stat().st_size for f in files) + sum(e.nbytes for e in expected) > _RECORD_BYTES:
+        return
+    frames = [f for f in traceback.extract_stack() if f.name.startswith("test_")]
+    name = frames[0].name if frames else Path(sys.argv[-1]).stem
+    case = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=directory))
+    shutil.copytree(model.path, case / "model.baton")
+    for path in weights:
+        shutil.copy(path, case / "weights.safetensors")
+    for index, path in enumerate(input_flags(inputs)[1::2]):
+        shutil.copy(path, case / f"input{index}.npy")
+    for index, array in enumerate(expected):
+        np.save(case / f"expected{index}.npy", np.array(array, order="C"))
+    allowed = [_get_tolerance(array, tolerance) for array in expected]
+    description = {"ranks": model.ranks, "inputs": len(inputs), "tolerances": allowed}
+    (case / "case.json").write_text(json.dumps(description))
+
+
 def check(source, inputs, expected, layouts=LAYOUTS, *, mpi=False, tolerance=None, **options):
     """Compares each layout's outputs with `expected`; with `mpi`, the last also under mpirun."""
     for layout in layouts:
         try:
             model = Model(source, *layout, **options)
+            if (directory := os.environ.get("BATON_TEST_RECORD")) and layout == layouts[-1]:
+                _record(model, inputs, list(map(np.asarray, expected)), tolerance, directory)
             assert_close(model.run(inputs), expected, tolerance)
             if mpi and layout == layouts[-1]:
                 assert_close(model.run(inputs, mpi=True), expected, tolerance)

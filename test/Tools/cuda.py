@@ -41,7 +41,9 @@ def test_usage():
 
 
 def test_baton_run_links_none_of_the_large_libraries():
-    libraries = [line.split()[0] for line in invoke("ldd", shutil.which("baton-run")).stdout.splitlines()]
+    libraries = [
+        line.split()[0] for line in invoke("ldd", shutil.which("baton-run")).stdout.splitlines()
+    ]
     assert any("libc." in library for library in libraries)
     for name in ("cuda", "cublas", "nccl", "mpi", "LLVM", "MLIR"):
         assert not any(f"lib{name}" in library for library in libraries), name
