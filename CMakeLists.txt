@@ -21,11 +21,23 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "Baton needs MLIR 22, but ${MLIR_DIR} is ${LLVM_PACKAGE_VERSION}. "
                       "Set MLIR_DIR, or run scripts/build.")
 endif()
+if(NOT LLVM_ENABLE_RTTI)
+  message(FATAL_ERROR "The pass cache needs an MLIR that was built with LLVM_ENABLE_RTTI.")
+endif()
 include(cmake/AddBaton.cmake)
+include(cmake/BatonFingerprints.cmake)
 
 add_subdirectory(include/baton)
 add_subdirectory(lib)
 add_subdirectory(tools)
+
+# Other projects find the pass cache, and baton_add_fingerprints, in this build tree.
+set_target_properties(BatonPassCache PROPERTIES EXPORT_NAME PassCache)
+export(TARGETS BatonHash BatonPassCache baton-fingerprint NAMESPACE Baton::
+  FILE lib/cmake/baton/BatonTargets.cmake)
+configure_file(cmake/BatonConfig.cmake.in lib/cmake/baton/BatonConfig.cmake @ONLY)
+configure_file(cmake/BatonFingerprints.cmake lib/cmake/baton/BatonFingerprints.cmake COPYONLY)
+
 if(BATON_BUILD_TESTS)
   add_subdirectory(test)
 endif()

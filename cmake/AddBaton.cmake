@@ -3,6 +3,7 @@
 find_program(BATON_MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
 
 add_custom_target(BatonGenerated)
+set(BATON_WARNINGS -Wall -Wextra -Wno-unused-parameter -Wno-deprecated-declarations)
 
 # baton_tablegen(SOURCE OUTPUT ARGS...) runs mlir-tblgen before any library compiles.
 function(baton_tablegen source output)
@@ -28,10 +29,21 @@ function(baton_configure_target target)
   # Generated code is MLIR's, as far as warnings go.
   target_include_directories(${target} SYSTEM PUBLIC
     ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-unused-parameter -fno-exceptions
-    -Wno-deprecated-declarations
-    $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>)
+  target_compile_options(${target} PRIVATE ${BATON_WARNINGS} -fno-exceptions)
   target_link_libraries(${target} PUBLIC MLIR LLVM Baton::ABI)
+endfunction()
+
+# baton_precompile(TARGET HEADERS... | REUSE_FROM OTHER)
+function(baton_precompile target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # Without a timestamp in it, ccache can reuse the header across checkouts.
+    target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  endif()
+  if(ARGV1 STREQUAL REUSE_FROM)
+    target_precompile_headers(${target} ${ARGN})
+  else()
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+  endif()
 endfunction()
 
 # baton_library(NAME SOURCES... [DEPENDS LIBRARIES...])
@@ -43,14 +55,10 @@ function(baton_library target)
   if(NOT BATON_USE_PCH)
     return()
   endif()
-  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-    # Without a timestamp in it, ccache can reuse the header across checkouts.
-    target_compile_options(${target} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-  endif()
   if(target STREQUAL BatonDialect)
-    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
+    baton_precompile(${target} ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
   else()
-    target_precompile_headers(${target} REUSE_FROM BatonDialect)
+    baton_precompile(${target} REUSE_FROM BatonDialect)
   endif()
 endfunction()
 
@@ -58,4 +66,5 @@ function(baton_tool target)
   add_executable(${target} ${ARGN})
   baton_configure_target(${target})
   target_link_libraries(${target} PRIVATE BatonDriver)
+  baton_add_fingerprints(${target})
 endfunction()

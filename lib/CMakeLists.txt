@@ -1,3 +1,4 @@
+add_subdirectory(PassCache)
 add_subdirectory(Dialect)
 add_subdirectory(Analysis)
 add_subdirectory(Transforms)

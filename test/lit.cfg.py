@@ -22,6 +22,7 @@ directories = [Path(config.baton_build, "bin"), llvm_tools, llvm_tools.parent / 
 config.environment["PATH"] = os.pathsep.join([*map(str, directories), os.environ["PATH"]])
 config.environment["PYTHONPATH"] = str(Path(config.test_source_root, "Support"))
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment["BATON_CACHE_DIR"] = str(Path(config.baton_build, "test/cache"))
 config.environment["OMPI_ALLOW_RUN_AS_ROOT"] = "1"
 config.environment["OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"] = "1"
 config.environment["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
@@ -43,6 +44,17 @@ if lit_config.params.get("device") == "cuda":
     config.environment["BATON_TEST_FLAGS"] = "--device=cuda"
     config.environment["LD_LIBRARY_PATH"] = str(doubles)
 
+# With -Dcache=compare, each compile runs with the cache off, cold and warm, which must agree.
+if lit_config.params.get("cache") == "compare":
+    wrappers = Path(config.test_exec_root, "wrappers")
+    wrappers.mkdir(exist_ok=True)
+    for tool in ("baton-opt", "baton-compile"):
+        words = [sys.executable, "-m", "compare_cached", str(directories[0] / tool)]
+        (wrappers / tool).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+        (wrappers / tool).chmod(0o755)
+    config.environment["PATH"] = f"{wrappers}{os.pathsep}{config.environment['PATH']}"
+
+config.environment["CXX"] = config.cxx
 config.substitutions.append(("%python", shlex.quote(sys.executable)))
 config.substitutions.append(("%{source}", shlex.quote(config.baton_source)))
 config.substitutions.append(("%{build}", shlex.quote(config.baton_build)))

@@ -5,7 +5,6 @@
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
@@ -26,48 +25,6 @@ using namespace mlir::bufferization;
 static MemRefType getDenseType(Type shaped) {
   auto type = cast<ShapedType>(shaped);
   return MemRefType::get(type.getShape(), type.getElementType());
-}
-
-namespace {
-struct GemmBufferization
-    : DstBufferizableOpInterfaceExternalModel<GemmBufferization, GemmOp> {
-  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
-                              const AnalysisState &) const {
-    return !cast<GemmOp>(op).isDpsInit(&operand);
-  }
-
-  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
-                          const BufferizationOptions &options,
-                          BufferizationState &state) const {
-    SmallVector<Value> buffers;
-    for (Value operand : op->getOperands()) {
-      FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
-      if (failed(buffer))
-        return failure();
-      buffers.push_back(*buffer);
-    }
-    // The kernel loads whole vectors from rhs. `out` is a buffer of its own.
-    auto rhs = cast<MemRefType>(buffers[1].getType());
-    if (cast<GemmOp>(op).isPacked() ? !rhs.getLayout().isIdentity()
-                                    : !rhs.isLastDimUnitStride()) {
-      Value dense = memref::AllocOp::create(
-          rewriter, op->getLoc(),
-          memref::getMixedSizes(rewriter, op->getLoc(), buffers[1]),
-          rhs.getElementType());
-      memref::CopyOp::create(rewriter, op->getLoc(), buffers[1], dense);
-      buffers[1] = dense;
-    }
-    GemmOp::create(rewriter, op->getLoc(), TypeRange(), buffers);
-    replaceOpWithBufferizedValues(rewriter, op, buffers[2]);
-    return success();
-  }
-};
-} // namespace
-
-void baton::registerCodegenExternalModels(DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, BatonDialect *) {
-    GemmOp::attachInterface<GemmBufferization>(*context);
-  });
 }
 
 static void passInlineWeights(func::FuncOp function) {

@@ -4,6 +4,7 @@ baton_library(BatonCodegen
   CudaKernel.cpp
   ExpandMath.cpp
   Fuse.cpp
+  GemmBufferization.cpp
   GemmKernel.cpp
   HoistWeights.cpp
   HostTarget.cpp

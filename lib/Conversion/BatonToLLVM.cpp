@@ -167,9 +167,7 @@ struct ConvertBatonToLLVMPass
     if (failed(lowerToLLVM(module, converter, std::move(patterns), *manifest)))
       return failure();
     annotateKernelBodies(module, kernelBodies);
-    module->setAttr(
-        attr::kManifest,
-        StringAttr::get(&getContext(), std::move(*manifest).toJson()));
+    std::move(*manifest).attachTo(module);
     return success();
   }
 

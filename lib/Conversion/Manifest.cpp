@@ -123,13 +123,8 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
 }
 
 int64_t Manifest::addSite(Location loc, StringRef message) {
-  std::string place = "<unknown>";
-  if (auto file = loc->findInstanceOf<FileLineColLoc>())
-    place = (file.getFilename().strref() + ":" + Twine(file.getLine()) + ":" +
-             Twine(file.getColumn()))
-                .str();
-  sites.push_back(
-      json::Object{{"location", text(place)}, {"text", text(message)}});
+  locations.push_back(loc);
+  sites.push_back(json::Object{{"text", text(message)}});
   return std::ssize(sites) - 1;
 }
 
@@ -149,7 +144,7 @@ static json::Array describeRows(const Rows &rows) {
   return described;
 }
 
-std::string Manifest::toJson() && {
+void Manifest::attachTo(ModuleOp module) && {
   root["edges"] = describeRows(edges);
   if (!cudaKernels.empty())
     root["kernels"] = std::move(cudaKernels);
@@ -158,5 +153,7 @@ std::string Manifest::toJson() && {
   root["sites"] = std::move(sites);
   std::string result;
   llvm::raw_string_ostream(result) << json::Value(std::move(root));
-  return result;
+  Builder builder(module.getContext());
+  module->setAttr(attr::kManifest, builder.getStringAttr(result));
+  module->setAttr(attr::kSites, builder.getArrayAttr(locations));
 }

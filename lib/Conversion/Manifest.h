@@ -29,11 +29,12 @@ public:
   /// A BatonGemm's type and sizes, with -1 for each `?`.
   void addGemm(const std::array<int64_t, 5> &shape) { gemms.insert(shape); }
 
-  std::string toJson() &&;
+  void attachTo(ModuleOp module) &&;
 
 private:
   llvm::json::Object root;
   llvm::json::Array sites;
+  SmallVector<Attribute> locations;
   std::set<std::array<int64_t, 2>> edges;
   std::set<std::array<int64_t, 5>> gemms;
   llvm::json::Array cudaKernels;

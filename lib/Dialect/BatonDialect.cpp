@@ -109,6 +109,9 @@ static LogicalResult verifyModuleAttribute(Operation *op,
   if (name == attr::kMicrobatches)
     return require(isIntegerArray(value, 3), op, attribute,
                    "a count, an input and a dimension");
+  if (name == attr::kSites)
+    return require(isArrayOf(value, llvm::IsaPred<LocationAttr>), op, attribute,
+                   "an array of locations");
   if (name == attr::kManifest)
     return require(isa<StringAttr>(value), op, attribute, "a string");
   return emitError(op->getLoc()) << name << " is not an attribute of modules";

@@ -38,9 +38,9 @@ LogicalResult ArtefactDirectory::checkDestination() const {
        !error && entry != end; entry.increment(error))
     replaceable &= fs::exists(destination + "/" + kManifestFile) &&
                    fs::exists(destination + "/" + kCodeFile) &&
-                   llvm::is_contained(
-                       {kManifestFile, kCodeFile, kKernelsFile, kWeightsFile},
-                       llvm::sys::path::filename(entry->path()));
+                   llvm::is_contained({kManifestFile, kCodeFile, kKernelsFile,
+                                       kWeightsFile, kVariantsFolder},
+                                      llvm::sys::path::filename(entry->path()));
   if (replaceable && !error)
     return success();
   return emitError(loc, "this exists and holds more than an artefact, so it is "
@@ -48,6 +48,8 @@ LogicalResult ArtefactDirectory::checkDestination() const {
 }
 
 LogicalResult ArtefactDirectory::open() {
+  if (!scratch.empty())
+    return success();
   if (failed(check(
           fs::create_directories(llvm::sys::path::parent_path(destination)))))
     return failure();
@@ -62,15 +64,17 @@ LogicalResult ArtefactDirectory::open() {
   return success();
 }
 
-std::string ArtefactDirectory::getPath(StringRef file) const {
+std::string ArtefactDirectory::getPath(const Twine &file) const {
   return (scratch + "/" + file).str();
 }
 
 LogicalResult
-ArtefactDirectory::write(StringRef file,
+ArtefactDirectory::write(const Twine &file,
                          function_ref<void(raw_ostream &)> contents) {
+  std::string path = getPath(file);
+  (void)fs::create_directories(llvm::sys::path::parent_path(path));
   std::error_code error;
-  llvm::raw_fd_ostream stream(getPath(file), error);
+  llvm::raw_fd_ostream stream(path, error);
   if (error)
     return check(error);
   contents(stream);

@@ -11,6 +11,7 @@ namespace mlir::baton {
 constexpr StringLiteral kManifestFile = "manifest.json";
 constexpr StringLiteral kCodeFile = "code.so";
 constexpr StringLiteral kKernelsFile = "kernels.ptx";
+constexpr StringLiteral kVariantsFolder = "variants";
 constexpr StringLiteral kWeightsFile = "weights.safetensors";
 
 class ArtefactDirectory {
@@ -24,8 +25,8 @@ public:
   LogicalResult checkDestination() const;
   /// Makes a scratch directory beside the destination.
   LogicalResult open();
-  std::string getPath(StringRef file) const;
-  LogicalResult write(StringRef file,
+  std::string getPath(const Twine &file) const;
+  LogicalResult write(const Twine &file,
                       function_ref<void(raw_ostream &)> contents);
   /// Puts the scratch directory in the destination's place.
   LogicalResult commit();

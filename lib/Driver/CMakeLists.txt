@@ -1,11 +1,13 @@
 baton_library(BatonDriver
   ArtefactDirectory.cpp
+  CodeUnits.cpp
   Compile.cpp
   InlineWeights.cpp
   NativeCode.cpp
   Pipeline.cpp
   Ptx.cpp
   ReadSource.cpp
+  Terminal.cpp
   DEPENDS BatonCodegen BatonConversion)
 
 set_source_files_properties(NativeCode.cpp PROPERTIES

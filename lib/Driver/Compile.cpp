@@ -6,14 +6,12 @@
 #include "NativeCode.h"
 #include "Ptx.h"
 #include "ReadSource.h"
-#include "baton/Dialect/Program.h"
+#include "Terminal.h"
 #include "baton/Transforms/Passes.h"
-#include "mlir/Pass/PassInstrumentation.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
+#include "baton/Transforms/Utils.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
-#include "llvm/Support/SHA256.h"
+#include "llvm/Support/Path.h"
 #include "llvm/TargetParser/Host.h"
 
 #include <chrono>
@@ -22,47 +20,21 @@ using namespace mlir;
 using namespace mlir::baton;
 namespace json = llvm::json;
 
-/// Rewrites the terminal's last line; an empty `step` clears it.
-static void showProgress(StringRef step) {
-  if (llvm::errs().is_displayed())
-    llvm::errs() << "\r\033[K" << (step.empty() ? "" : "compiling: ") << step;
-}
-
-static void printDiagnostic(const llvm::SMDiagnostic &diagnostic, void *) {
-  showProgress("");
-  // A line with a weight on it can be megabytes long.
-  if (diagnostic.getLineContents().size() <= 240)
-    return diagnostic.print(nullptr, llvm::errs());
-  llvm::SMDiagnostic((diagnostic.getFilename() + ":" +
-                      Twine(diagnostic.getLineNo()) + ":" +
-                      Twine(diagnostic.getColumnNo() + 1))
-                         .str(),
-                     diagnostic.getKind(), diagnostic.getMessage())
-      .print(nullptr, llvm::errs());
-}
-
 namespace {
-struct PassCounter : PassInstrumentation {
-  explicit PassCounter(std::atomic<int64_t> &count) : count(count) {}
-  void runBeforePass(Pass *pass, Operation *op) override {
-    ++count;
-    if (isa<ModuleOp>(op) && !pass->getArgument().empty())
-      showProgress(pass->getArgument());
-  }
-  std::atomic<int64_t> &count;
-};
-
 class Compilation {
 public:
   Compilation(StringRef source, StringRef artefact,
-              const CompileOptions &options);
+              const CompileOptions &options, PassCache &cache);
 
   LogicalResult run(StringRef report);
 
 private:
-  LogicalResult runPasses(function_ref<void(OpPassManager &)> build);
-  LogicalResult writeCode(const HostTarget &target);
-  LogicalResult writeKernels(json::Object &target);
+  FailureOr<InlineWeights> readProgram();
+  LogicalResult runPasses(ModuleOp module, StringRef part, RuntimeShape shape,
+                          function_ref<void(OpPassManager &)> build);
+  LogicalResult writeVariant(RuntimeShape shape);
+  LogicalResult writeKernels(ModuleOp module, StringRef folder,
+                             json::Object &target);
   LogicalResult writeReport(StringRef path);
   StringRef getDeviceName() const {
     return options.device == Device::Cuda ? "cuda" : "host";
@@ -72,19 +44,25 @@ private:
       std::chrono::steady_clock::now();
   StringRef source;
   const CompileOptions &options;
+  PassCache &cache;
   MLIRContext context;
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler diagnostics{sources, &context};
   ArtefactDirectory directory;
-  OwningOpRef<ModuleOp> module;
+  StringRef cpu;
+  json::Object describedTarget;
+  Digest sourceDigest;
+  /// Up to the last pass that does not depend on the shape.
+  OwningOpRef<ModuleOp> program;
+  /// Of the variant that was written last, which is the general one.
   json::Object manifest;
-  std::atomic<int64_t> passesRun = 0;
 };
 } // namespace
 
 Compilation::Compilation(StringRef source, StringRef artefact,
-                         const CompileOptions &options)
-    : source(source), options(options), directory(artefact, &context) {
+                         const CompileOptions &options, PassCache &cache)
+    : source(source), options(options), cache(cache),
+      directory(artefact, &context), cpu(options.targetCpu) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
@@ -92,67 +70,97 @@ Compilation::Compilation(StringRef source, StringRef artefact,
   context.allowUnregisteredDialects();
   context.printOpOnDiagnostic(false);
   sources.setDiagHandler(printDiagnostic);
+  // A GPU's host only launches kernels, and is often another machine.
+  if (cpu.empty() && options.device == Device::Cuda)
+    cpu = llvm::Triple(llvm::sys::getProcessTriple()).isX86() ? "x86-64"
+                                                              : "generic";
+}
+
+/// The weights leave before the cache sees the program, so no key has them.
+FailureOr<InlineWeights> Compilation::readProgram() {
+  showProgress("parsing");
+  program = readSource(source, sources, &context);
+  auto pm = PassManager::on<ModuleOp>(&context);
+  addWeightExtraction(pm, options.entry);
+  if (!program || failed(pm.run(*program)))
+    return failure();
+  sourceDigest = Digest::of(sources.getMemoryBuffer(1)->getBuffer());
+  return takeInlineWeights(*program);
 }
 
 LogicalResult
-Compilation::runPasses(function_ref<void(OpPassManager &)> build) {
+Compilation::runPasses(ModuleOp module, StringRef part, RuntimeShape shape,
+                       function_ref<void(OpPassManager &)> build) {
   auto pm = PassManager::on<ModuleOp>(&context);
-  pm.addInstrumentation(std::make_unique<PassCounter>(passesRun));
   build(pm);
-  return pm.run(*module);
+  showProgress(pm);
+  cache.attach(pm, PassIds::fromOptions(pm), shape,
+               (llvm::sys::path::filename(source) + ":" + part).str());
+  return pm.run(module);
 }
 
-static std::string sha256(StringRef bytes) {
-  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)),
-                     /*LowerCase=*/true);
-}
-
-LogicalResult Compilation::writeKernels(json::Object &target) {
-  ModuleOp kernels = getCudaKernels(*module);
+LogicalResult Compilation::writeKernels(ModuleOp module, StringRef folder,
+                                        json::Object &target) {
+  ModuleOp kernels = getCudaKernels(module);
   if (!kernels)
     return success();
   showProgress("PTX");
-  FailureOr<std::string> ptx = emitPtx(kernels, options.cudaArch);
+  FailureOr<std::string> ptx = emitPtx(kernels, options.cudaArch, cache);
   if (failed(ptx))
     return failure();
   kernels.erase();
   target["cuda_arch"] = options.cudaArch;
   target["tf32"] = options.tf32;
   target["ptx_bytes"] = ptx->size();
-  return directory.write(kKernelsFile, [&](raw_ostream &os) { os << *ptx; });
+  return directory.write(folder + kKernelsFile,
+                         [&](raw_ostream &os) { os << *ptx; });
 }
 
-LogicalResult Compilation::writeCode(const HostTarget &target) {
-  json::Object describedTarget{
-      {"device", getDeviceName()},
-      {"architecture", target.getMachine().getTargetTriple().getArchName()},
-      {"cpu", target.getMachine().getTargetCPU()},
-      {"features", json::Array(target.getRequiredFeatures())}};
-  if (failed(directory.open()) || failed(writeKernels(describedTarget)))
-    return failure();
-  showProgress("machine code");
-  FailureOr<SmallVector<char, 0>> object = emitObject(*module, target);
-  if (failed(object))
-    return failure();
-  StringRef bytes(object->data(), object->size());
-  std::string objectPath = directory.getPath("code.o");
-  uint64_t codeBytes = 0;
-  if (failed(
-          directory.write("code.o", [&](raw_ostream &os) { os << bytes; })) ||
-      failed(linkSharedLibrary(objectPath, directory.getPath(kCodeFile),
-                               module->getLoc())))
-    return failure();
-  (void)llvm::sys::fs::remove(objectPath);
-  (void)llvm::sys::fs::file_size(directory.getPath(kCodeFile), codeBytes);
+static json::Object takeManifest(ModuleOp module) {
+  StringRef text = cast<StringAttr>(module->removeAttr(attr::kManifest));
+  json::Object manifest =
+      std::move(*llvm::cantFail(json::parse(text)).getAsObject());
+  for (auto [site, loc] :
+       llvm::zip(*manifest.getArray("sites"),
+                 cast<ArrayAttr>(module->removeAttr(attr::kSites)))) {
+    std::string place = "<unknown>";
+    if (auto file = cast<LocationAttr>(loc).findInstanceOf<FileLineColLoc>())
+      place = llvm::formatv("{0}:{1}:{2}", file.getFilename().strref(),
+                            file.getLine(), file.getColumn());
+    (*site.getAsObject())["location"] = json::fixUTF8(place);
+  }
+  return manifest;
+}
 
-  StringRef described = (*module)->getAttrOfType<StringAttr>(attr::kManifest);
-  manifest = std::move(*llvm::cantFail(json::parse(described)).getAsObject());
-  manifest["code_bytes"] = codeBytes;
-  manifest["target"] = std::move(describedTarget);
-  manifest["fingerprints"] =
-      json::Object{{"source", sha256(sources.getMemoryBuffer(1)->getBuffer())},
-                   {"object", sha256(bytes)}};
-  return directory.write(kManifestFile, [&](raw_ostream &os) {
+LogicalResult Compilation::writeVariant(RuntimeShape shape) {
+  std::string folder =
+      shape ? (kVariantsFolder + "/" + Twine(*shape) + "/").str() : "";
+  OwningOpRef<ModuleOp> module = program->clone();
+  json::Object target = describedTarget;
+  if (failed(runPasses(*module, shape ? "variant" : "general", shape,
+                       [&](OpPassManager &pm) { addCodegen(pm, options); })) ||
+      failed(directory.open()) || failed(writeKernels(*module, folder, target)))
+    return failure();
+  manifest = takeManifest(*module);
+  showProgress("machine code");
+  FailureOr<std::string> code =
+      emitLibrary(*module, cpu, directory.getPath("objects"), cache);
+  if (failed(code) ||
+      failed(directory.write(folder + kCodeFile,
+                             [&](raw_ostream &os) { os << *code; })))
+    return failure();
+
+  manifest["code_bytes"] = code->size();
+  manifest["target"] = std::move(target);
+  manifest["fingerprints"] = json::Object{
+      {"source", sourceDigest.toHex()}, {"object", Digest::of(*code).toHex()}};
+  if (!shape && !options.specialize.empty()) {
+    InputDim batch = *findBatch(*program, options.batch);
+    manifest["variants"] = json::Array(options.specialize);
+    manifest["batch"] =
+        json::Object{{"input", batch.input}, {"dim", batch.dim}};
+  }
+  return directory.write(folder + kManifestFile, [&](raw_ostream &os) {
     os << llvm::formatv("{0:1}\n", json::Value(json::Object(manifest)));
   });
 }
@@ -160,12 +168,12 @@ LogicalResult Compilation::writeCode(const HostTarget &target) {
 LogicalResult Compilation::writeReport(StringRef path) {
   std::chrono::duration<double> elapsed =
       std::chrono::steady_clock::now() - start;
-  json::Value report = json::Object{
-      {"ranks", manifest.getArray("stages")->size()},
-      {"microbatches", manifest["microbatches"]},
-      {"device", getDeviceName()},
-      {"compile_seconds", elapsed.count()},
-      {"cache", json::Object{{"hits", 0}, {"misses", passesRun.load()}}}};
+  json::Value report =
+      json::Object{{"ranks", manifest.getArray("stages")->size()},
+                   {"microbatches", manifest["microbatches"]},
+                   {"device", getDeviceName()},
+                   {"compile_seconds", elapsed.count()},
+                   {"cache", cache.getReport()}};
   std::error_code error;
   llvm::raw_fd_ostream stream(path, error);
   if (!error) {
@@ -181,29 +189,41 @@ LogicalResult Compilation::writeReport(StringRef path) {
 }
 
 LogicalResult Compilation::run(StringRef report) {
-  // A GPU's host only launches kernels, and is often another machine.
-  StringRef cpu = options.targetCpu;
-  if (cpu.empty() && options.device == Device::Cuda)
-    cpu = llvm::Triple(llvm::sys::getProcessTriple()).isX86() ? "x86-64"
-                                                              : "generic";
   FailureOr<HostTarget> target =
       HostTarget::get(cpu, getFileLoc(source, &context));
   if (failed(target) || failed(directory.checkDestination()))
     return failure();
-  showProgress("parsing");
-  module = readSource(source, sources, &context);
-  if (!module || failed(runPasses([&](OpPassManager &pm) {
-        pm.addPass(createImportPass({options.entry}));
+  describedTarget = json::Object{
+      {"device", getDeviceName()},
+      {"architecture", target->getMachine().getTargetTriple().getArchName()},
+      {"cpu", target->getMachine().getTargetCPU()},
+      {"features", json::Array(target->getRequiredFeatures())}};
+  FailureOr<InlineWeights> weights = readProgram();
+  if (failed(weights))
+    return failure();
+
+  showProgress("waiting for another compile of this program");
+  Store::Lock lock = cache.lock(Hasher()
+                                    .add(sourceDigest)
+                                    .add(options.stages)
+                                    .add(options.microbatches)
+                                    .add(getDeviceName())
+                                    .finish());
+  if (failed(runPasses(*program, "shared", {}, [&](OpPassManager &pm) {
+        addNormalization(pm);
+        addScheduling(pm, options);
       })))
     return failure();
-  InlineWeights weights = takeInlineWeights(*module);
-  if (failed(
-          runPasses([&](OpPassManager &pm) { buildPipeline(pm, options); })) ||
-      failed(writeCode(*target)))
+  for (int64_t size : options.specialize)
+    if (failed(writeVariant(size)))
+      return failure();
+  if (failed(writeVariant({})))
     return failure();
-  if (!weights.empty() &&
+  lock.reset();
+
+  if (!weights->empty() &&
       failed(directory.write(kWeightsFile, [&](raw_ostream &os) {
-        writeSafetensors(weights, os);
+        writeSafetensors(*weights, os);
       })))
     return failure();
   if (!report.empty() && failed(writeReport(report)))
@@ -213,8 +233,10 @@ LogicalResult Compilation::run(StringRef report) {
 
 LogicalResult baton::compileFile(StringRef source, StringRef artefact,
                                  StringRef report,
-                                 const CompileOptions &options) {
-  LogicalResult result = Compilation(source, artefact, options).run(report);
+                                 const CompileOptions &options,
+                                 PassCache &cache) {
+  LogicalResult result =
+      Compilation(source, artefact, options, cache).run(report);
   showProgress("");
   return result;
 }

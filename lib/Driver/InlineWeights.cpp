@@ -49,6 +49,10 @@ void baton::writeSafetensors(const InlineWeights &weights,
   int64_t offset = 0;
   for (auto [name, value] : weights) {
     Type element = value.getElementType();
+    // As the import leaves the type of the weight's global.
+    if (element.isInteger())
+      element =
+          IntegerType::get(name.getContext(), element.getIntOrFloatBitWidth());
     int64_t end = offset + value.getNumElements() * getElementBytes(element);
     header[name.strref()] = json::Object{
         {"dtype",

@@ -1,6 +1,8 @@
 // Takes a module in the LLVM dialect to a shared library.
 
 #include "NativeCode.h"
+#include "CodeUnits.h"
+#include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -8,8 +10,11 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+
+#include <fstream>
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -50,43 +55,103 @@ void baton::optimise(llvm::Module &module, llvm::TargetMachine &machine) {
       .run(module, modules);
 }
 
-FailureOr<SmallVector<char, 0>> baton::emitObject(ModuleOp module,
-                                                  const HostTarget &target) {
-  registerBuiltinDialectTranslation(*module.getContext());
-  registerLLVMDialectTranslation(*module.getContext());
+static FailureOr<std::string> emitObject(ModuleOp unit, StringRef cpu) {
+  // Threads cannot share a machine.
+  FailureOr<HostTarget> target = HostTarget::get(cpu, unit.getLoc());
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> translated =
-      translateModuleToLLVMIR(module, context, "baton");
-  if (!translated)
+      translateModuleToLLVMIR(unit, context, "baton");
+  if (failed(target) || !translated)
     return failure();
-  setAttributes(*translated, target);
-  optimise(*translated, target.getMachine());
+  setAttributes(*translated, *target);
+  optimise(*translated, target->getMachine());
 
-  SmallVector<char, 0> object;
+  SmallString<0> object;
   llvm::raw_svector_ostream stream(object);
   llvm::legacy::PassManager passes;
-  if (target.getMachine().addPassesToEmitFile(
+  if (target->getMachine().addPassesToEmitFile(
           passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
-    return emitError(module.getLoc(), "this LLVM cannot write object files");
+    return emitError(unit.getLoc(), "this LLVM cannot write object files");
   passes.run(*translated);
-  return object;
+  return std::string(object);
 }
 
-LogicalResult baton::linkSharedLibrary(StringRef object, StringRef library,
-                                       Location loc) {
+static std::string getLinker() {
   std::string linker = llvm::sys::Process::GetEnv("BATON_CC").value_or("");
-  if (linker.empty())
-    linker =
-        llvm::sys::fs::can_execute(BATON_DEFAULT_CC) ? BATON_DEFAULT_CC : "cc";
-  llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(linker);
-  std::string error = program ? "" : "it is not on the PATH";
-  if (program &&
-      llvm::sys::ExecuteAndWait(*program,
-                                {*program, "-shared", "-nostartfiles",
-                                 "-Wl,-z,defs", object, "-lm", "-o", library},
-                                std::nullopt, {}, 0, 0, &error) == 0)
-    return success();
-  return emitError(loc) << "cannot link the compiled code with '" << linker
-                        << "'" << (error.empty() ? "" : ": ") << error
-                        << "; set BATON_CC to a working C compiler";
+  if (!linker.empty())
+    return linker;
+  return llvm::sys::fs::can_execute(BATON_DEFAULT_CC) ? BATON_DEFAULT_CC : "cc";
+}
+
+static FailureOr<std::string> link(ArrayRef<std::string> objects,
+                                   const Twine &folder, Location loc) {
+  auto fail = [&](StringRef cause) {
+    return emitError(loc) << "cannot link the compiled code with '"
+                          << getLinker() << "'" << (cause.empty() ? "" : ": ")
+                          << cause << "; set BATON_CC to a working C compiler";
+  };
+  llvm::ErrorOr<std::string> program =
+      llvm::sys::findProgramByName(getLinker());
+  if (!program)
+    return fail("it is not on the PATH");
+  std::string library = (folder + "/linked").str();
+  SmallVector<std::string> words = {*program,      "-shared", "-nostartfiles",
+                                    "-Wl,-z,defs", "-o",      library};
+  for (auto [index, object] : llvm::enumerate(objects)) {
+    words.push_back((folder + "/" + Twine(index) + ".o").str());
+    std::ofstream file(words.back(), std::ios::binary);
+    if (!(file << object).flush())
+      return emitError(loc)
+             << "cannot write " << words.back() << "; make room on its disk";
+  }
+  words.push_back("-lm");
+  std::string error;
+  if (llvm::sys::ExecuteAndWait(*program, llvm::to_vector_of<StringRef>(words),
+                                std::nullopt, {}, 0, 0, &error) != 0)
+    return fail(error);
+  auto bytes = llvm::MemoryBuffer::getFile(library);
+  if (!bytes)
+    return fail("it wrote no library");
+  return (*bytes)->getBuffer().str();
+}
+
+FailureOr<std::string> baton::emitLibrary(ModuleOp module, StringRef cpu,
+                                          StringRef folder, PassCache &cache) {
+  Location loc = module.getLoc();
+  FailureOr<HostTarget> target = HostTarget::get(cpu, loc);
+  if (failed(target))
+    return failure();
+  auto getKey = [&](ModuleOp code, StringRef tool) -> std::optional<Digest> {
+    std::optional<Digest> content = hashOperation(code);
+    if (!content)
+      return std::nullopt;
+    return Hasher()
+        .add(*content)
+        .add(target->getMachine().getTargetCPU())
+        .add(target->getMachine().getTargetFeatureString())
+        .add(tool)
+        .finish();
+  };
+  auto compileAndLink = [&]() -> FailureOr<std::string> {
+    registerBuiltinDialectTranslation(*module.getContext());
+    registerLLVMDialectTranslation(*module.getContext());
+    SmallVector<OwningOpRef<ModuleOp>> units = splitIntoUnits(module);
+    SmallVector<std::string> objects(units.size());
+    auto compile = [&](size_t i) -> LogicalResult {
+      FailureOr<std::string> object =
+          cache.memoize("object code", getKey(*units[i], ""), loc,
+                        [&] { return emitObject(*units[i], cpu); });
+      objects[i] = object.value_or("");
+      return object;
+    };
+    if (failed(failableParallelForEachN(module.getContext(), 0, units.size(),
+                                        compile)))
+      return failure();
+    (void)llvm::sys::fs::create_directory(folder);
+    FailureOr<std::string> library = link(objects, folder, loc);
+    (void)llvm::sys::fs::remove_directories(folder);
+    return library;
+  };
+  return cache.memoize("library", getKey(module, getLinker()), loc,
+                       compileAndLink);
 }

@@ -4,19 +4,21 @@
 #define BATON_LIB_DRIVER_NATIVECODE_H
 
 #include "baton/Codegen/HostTarget.h"
+#include "baton/PassCache/PassCache.h"
 #include "mlir/IR/BuiltinOps.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
 
 namespace mlir::baton {
 
+/// Runs LLVM's optimisations, as suits the machine.
 void optimise(llvm::Module &module, llvm::TargetMachine &machine);
 
-/// The optimised object file.
-FailureOr<SmallVector<char, 0>> emitObject(ModuleOp module,
-                                           const HostTarget &target);
-
-/// Links with the system's C compiler, which knows where its libraries are.
-LogicalResult linkSharedLibrary(StringRef object, StringRef library,
-                                Location loc);
+/// Gives the library's bytes. It may make `folder`, and then removes it.
+FailureOr<std::string> emitLibrary(ModuleOp module, StringRef cpu,
+                                   StringRef folder, PassCache &cache);
 
 } // namespace mlir::baton
 

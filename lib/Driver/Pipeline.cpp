@@ -14,12 +14,21 @@ using namespace mlir::baton;
 
 void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createImportPass({options.entry}));
+  addScheduling(pm, options);
+  addCodegen(pm, options);
+}
+
+void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createPartitionPass({options.stages}));
   pm.addPass(createSplitBatchPass({options.microbatches, options.batch}));
   pm.addPass(createVerifySchedulePass());
   // The later checks are of Baton's own work, and would only repeat a warning.
   pm.addPass(createSchedulePass());
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
+}
+
+void baton::addCodegen(OpPassManager &pm, const CompileOptions &options) {
+  pm.addPass(createSpecializePass({options.batch}));
   buildCodegenPipeline(pm, options.device, options.targetCpu);
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
   pm.addPass(createConvertBatonToLLVMPass());

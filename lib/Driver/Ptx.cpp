@@ -105,7 +105,7 @@ static void inlineAllIntoKernels(llvm::Module &module) {
   }
 }
 
-FailureOr<std::string> baton::emitPtx(ModuleOp kernels, StringRef arch) {
+static FailureOr<std::string> compile(ModuleOp kernels, StringRef arch) {
   Location loc = kernels.getLoc();
   std::unique_ptr<llvm::TargetMachine> machine = createMachine(arch, loc);
   if (!machine)
@@ -133,4 +133,17 @@ FailureOr<std::string> baton::emitPtx(ModuleOp kernels, StringRef arch) {
     return emitError(loc, "this LLVM cannot write PTX");
   passes.run(*module);
   return std::string(ptx);
+}
+
+FailureOr<std::string> baton::emitPtx(ModuleOp kernels, StringRef arch,
+                                      PassCache &cache) {
+  std::optional<Digest> key = hashOperation(kernels);
+  if (key)
+    key = Hasher()
+              .add(*key)
+              .add(arch)
+              .add(hashSources(findLibdevice()).value_or(Digest()))
+              .finish();
+  return cache.memoize("PTX", key, kernels.getLoc(),
+                       [&] { return compile(kernels, arch); });
 }

@@ -11,7 +11,8 @@ baton_library(BatonTransforms
   ResolveSizes.cpp
   Schedule.cpp
   SelectEntry.cpp
+  Specialize.cpp
   SplitBatch.cpp
   Utils.cpp
   VerifySchedule.cpp
-  DEPENDS BatonAnalysis)
+  DEPENDS BatonAnalysis BatonPassCache)

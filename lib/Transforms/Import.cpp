@@ -12,24 +12,32 @@ namespace mlir::baton {
 #define GEN_PASS_DEF_IMPORTPASS
 #include "baton/Transforms/Passes.h.inc"
 
+void addWeightExtraction(OpPassManager &pm, StringRef entry) {
+  pm.addPass(createSelectEntryPass({entry.str()}));
+  pm.addPass(createExtractWeightsPass());
+}
+
+void addNormalization(OpPassManager &pm) {
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(tosa::createTosaOptionalDecompositionsPass());
+  functions.addPass(createTosaToSCFPass());
+  functions.addPass(tosa::createTosaToLinalgNamed());
+  functions.addPass(tosa::createTosaToLinalg());
+  functions.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
+  functions.addPass(createTosaToTensorPass());
+  pm.addPass(createNormalizePass());
+  addCleanup(pm);
+  pm.addPass(createResolveSizesPass());
+}
+
 namespace {
 struct ImportPass : impl::ImportPassBase<ImportPass> {
   using Base::Base;
 
   OpPassManager buildPipeline() const {
     OpPassManager pm(ModuleOp::getOperationName());
-    pm.addPass(createSelectEntryPass({entry}));
-    pm.addPass(createExtractWeightsPass());
-    OpPassManager &functions = pm.nest<func::FuncOp>();
-    functions.addPass(tosa::createTosaOptionalDecompositionsPass());
-    functions.addPass(createTosaToSCFPass());
-    functions.addPass(tosa::createTosaToLinalgNamed());
-    functions.addPass(tosa::createTosaToLinalg());
-    functions.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
-    functions.addPass(createTosaToTensorPass());
-    pm.addPass(createNormalizePass());
-    addCleanup(pm);
-    pm.addPass(createResolveSizesPass());
+    addWeightExtraction(pm, entry);
+    addNormalization(pm);
     return pm;
   }
 

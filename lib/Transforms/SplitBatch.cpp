@@ -289,28 +289,6 @@ static void splitRowwise(func::FuncOp stage, SymbolicSizes &sizes,
   });
 }
 
-static FailureOr<InputDim> findBatch(ModuleOp module, StringRef option) {
-  auto [input, dim] = option.split(':');
-  InputDim batch;
-  if (input.getAsInteger(10, batch.input) || dim.getAsInteger(10, batch.dim) ||
-      batch.input < 0 || batch.dim < 0)
-    return emitError(module.getLoc())
-           << "the batch is given as INPUT:DIMENSION, such as 0:1, not '"
-           << option << "'";
-  SmallVector<RankedTensorType> types = getInputTypes(module);
-  if (batch.input >= std::ssize(types))
-    return emitError(module.getLoc())
-           << "the batch is in input " << batch.input
-           << ", but the program has " << types.size()
-           << " inputs; choose another with --batch";
-  if (batch.dim >= types[batch.input].getRank())
-    return emitError(module.getLoc())
-           << "the batch is dimension " << batch.dim << " of input "
-           << batch.input << ", but that input is a " << types[batch.input]
-           << "; choose another with --batch";
-  return batch;
-}
-
 static LogicalResult splitBatch(ModuleOp module, int64_t count,
                                 StringRef option) {
   if (count == 0)

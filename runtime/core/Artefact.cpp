@@ -57,6 +57,27 @@ Artefact::Artefact(std::filesystem::path path)
   library.reset(handle, dlclose);
 }
 
+std::unique_ptr<Artefact>
+Artefact::loadVariant(const std::vector<Tensor> &inputs) const {
+  if (manifest.variants.empty())
+    return nullptr;
+  int64_t batch = inputs[manifest.batchInput].type.shape[manifest.batchDim];
+  if (!manifest.variants.contains(batch))
+    return nullptr;
+  std::filesystem::path path = directory / "variants" / std::to_string(batch);
+  auto loaded = std::make_unique<Artefact>(path);
+  const Manifest &own = loaded->manifest;
+  if (own.sourceFingerprint != manifest.sourceFingerprint ||
+      own.stages.size() != manifest.stages.size() ||
+      own.inputs.size() != inputs.size() ||
+      own.inputs[manifest.batchInput].shape.at(manifest.batchDim) != batch)
+    throw Error(Status::InvalidInput, path.string(),
+                ": this is not the artefact's variant for a batch of ", batch,
+                "; compile the model again");
+  loaded->variant = batch;
+  return loaded;
+}
+
 BatonFunction Artefact::getFunction(const std::string &symbol) const {
   if (void *address = dlsym(library.get(), symbol.c_str()))
     return reinterpret_cast<BatonFunction>(address);

@@ -13,18 +13,26 @@ public:
   /// Refuses a damaged artefact, and one that this CPU cannot run.
   explicit Artefact(std::filesystem::path directory);
 
+  /// The variant that is specialised for these checked inputs, or null.
+  std::unique_ptr<Artefact>
+  loadVariant(const std::vector<Tensor> &inputs) const;
+  /// The batch size that this is specialised for, if it is a variant.
+  std::optional<int64_t> getVariant() const { return variant; }
+
   const Manifest &getManifest() const { return manifest; }
   BatonFunction getFunction(const std::string &symbol) const;
   /// Empty unless the artefact is for CUDA.
   const std::string &getPtx() const { return ptx; }
   /// Exists only if the program has inline weights.
   std::filesystem::path getInlineWeightsPath() const {
-    return directory / "weights.safetensors";
+    return (variant ? directory.parent_path().parent_path() : directory) /
+           "weights.safetensors";
   }
 
 private:
   std::filesystem::path directory;
   Manifest manifest;
+  std::optional<int64_t> variant;
   std::string ptx;
   std::shared_ptr<void> library;
 };

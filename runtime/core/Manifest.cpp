@@ -92,7 +92,8 @@ void Reader::readSignature(const Json &json) {
     require(hasDim(input, dim) && hasDim(otherInput, otherDim), "no such size");
   manifest.microbatches = json.at("microbatches");
   require(manifest.microbatches > 0, "no micro-batches");
-  if (manifest.microbatches > 1) {
+  manifest.variants = json.value("variants", manifest.variants);
+  if (manifest.microbatches > 1 || !manifest.variants.empty()) {
     manifest.batchInput = json.at("batch").at("input");
     manifest.batchDim = json.at("batch").at("dim");
     require(hasDim(manifest.batchInput, manifest.batchDim), "no such batch");

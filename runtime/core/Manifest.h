@@ -58,6 +58,8 @@ struct Manifest {
   int64_t microbatches = 1;
   size_t batchInput = 0;
   size_t batchDim = 0;
+  /// The batch sizes that have code of their own.
+  std::set<int64_t> variants;
   std::vector<Function> stages;
   std::vector<Function> prepare;
   std::vector<Site> sites;

@@ -48,6 +48,7 @@ list_missing() {
   have ccache || echo ccache
   have python3 || echo python3
   have_header nlohmann/json.hpp || echo nlohmann-json3-dev
+  have_header openssl/sha.h || echo libssl-dev
   have_mpi || echo libopenmpi-dev openmpi-bin
   [[ $1 == build ]] && return
   have FileCheck || echo llvm-22-tools
@@ -75,7 +76,7 @@ install_with_apt() {
 }
 
 conda_packages=(mlir=22 llvmdev=22 clangxx=22 clang-tools=22 compiler-rt=22 lld=22 cmake ninja
-  ccache nlohmann_json openmpi gtest python shellcheck)
+  ccache nlohmann_json openssl openmpi gtest python shellcheck)
 
 install_with_conda() {
   local tool
@@ -99,7 +100,7 @@ set_up() {
     find_mlir
   # A build can do without the rest: faster tools, and MPI.
   elif [[ $1 == build && -n $llvm ]] && have cmake && have c++ &&
-    have_header nlohmann/json.hpp; then
+    have_header nlohmann/json.hpp && have_header openssl/sha.h; then
     say "building without: ${missing[*]}"
   elif install_with_conda; then
     unset MLIR_DIR

@@ -5,10 +5,14 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
 
+#include <set>
+
 namespace cl = llvm::cl;
+using mlir::baton::Store;
 
 constexpr int kInvalidProgram = 1;
 constexpr int kWrongUsage = 2;
+constexpr size_t kMaxVariants = 64;
 
 static int wrongUsage(const llvm::Twine &message) {
   llvm::errs() << "baton-compile: error: " << message << "\n";
@@ -53,11 +57,31 @@ int main(int argc, char **argv) {
   cl::opt<std::string, true> targetCpu(
       "target-cpu", cl::location(options.targetCpu), cl::value_desc("NAME"),
       cl::desc("The CPU to compile for (default: this one)"), own);
-  cl::opt<bool> noCache(
-      "no-cache", cl::desc("Run every pass, as is always done today"), own);
-  cl::opt<std::string> report("report", cl::value_desc("F.json"),
-                              cl::desc("Write the mesh and the compile time"),
-                              own);
+  cl::list<int64_t> specialize(
+      "specialize", cl::CommaSeparated, cl::value_desc("N,..."),
+      cl::desc("For a ? batch, add a variant for each of these sizes"), own);
+  cl::opt<std::string> cacheDirectory(
+      "cache-dir", cl::init(Store::getDefaultDirectory()),
+      cl::value_desc("DIR"),
+      cl::desc(
+          "The pass cache (default: $BATON_CACHE_DIR, else the XDG cache)"),
+      own);
+  cl::opt<bool> noCache("no-cache",
+                        cl::desc("Run every pass, and store nothing"), own);
+  cl::opt<bool> explain("cache-explain", cl::desc("Say why each miss happened"),
+                        own);
+  cl::opt<bool> verify("cache-verify",
+                       cl::desc("Rerun hits, and fail if a result differs"),
+                       own);
+  cl::list<std::string> dumps(
+      "dump-ir", cl::CommaSeparated, cl::value_desc("PASS,..."),
+      cl::desc("Print the IR before and after these passes"), own);
+  cl::opt<std::string> dumpDirectory(
+      "dump-dir", cl::value_desc("DIR"),
+      cl::desc("Write those dumps to files instead"), own);
+  cl::opt<std::string> report(
+      "report", cl::value_desc("F.json"),
+      cl::desc("Write the mesh, the compile time and the cache's hits"), own);
   cl::HideUnrelatedOptions(category);
   cl::SetVersionPrinter(
       [](llvm::raw_ostream &os) { os << "baton-compile " BATON_VERSION "\n"; });
@@ -87,8 +111,26 @@ int main(int argc, char **argv) {
                       options.cudaArch + "'");
   if (artefact.empty())
     return wrongUsage("-o needs the name of a directory");
-  return mlir::succeeded(
-             mlir::baton::compileFile(source, artefact, report, options))
-             ? 0
-             : kInvalidProgram;
+  std::set<int64_t> sizes(specialize.begin(), specialize.end());
+  if (sizes.size() > kMaxVariants ||
+      (!sizes.empty() && (*sizes.begin() < 1 || *sizes.rbegin() > INT32_MAX)))
+    return wrongUsage("--specialize takes up to " + llvm::Twine(kMaxVariants) +
+                      " batch sizes, each from 1 to " + llvm::Twine(INT32_MAX));
+  options.specialize.assign(sizes.begin(), sizes.end());
+  std::optional<uint64_t> maxBytes = Store::getDefaultMaxBytes();
+  if (!maxBytes)
+    return wrongUsage("BATON_CACHE_MAX_SIZE takes a size, such as 500M or 2G");
+
+  mlir::baton::PassCacheOptions caching;
+  caching.directory = noCache ? "" : cacheDirectory.getValue();
+  caching.maxBytes = *maxBytes;
+  caching.verify = verify;
+  caching.dumpedPasses = dumps;
+  caching.dumpDirectory = dumpDirectory;
+  mlir::baton::PassCache cache(std::move(caching));
+  mlir::LogicalResult result =
+      mlir::baton::compileFile(source, artefact, report, options, cache);
+  if (explain)
+    cache.explainMisses(llvm::errs());
+  return mlir::succeeded(result) ? 0 : kInvalidProgram;
 }

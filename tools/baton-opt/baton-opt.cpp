@@ -1,6 +1,7 @@
 // mlir-opt with Baton's dialect and passes.
 
 #include "baton/Driver/Pipeline.h"
+#include "baton/PassCache/OptMain.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
@@ -9,6 +10,7 @@ int main(int argc, char **argv) {
   mlir::baton::registerPasses();
   mlir::DialectRegistry registry;
   mlir::baton::registerDialects(registry);
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Baton's optimizer driver\n", registry));
+  return mlir::asMainReturnCode(mlir::baton::cachingOptMain(
+      argc, argv, "Baton's optimizer driver\n", registry,
+      {"baton-codegen", "baton-pipeline"}));
 }

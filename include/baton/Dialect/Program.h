@@ -26,6 +26,9 @@ constexpr StringLiteral kEqualSizes = "baton.equal_sizes";
 constexpr StringLiteral kMicrobatches = "baton.microbatches";
 /// The JSON that tells the runtime how to call the lowered module.
 constexpr StringLiteral kManifest = "baton.manifest";
+/// The location of each of the manifest's sites. Kept apart, they let the cache
+/// reuse the lowering of a program whose lines have moved.
+constexpr StringLiteral kSites = "baton.sites";
 
 // Internal, on functions.
 /// The entry of a program that has not been partitioned yet.

@@ -4,6 +4,7 @@
 #define BATON_DRIVER_COMPILE_H
 
 #include "baton/Driver/Pipeline.h"
+#include "baton/PassCache/PassCache.h"
 
 namespace mlir::baton {
 
@@ -12,7 +13,8 @@ namespace mlir::baton {
 /// and, on a terminal, progress to standard error. A failure leaves no file
 /// changed.
 LogicalResult compileFile(StringRef source, StringRef artefact,
-                          StringRef report, const CompileOptions &options);
+                          StringRef report, const CompileOptions &options,
+                          PassCache &cache);
 
 } // namespace mlir::baton
 

@@ -21,10 +21,17 @@ struct CompileOptions {
   std::string cudaArch = "sm_80";
   /// Whether a GPU may round the factors of f32 GEMMs to TF32.
   bool tf32 = false;
+  /// The batch sizes that get a variant of their own.
+  std::vector<int64_t> specialize{};
 };
 
 /// Adds the passes from a model to the LLVM dialect.
 void buildPipeline(OpPassManager &pm, const CompileOptions &options);
+
+/// The two parts of that which follow the import. Only the second depends on
+/// the runtime shape.
+void addScheduling(OpPassManager &pm, const CompileOptions &options);
+void addCodegen(OpPassManager &pm, const CompileOptions &options);
 
 /// Adds Baton's dialect, and every upstream dialect and extension.
 void registerDialects(DialectRegistry &registry);

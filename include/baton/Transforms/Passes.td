@@ -129,6 +129,19 @@ def SchedulePass : Pass<"baton-schedule", "ModuleOp"> {
   }];
 }
 
+def SpecializePass : Pass<"baton-specialize", "ModuleOp"> {
+  let summary = "Fixes a `?` batch at the runtime shape";
+  let description = [{
+    Sizes that follow from the batch become constants, and types static where
+    the micro-batches are all alike. It does nothing without a shape, which
+    `baton-opt --baton-shape=N` sets.
+  }];
+  let options = [
+    Option<"batch", "batch", "std::string", "\"0:0\"",
+           "Where the batch is, as INPUT:DIMENSION">
+  ];
+}
+
 def VerifySchedulePass : Pass<"baton-verify-schedule", "ModuleOp"> {
   let summary = "Checks that messages pair up and cannot deadlock";
   let description = [{

@@ -3,7 +3,7 @@
 #ifndef BATON_TRANSFORMS_UTILS_H
 #define BATON_TRANSFORMS_UTILS_H
 
-#include "baton/Dialect/Program.h"
+#include "baton/Analysis/SymbolicSizes.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::baton {
@@ -29,6 +29,13 @@ void eraseUnusedArguments(func::FuncOp function);
 /// for the passes that need that form.
 OpPassManager buildStagingPipeline();
 bool isStaged(ModuleOp module);
+
+/// The two halves of `baton-import`. Only the first reads weights' values.
+void addWeightExtraction(OpPassManager &pm, StringRef entry);
+void addNormalization(OpPassManager &pm);
+
+/// Reads INPUT:DIMENSION. Emits an error if the program has no such size.
+FailureOr<InputDim> findBatch(ModuleOp module, StringRef option);
 
 /// Adds the canonicalizer and CSE.
 void addCleanup(OpPassManager &pm);

@@ -38,7 +38,7 @@ void Job::loadArtefact(const fs::path &path) {
   const Manifest &manifest = artefact->getManifest();
   for (const std::string &flag : options.compileFlags)
     if (path == options.model && flag != "--no-cache" &&
-        flag != "--device=" + manifest.device)
+        !flag.starts_with("--cache-") && flag != "--device=" + manifest.device)
       throw Error(Status::WrongUsage, options.model,
                   " is already compiled, so ", flag,
                   " cannot apply; give it to baton-compile");
@@ -76,6 +76,8 @@ void Job::loadInputs() {
                 "', are missing; pass --weights");
   inputs = options.randomInputs ? makeRandomInputs(manifest, options.randomSize)
                                 : readInputs(manifest, options.inputs);
+  if (std::unique_ptr<Artefact> variant = artefact->loadVariant(inputs))
+    artefact = std::move(variant);
 }
 
 /// Processes read their own files, which need not be the same ones.
@@ -216,6 +218,7 @@ void Job::runRank(Transport &host) {
   bool isFirst = transport.getRank() == 0;
   Measurements measurements;
   measurements.compile = statistics;
+  measurements.variant = artefact->getVariant();
   measurements.microbatches = Rank::countMicrobatches(manifest, inputs);
   measurements.threads =
       onGpu ? 1 : options.threads.value_or(shareCores(transport));

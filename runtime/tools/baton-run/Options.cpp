@@ -27,15 +27,17 @@ threads of this process, or under `mpirun -n STAGES` one process each.
 
 With a source, these go to baton-compile, whose --help explains them:
   --stages S  --microbatches M  --batch I:D  --entry NAME  --target-cpu NAME
-  --device host|cuda  --cuda-arch sm_XX  --tf32  --width 1  --no-cache
+  --device host|cuda  --cuda-arch sm_XX  --tf32  --width 1  --specialize N,...
+  --cache-dir DIR  --no-cache  --cache-explain  --cache-verify
 
 Exit status: 0 success, 1 invalid program or input, 2 wrong usage, 3 failure
 while running.
 )";
 
-constexpr std::array<std::string_view, 8> kCompileFlags = {
-    "--stages",     "--microbatches", "--batch", "--entry",
-    "--target-cpu", "--device",       "--width", "--cuda-arch"};
+constexpr std::array<std::string_view, 10> kCompileFlags = {
+    "--specialize", "--cache-dir", "--stages",     "--microbatches",
+    "--batch",      "--entry",     "--target-cpu", "--device",
+    "--width",      "--cuda-arch"};
 
 template <typename... Parts>
 static Error wrongUsage(const Parts &...parts) {
@@ -95,7 +97,8 @@ Options Options::parse(std::span<char *> arguments) {
     }
     if (word == "--random-inputs") {
       options.randomInputs = true;
-    } else if (word == "--no-cache" || word == "--tf32") {
+    } else if (word == "--no-cache" || word == "--tf32" ||
+               word == "--cache-explain" || word == "--cache-verify") {
       options.compileFlags.push_back(word);
     } else if (!word.starts_with('-') || word == "-") {
       if (!options.model.empty())

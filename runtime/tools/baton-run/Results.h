@@ -11,6 +11,7 @@ namespace baton {
 struct Measurements {
   CompileStatistics compile;
   int64_t microbatches = 1;
+  std::optional<int64_t> variant;
   unsigned threads = 1;
   double loadSeconds = 0;
   std::vector<double> runSeconds;

@@ -1,0 +1,110 @@
+"""The pass cache: baton-opt cold and warm, and a warm compile beside torch.compile's."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import models
+from export import export
+from harness import Contender, print_speedup, race
+
+_FUNCTION = """
+func.func @f{0}(%a: memref<64x64xf32>, %b: memref<64x64xf32>, %c: memref<64x64xf32>) {{
+  %k = arith.constant {0}.0 : f32
+  linalg.fill ins(%k : f32) outs(%c : memref<64x64xf32>)
+  linalg.matmul ins(%a, %b : memref<64x64xf32>, memref<64x64xf32>) outs(%c : memref<64x64xf32>)
+  linalg.exp ins(%c : memref<64x64xf32>) outs(%a : memref<64x64xf32>)
+  return
+}}"""
+_CHEAP = ",".join(["func.func(canonicalize,cse),symbol-dce"] * 12)
+_NESTED = (
+    "func.func(convert-linalg-to-affine-loops,affine-loop-tile{tile-size=8},"
+    "affine-loop-unroll{unroll-factor=4},canonicalize,cse,lower-affine,canonicalize,cse)"
+)
+_LOWERING = (
+    "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,"
+    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-to-llvm,canonicalize,cse"
+)
+
+# Prints how much longer the first call takes than the second.
+_TORCH_COMPILE = """
+import time, torch, models
+model, (ids,) = models.gpt2()
+compiled = torch.compile(model.eval())
+seconds = []
+with torch.no_grad():
+    for _ in range(2):
+        start = time.perf_counter()
+        compiled(ids)
+        seconds.append(time.perf_counter() - start)
+print(seconds[0] - seconds[1])
+"""
+
+
+def _time(*command: str | Path) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True)
+    return time.perf_counter() - start
+
+
+def _race_opt(title: str, source: Path, passes: str, rounds: int) -> None:
+    cache, output = source.with_name("cache"), source.with_name("output.mlir")
+    plain = ["baton-opt", str(source), f"--pass-pipeline=builtin.module({passes})", f"-o={output}"]
+    cached = [*plain, f"--baton-cache-dir={cache}"]
+
+    def cold(_: int) -> list[float]:
+        shutil.rmtree(cache, ignore_errors=True)
+        return [_time(*cached)]
+
+    def floor(_: int) -> list[float]:
+        parse = _time("baton-opt", source, "--mlir-print-skip-regions", "-o", os.devnull)
+        start = _time("baton-opt", os.devnull, "-o", os.devnull)
+        return [parse - start + _time("baton-opt", output, "-o", source.with_name("again.mlir"))]
+
+    contenders: dict[str, Contender] = {
+        "uncached": lambda _: [_time(*plain)],
+        "cold": cold,
+        "warm": lambda _: [_time(*cached)],
+        "parsing and printing": floor,
+    }
+    medians = race(title, contenders, rounds=rounds, runs=1)
+    print_speedup(medians, "cold", "uncached")
+    print_speedup(medians, "warm", "parsing and printing")
+    print_speedup(medians, "warm", "uncached")
+
+
+def _race_compile(directory: Path, rounds: int) -> None:
+    command = ["baton-compile", f"{directory}/model.mlir", "--stages=2", "--microbatches=4"]
+    command += ["-o", f"{directory}/model.baton", f"--cache-dir={directory}/compile-cache"]
+
+    def torch_compile(_: int) -> list[float]:
+        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": f"{directory}/inductor"}
+        script = [sys.executable, "-c", _TORCH_COMPILE]
+        return [float(subprocess.check_output(script, env=environment))]
+
+    _time(*command)
+    torch_compile(1)
+    contenders: dict[str, Contender] = {
+        "Baton, uncached": lambda _: [_time(*command, "--no-cache")],
+        "Baton, warm": lambda _: [_time(*command)],
+        "torch.compile, warm": torch_compile,
+    }
+    medians = race("Compiling GPT-2 in a new process", contenders, rounds=rounds, runs=1)
+    print_speedup(medians, "Baton, warm", "torch.compile, warm")
+
+
+def race_opt(directory: Path, rounds: int) -> None:
+    functions = directory / "functions.mlir"
+    functions.write_text("".join(map(_FUNCTION.format, range(2000))))
+    _race_opt("2,000 functions, 8 nested passes", functions, _NESTED, rounds)
+    _race_opt("2,000 functions, 36 passes with nothing to do", functions, _CHEAP, rounds)
+    _race_opt("GPT-2, lowered by upstream's passes", directory / "model.mlir", _LOWERING, rounds)
+
+
+def run(directory: Path, rounds: int) -> None:
+    export(*models.gpt2(), directory)
+    race_opt(directory, rounds)
+    _race_compile(directory, rounds)
