@@ -5,6 +5,7 @@
 // Where they end it runs passes, hashes the op again, and looks again.
 
 #include "Frame.h"
+#include "mlir/IR/Threading.h"
 #include "llvm/ADT/SetOperations.h"
 
 #include <chrono>
@@ -341,12 +342,12 @@ void Frame::prepareWrites(const Snapshot &result, size_t end) {
 }
 
 void Frame::write(Writes writes) {
-  for (auto &entry : writes) {
-    if (parent)
-      forParent.push_back(std::move(entry));
-    else
+  if (parent)
+    std::ranges::move(writes, std::back_inserter(forParent));
+  else
+    parallelForEach(op->getContext(), writes, [&](const auto &entry) {
       run.store->write(entry.first, entry.second);
-  }
+    });
 }
 
 void Frame::accept() { write(std::exchange(unverified, {})); }
