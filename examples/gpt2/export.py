@@ -39,7 +39,8 @@ def _tensors(result: object) -> tuple[torch.Tensor, ...]:
 def _mark_weights(module: ir.Module, inputs: int, names: Sequence[str]) -> None:
     entry = next(op for op in module.body.operations if op.operation.name == "func.func")
     with module.context:
-        marks = [{}] * inputs + [{"baton.param": ir.StringAttr.get(name)} for name in names]
+        marks: list[dict[str, object]] = [{}] * inputs
+        marks += [{"baton.param": ir.StringAttr.get(name)} for name in names]
         entry.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(m) for m in marks])
 
 

@@ -13,8 +13,8 @@ from caching import ALWAYS, Cache, function
 
 ON_FUNCTIONS = """canonicalize canonicalize{top-down=false} canonicalize{region-simplify=aggressive}
 cse sccp loop-invariant-code-motion control-flow-sink convert-scf-to-cf lower-affine mem2reg
-affine-loop-unroll{unroll-factor=2} affine-loop-unroll{unroll-factor=3} affine-loop-tile{tile-size=4}
-affine-scalrep scf-for-to-while int-range-optimizations linalg-generalize-named-ops arith-expand
+affine-loop-unroll{unroll-factor=2} affine-loop-unroll{unroll-factor=3}
+affine-loop-tile{tile-size=4} affine-scalrep scf-for-to-while int-range-optimizations linalg-generalize-named-ops arith-expand
 linalg-fuse-elementwise-ops convert-elementwise-to-linalg strip-debuginfo convert-arith-to-llvm
 convert-linalg-to-loops generate-runtime-verification""".split()
 ON_MODULES = """inline symbol-dce symbol-privatize{exclude=f0} duplicate-function-elimination
@@ -28,7 +28,8 @@ def tensors(name, constant):
   %w = arith.constant dense<{values}> : tensor<300xf32>
   %a = arith.addf %x, %w : tensor<300xf32> loc("sum"("model.py":{constant}:1))
   %b = math.tanh %a : tensor<300xf32>
-  %c = linalg.mul ins(%a, %b : tensor<300xf32>, tensor<300xf32>) outs(%x : tensor<300xf32>) -> tensor<300xf32>
+  %c = linalg.mul ins(%a, %b : tensor<300xf32>, tensor<300xf32>)
+                  outs(%x : tensor<300xf32>) -> tensor<300xf32>
   return %c : tensor<300xf32>
 }}
 """

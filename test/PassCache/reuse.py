@@ -149,7 +149,8 @@ def test_a_transform_script():
     flags = [f"--transform-preload-library=transform-library-paths={script}"]
     for mark, hits in (("one", 0), ("one", 1), ("two", 0)):
         script.write_text(f"""module attributes {{transform.with_named_sequence}} {{
-          transform.named_sequence @__transform_main(%m: !transform.any_op {{transform.readonly}}) {{
+          transform.named_sequence @__transform_main(
+              %m: !transform.any_op {{transform.readonly}}) {{
             transform.annotate %m "test.{mark}" : !transform.any_op
             transform.yield
           }} }}""")
