@@ -30,6 +30,9 @@ include(cmake/BatonFingerprints.cmake)
 add_subdirectory(include/baton)
 add_subdirectory(lib)
 add_subdirectory(tools)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(benchmarks)
+endif()
 
 # Other projects find the pass cache, and baton_add_fingerprints, in this build tree.
 set_target_properties(BatonPassCache PROPERTIES EXPORT_NAME PassCache)

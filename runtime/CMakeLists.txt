@@ -33,18 +33,25 @@ add_library(BatonRuntime STATIC
   core/Artefact.cpp
   core/BufferPool.cpp
   core/Collectives.cpp
+  core/Exchange.cpp
+  core/Fiber.cpp
   core/Frame.cpp
   core/GemmWarmUp.cpp
+  core/HostGroup.cpp
   core/Inputs.cpp
   core/Manifest.cpp
   core/MappedFile.cpp
+  core/Microbatch.cpp
   core/Npy.cpp
   core/Plugins.cpp
   core/Rank.cpp
   core/Residence.cpp
+  core/Ring.cpp
   core/Safetensors.cpp
+  core/Shards.cpp
   core/Tensor.cpp
   core/Trace.cpp
+  core/Wire.cpp
   host/HostDevice.cpp
   host/ThreadPool.cpp
   host/ThreadTransport.cpp)
@@ -52,6 +59,13 @@ target_include_directories(BatonRuntime PUBLIC .)
 target_include_directories(BatonRuntime SYSTEM PUBLIC ${NLOHMANN_JSON_INCLUDE_DIR})
 target_link_libraries(BatonRuntime PUBLIC
   Baton::ABI Threads::Threads ${CMAKE_DL_LIBS})
+
+# The public interface. It finds the plugins beside itself.
+add_library(baton-runtime SHARED api/Boundary.cpp api/Chain.cpp api/Channel.cpp)
+add_library(Baton::Runtime ALIAS baton-runtime)
+set_target_properties(baton-runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(baton-runtime PUBLIC Baton::ABI PRIVATE BatonRuntime)
+target_link_options(baton-runtime PRIVATE LINKER:--exclude-libs,ALL)
 
 if(MPI_C_FOUND)
   add_library(baton-mpi MODULE mpi/MpiTransport.cpp)

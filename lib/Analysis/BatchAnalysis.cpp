@@ -85,7 +85,10 @@ void Propagator::findFlows() {
   };
   for (func::FuncOp stage : graph.getStages())
     stage.walk([&](Operation *op) {
-      if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      if (isa<YieldOp>(op)) {
+        for (unsigned i : llvm::seq(op->getNumResults()))
+          addFlow({op, {&op->getOpOperand(i)}, {op->getResult(i)}});
+      } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
         for (unsigned i : llvm::seq(op->getNumResults()))
           addFlow(
               {op,

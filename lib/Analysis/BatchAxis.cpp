@@ -1,6 +1,7 @@
 // The rules by which the batch passes through each kind of op.
 
 #include "baton/Analysis/BatchAxis.h"
+#include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
@@ -138,6 +139,11 @@ static OpAxes follow(Operation *op, OpOperand *known, const BatchAxis &axis,
   return TypeSwitch<Operation *, OpAxes>(op)
       .Case<tensor::EmptyOp, tensor::CastOp, WaitOp>(
           [&](auto) { return sameAxis(); })
+      .Case<AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp>([&](auto) {
+        return Collective::of(op)->changes(axis.dim)
+                   ? refuse("it moves rows between ranks")
+                   : sameAxis();
+      })
       .Case([&](tensor::ExpandShapeOp expand) {
         return followReshape(op, expand.getResult(),
                              expand.getReassociationIndices(), !known, axis,
@@ -205,7 +211,7 @@ static std::optional<unsigned> getCountingDim(Value tensor) {
     ArrayRef<int64_t> shape = values.getType().getShape();
     const int64_t *dim = llvm::find(shape, values.size());
     if (dim == shape.end() ||
-        !llvm::all_of(llvm::enumerate(values), [](auto element) {
+        !llvm::all_of(llvm::enumerate(values), [](const auto &element) {
           return element.value().getSExtValue() ==
                  static_cast<int64_t>(element.index());
         }))

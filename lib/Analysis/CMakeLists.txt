@@ -5,6 +5,8 @@ baton_library(BatonAnalysis
   Polynomial.cpp
   ScheduleGraph.cpp
   ScheduleTracer.cpp
+  ScheduleWaves.cpp
   SymbolicSizes.cpp
   SymbolicValues.cpp
+  Uniformity.cpp
   DEPENDS BatonDialect)

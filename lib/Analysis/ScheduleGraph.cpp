@@ -2,6 +2,7 @@
 
 #include "baton/Analysis/ScheduleGraph.h"
 #include "ScheduleTracer.h"
+#include "baton/Dialect/Transfers.h"
 #include "llvm/ADT/IntEqClasses.h"
 
 #include <set>
@@ -57,11 +58,12 @@ private:
       const Event &event = events[at];
       if (event.kind == Event::Kind::Wait && !complete[event.message])
         break;
-      if (event.kind != Event::Kind::Wait && ++posts[event.message] == 2)
+      if (event.isPost() && ++posts[event.message] == 2)
         ready.insert(event.message);
     }
     size_t &at = oldest[stage];
-    while (at < events.size() && complete[events[at].message])
+    while (at < events.size() &&
+           (!events[at].hasMessage() || complete[events[at].message]))
       ++at;
     if (at < events.size())
       candidates.push_back(events[at].message);
@@ -151,7 +153,7 @@ LogicalResult ScheduleGraph::findPossiblePartners() {
         if (auto call = dyn_cast<func::CallOp>(op))
           functions.insert(
               symbols.lookupNearestSymbolFrom(op, call.getCalleeAttr()));
-        else if (isa<SendOp, SendBufferOp, RecvOp>(op))
+        else if (isMessage(op))
           transfers.push_back(op);
       });
     for (Operation *op : transfers) {
@@ -223,6 +225,11 @@ FailureOr<ScheduleGraph> ScheduleGraph::build(ModuleOp module) {
   }
   if (failed(graph.checkMessages()) || failed(Orderer(graph).run()))
     return failure();
+  if (int64_t chain = Pacing::of(module).chain; chain > 1) {
+    FailureOr<ScheduleGraph> wave = graph.interleave(chain);
+    if (failed(wave) || failed(Orderer(*wave).run()))
+      return failure();
+  }
   return graph;
 }
 

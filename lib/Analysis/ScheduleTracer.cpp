@@ -1,6 +1,7 @@
 // Runs each stage's control flow on constants to list its events.
 
 #include "ScheduleTracer.h"
+#include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -13,6 +14,8 @@ constexpr int64_t kMaxSteps = 4'000'000;
 
 void ScheduleGraph::Tracer::traceStages() {
   graph.events.resize(graph.stages.size());
+  hasMessages = !graph.stages.empty() &&
+                containsAny(graph.stages[0]->getParentOp(), isMessage);
   for (func::FuncOp function : graph.stages) {
     if (failed(traceBlock(function.front(), {})))
       return;
@@ -31,21 +34,30 @@ ScheduleGraph::Tracer::lookup(ValueRange operands) const {
                              [&](Value value) { return known.lookup(value); });
 }
 
-bool ScheduleGraph::Tracer::involvesTickets(Operation *op) {
-  if (auto [entry, isNew] = ticketUsers.try_emplace(op, false); !isNew)
+/// Whether `value` may be the ticket of a send or a receive.
+static bool mayBeMessage(Value value) {
+  Operation *op = value.getDefiningOp();
+  return isa<TicketType>(value.getType()) &&
+         !(op && isa<BatonDialect>(op->getDialect()) && !isMessage(op) &&
+           !isTurn(op));
+}
+
+unsigned ScheduleGraph::Tracer::getInvolvement(Operation *op) {
+  if (auto [entry, isNew] = involvements.try_emplace(op, 0); !isNew)
     return entry->second;
-  WalkResult found = op->walk([&](Operation *nested) {
-    auto call = dyn_cast<func::CallOp>(nested);
-    Operation *callee =
-        call ? symbols.lookupNearestSymbolFrom(call, call.getCalleeAttr())
-             : nullptr;
-    bool involves =
-        llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<TicketType>) ||
-        llvm::any_of(nested->getResultTypes(), llvm::IsaPred<TicketType>) ||
-        (callee && involvesTickets(callee));
-    return involves ? WalkResult::interrupt() : WalkResult::advance();
+  unsigned found = 0;
+  op->walk([&](Operation *nested) {
+    if (auto call = dyn_cast<func::CallOp>(nested))
+      found |= getInvolvement(
+          symbols.lookupNearestSymbolFrom(call, call.getCalleeAttr()));
+    if (isTurn(nested))
+      found |= Turns;
+    // Without any message, every ticket is for something else.
+    if (hasMessages && (llvm::any_of(nested->getOperands(), mayBeMessage) ||
+                        llvm::any_of(nested->getResults(), mayBeMessage)))
+      found |= Messages;
   });
-  return ticketUsers[op] = found.wasInterrupted();
+  return involvements[op] = found;
 }
 
 FailureOr<ScheduleGraph::Tracer::Known>
@@ -104,7 +116,14 @@ ScheduleGraph::Tracer::trace(Operation *op) {
   if (isa<SendOp, SendBufferOp, RecvOp>(op))
     return post(op);
   Known operands = lookup(op->getOperands());
+  if (isTurn(op)) {
+    graph.events[stage].push_back({Event::Kind::Yield, op});
+    return operands;
+  }
   if (isa<WaitOp, WaitBufferOp>(op)) {
+    if (!hasMessages || !mayBeMessage(op->getOperand(0)) ||
+        isa_and_present<UnitAttr>(operands[0]))
+      return Known();
     if (!operands[0])
       return giveUp(op);
     auto message =
@@ -112,17 +131,26 @@ ScheduleGraph::Tracer::trace(Operation *op) {
     graph.events[stage].push_back({Event::Kind::Wait, op, message});
     return Known();
   }
+  if (op->getNumResults() == 1 && isa<TicketType>(op->getResultTypes()[0]) &&
+      !mayBeMessage(op->getResult(0)))
+    return Known{UnitAttr::get(op->getContext())};
   if (isa<arith::SelectOp>(op) && operands[0])
     return Known{operands[isZeroInteger(operands[0]) ? 2 : 1]};
   if (op->getNumRegions() == 0 && !isa<func::CallOp>(op))
     return Known{foldScalar(op, operands)};
-  if (involvesTickets(op))
+  unsigned involvement = getInvolvement(op);
+  if (involvement & Messages)
     return traceControlFlow(op);
+  std::vector<Event> &events = graph.events[stage];
+  if (involvement & Turns)
+    events.push_back({Event::Kind::Drift, op});
   // It may still compute a trip count, but need not be understood.
   if (llvm::none_of(op->getResultTypes(),
                     [](Type type) { return type.isIntOrIndex(); }))
     return Known();
+  size_t count = events.size();
   FailureOr<Known> results = traceControlFlow(op);
+  events.erase(events.begin() + static_cast<ptrdiff_t>(count), events.end());
   graph.undecided = nullptr;
   return results.value_or(Known());
 }

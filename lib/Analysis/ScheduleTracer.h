@@ -15,7 +15,8 @@ public:
   void traceStages();
 
 private:
-  /// A constant, or a ticket as its message's number; null if unknown.
+  /// A constant, or a ticket as its message's number, or as unit if it is
+  /// for no message; null if unknown.
   using Known = SmallVector<Attribute>;
 
   FailureOr<Known> traceBlock(Block &block, ArrayRef<Attribute> arguments);
@@ -23,7 +24,9 @@ private:
   FailureOr<Known> traceControlFlow(Operation *op);
   Known post(Operation *op);
   Known lookup(ValueRange operands) const;
-  bool involvesTickets(Operation *op);
+  enum Involvement : uint8_t { Messages = 1, Turns = 2 };
+  /// A set of those, for `op`, the ops in it and the functions that they call.
+  unsigned getInvolvement(Operation *op);
   LogicalResult giveUp(Operation *op);
 
   struct Edge {
@@ -36,8 +39,9 @@ private:
   SymbolTableCollection symbols;
   DenseMap<std::pair<unsigned, unsigned>, Edge> edges;
   DenseMap<Value, Attribute> known;
-  DenseMap<Operation *, bool> ticketUsers;
+  DenseMap<Operation *, unsigned> involvements;
   DenseSet<Operation *> activeCallees;
+  bool hasMessages = false;
   unsigned stage = 0;
   int64_t steps = 0;
 };

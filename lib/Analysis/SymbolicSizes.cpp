@@ -1,6 +1,7 @@
 // Infers the polynomial of each tensor's sizes.
 
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -185,6 +186,21 @@ SymbolicSizes::inferSizes(OpResult result) {
           return std::nullopt;
         return getSizes(op->getOperand(0));
       })
+      .Case([&](YieldOp op) { return getSizes(op.getOperand(number)); })
+      .Case<AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp>(
+          [&](Operation *op) {
+            Collective collective = *Collective::of(op);
+            Polynomial width =
+                getMeshWidth(op->getParentOfType<ModuleOp>()).value_or(1);
+            SmallVector<Polynomial> sizes = getSizes(op->getOperand(0));
+            if (collective.concat)
+              sizes[*collective.concat] = sizes[*collective.concat] * width;
+            if (std::optional<int64_t> dim = collective.split) {
+              std::optional<Polynomial> part = sizes[*dim].divideExactly(width);
+              sizes[*dim] = part ? *part : getOpaqueSize(result, *dim);
+            }
+            return sizes;
+          })
       .Case([&](RecvOp op) -> Sizes {
         if (op.getSizes().empty())
           return std::nullopt;

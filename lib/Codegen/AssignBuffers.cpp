@@ -3,6 +3,7 @@
 
 #include "baton/Codegen/Passes.h"
 #include "baton/Dialect/Program.h"
+#include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -109,6 +110,20 @@ static void bufferizeTransfers(func::FuncOp function) {
           copyToBuffer<MessageBufferOp>(rewriter, op->getLoc(),
                                         send.getValue()),
           send.getPeer(), send.getStageAttr());
+    } else if (std::optional<Collective> collective = Collective::of(op)) {
+      auto dimension = [&](std::optional<int64_t> dim) {
+        return dim ? rewriter.getI64IntegerAttr(*dim) : nullptr;
+      };
+      rewriter.replaceOpWithNewOp<CollectiveBufferOp>(
+          op, op->getResultTypes()[0],
+          copyToBuffer<MessageBufferOp>(rewriter, op->getLoc(),
+                                        op->getOperand(0)),
+          op->getAttrOfType<ReductionAttr>("reduction"),
+          dimension(collective->split), dimension(collective->concat));
+    } else if (auto yield = dyn_cast<YieldOp>(op)) {
+      // From here on ops keep their order, so it need not hold any values.
+      YieldOp::create(rewriter, op->getLoc(), TypeRange(), ValueRange());
+      rewriter.replaceOp(yield, yield.getValues());
     } else if (auto wait = dyn_cast<WaitOp>(op); wait && wait.getValue()) {
       Type type = wait.getValue().getType();
       Value buffer = WaitBufferOp::create(rewriter, op->getLoc(),

@@ -2,6 +2,7 @@
 
 #include "Weights.h"
 #include "baton/Codegen/Passes.h"
+#include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
@@ -33,6 +34,14 @@ static bool isFreeToRepeat(linalg::GenericOp op) {
          });
 }
 
+/// Fusing across a yield would move work into a later turn.
+static bool isInOneTurn(Operation *producer, Operation *consumer) {
+  for (Operation *op = producer; op != consumer; op = op->getNextNode())
+    if (isTurn(op))
+      return false;
+  return true;
+}
+
 static bool shouldFuse(OpOperand *use) {
   auto producer = use->get().getDefiningOp<linalg::GenericOp>();
   auto consumer = dyn_cast<linalg::GenericOp>(use->getOwner());
@@ -44,7 +53,7 @@ static bool shouldFuse(OpOperand *use) {
   if (isFreeToRepeat(producer) && !transposes)
     return true;
   return hasOneUser(producer) && producer->getBlock() == consumer->getBlock() &&
-         !readsRepeatedly(consumer, *use) &&
+         isInOneTurn(producer, consumer) && !readsRepeatedly(consumer, *use) &&
          producer->getNumOperands() + consumer->getNumOperands() <=
              kMaxOperands &&
          producer.getBody()->getOperations().size() +

@@ -97,26 +97,33 @@ static void elideCopy(memref::CopyOp copy,
 static void releaseTransfersInLoops(func::FuncOp function,
                                     const BufferViewFlowAnalysis &views) {
   function.walk([&](Operation *op) {
-    Value buffer;
+    SmallVector<Value> buffers;
     Value ticket;
     if (auto send = dyn_cast<SendBufferOp>(op)) {
-      buffer = send.getBuffer();
+      buffers = {send.getBuffer()};
       ticket = send.getTicket();
     } else if (auto wait = dyn_cast<WaitBufferOp>(op)) {
-      auto recv = wait.getTicket().getDefiningOp<RecvOp>();
-      if (!recv || !recv->hasOneUse() || recv->getBlock() != op->getBlock())
+      Operation *post = wait.getTicket().getDefiningOp();
+      if (!isa_and_present<RecvOp, CollectiveBufferOp>(post) ||
+          !post->hasOneUse() || post->getBlock() != op->getBlock())
         return;
-      buffer = wait.getBuffer();
+      buffers = {wait.getBuffer()};
+      if (auto collective = dyn_cast<CollectiveBufferOp>(post))
+        buffers.push_back(collective.getBuffer());
       ticket = wait.getTicket();
     }
-    if (!buffer || !op->getParentOfType<LoopLikeOpInterface>())
+    if (!ticket || !op->getParentOfType<LoopLikeOpInterface>())
       return;
-    if (std::optional<SmallVector<Operation *>> users =
-            findUsers(buffer, views)) {
-      OpBuilder builder(op->getContext());
-      builder.setInsertionPointAfter(findLast(*users));
-      ReleaseOp::create(builder, op->getLoc(), ticket);
+    SmallVector<Operation *> users;
+    for (Value buffer : buffers) {
+      std::optional<SmallVector<Operation *>> own = findUsers(buffer, views);
+      if (!own)
+        return;
+      users.append(*own);
     }
+    OpBuilder builder(op->getContext());
+    builder.setInsertionPointAfter(findLast(users));
+    ReleaseOp::create(builder, op->getLoc(), ticket);
   });
 }
 

@@ -4,6 +4,7 @@
 #include "CudaKernels.h"
 #include "RuntimeCalls.h"
 #include "ScalarLowering.h"
+#include "Waves.h"
 #include "baton/Conversion/Passes.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -133,7 +134,11 @@ struct ConvertBatonToLLVMPass
     if (failed(manifest))
       return failure();
     SmallVector<func::FuncOp> stages = *getStages(module);
+    int64_t chain = Pacing::of(module).chain;
+    SmallVector<StringAttr> interleaved;
     for (auto [index, stage] : llvm::enumerate(stages)) {
+      if (chain > 1 && canInterleave(stage, chain))
+        interleaved.push_back(stage.getNameAttr());
       numberPeers(stage, static_cast<int64_t>(index), std::ssize(stages),
                   *manifest);
       outlinePrefetches(stage);
@@ -166,6 +171,11 @@ struct ConvertBatonToLLVMPass
     populateRuntimeCallPatterns(converter, *manifest, patterns);
     if (failed(lowerToLLVM(module, converter, std::move(patterns), *manifest)))
       return failure();
+    for (StringAttr name : interleaved)
+      buildWave(module.lookupSymbol<LLVM::LLVMFuncOp>(name),
+                Manifest::getWaveName(name), chain);
+    lowerTurns(module, converter);
+    lowerAsserts(module, *manifest);
     annotateKernelBodies(module, kernelBodies);
     std::move(*manifest).attachTo(module);
     return success();

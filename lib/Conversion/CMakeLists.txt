@@ -5,4 +5,5 @@ baton_library(BatonConversion
   Manifest.cpp
   RuntimeCalls.cpp
   ScalarLowering.cpp
+  Waves.cpp
   DEPENDS BatonDialect)

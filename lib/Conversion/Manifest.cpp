@@ -1,6 +1,8 @@
 // Describes a module's functions and checks to the runtime.
 
 #include "Manifest.h"
+#include "Waves.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/runtime/abi.h"
 
 using namespace mlir;
@@ -21,7 +23,7 @@ static json::Object describeTensor(Type type, DictionaryAttr attributes = {}) {
     return tensor;
   if (auto batch = attributes.getAs<DenseI64ArrayAttr>(attr::kBatch))
     tensor["batch"] = json::Object{{"dim", batch[0]}, {"outer", batch[1]}};
-  for (StringRef name : {attr::kInput, attr::kOutput})
+  for (StringRef name : {attr::kInput, attr::kOutput, attr::kShard})
     if (auto index = attributes.getAs<IntegerAttr>(name))
       tensor[name.split('.').second] = index.getValue().getSExtValue();
   for (StringRef name : {attr::kParam, attr::kInline})
@@ -59,6 +61,12 @@ static json::Object describeSignature(ModuleOp module) {
       tensors.push_back(describeTensor(type));
     signature[name.split('.').second] = std::move(tensors);
   }
+  if (auto shards =
+          module->getAttrOfType<DenseI64ArrayAttr>(attr::kInputShards))
+    for (auto [input, dim] :
+         llvm::zip(*signature.getArray("inputs"), shards.asArrayRef()))
+      if (dim >= 0)
+        (*input.getAsObject())["shard"] = dim;
   json::Array equal;
   if (auto rows = module->getAttrOfType<ArrayAttr>(attr::kEqualSizes))
     for (auto row : rows.getAsRange<DenseI64ArrayAttr>())
@@ -69,6 +77,10 @@ static json::Object describeSignature(ModuleOp module) {
 
 std::string Manifest::getPrefetchName(func::FuncOp stage) {
   return (stage.getName() + "_prefetch").str();
+}
+
+std::string Manifest::getWaveName(StringRef stage) {
+  return (stage + "_wave").str();
 }
 
 FailureOr<Manifest> Manifest::describe(ModuleOp module) {
@@ -95,6 +107,7 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
     function.setName("baton_prepare_" + std::to_string(prepares.size()));
     prepares.push_back(describeFunction(function, prepared));
   }
+  Pacing pacing = Pacing::of(module);
   json::Array described;
   for (func::FuncOp stage : *stages) {
     stage.setName("baton_stage_" + std::to_string(described.size()));
@@ -102,13 +115,22 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
     if (llvm::any_of(stage.getOps<RecvOp>(),
                      [](RecvOp recv) { return recv.getPrefetch(); }))
       description["prefetch"] = getPrefetchName(stage);
+    if (pacing.chain > 1 && containsAny(stage, isTurn))
+      description["yields"] = true;
+    if (pacing.chain > 1 && canInterleave(stage, pacing.chain))
+      description["wave"] = getWaveName(stage.getName());
     described.push_back(std::move(description));
   }
 
   Manifest manifest;
   manifest.root = json::Object{
       {"format", static_cast<int64_t>(BATON_FORMAT_VERSION)},
-      {"mesh", json::Object{{"stages", std::ssize(*stages)}, {"width", 1}}},
+      {"mesh", json::Object{{"stages", std::ssize(*stages)},
+                            {"width", getMeshWidth(module).value_or(1)}}},
+      {"pacing", json::Object{{"chain", pacing.chain},
+                              {"prefetch", pacing.prefetch},
+                              {"overlaps", pacing.overlaps},
+                              {"member_streams", pacing.hasMemberStreams}}},
       {"signature", describeSignature(module)},
       {"microbatches", 1},
       {"stages", std::move(described)},

@@ -19,11 +19,15 @@ public:
   /// The name of the function that posts a stage's prefetched receives.
   static std::string getPrefetchName(func::FuncOp stage);
 
+  /// Likewise for the function that interleaves a whole wave.
+  static std::string getWaveName(StringRef stage);
+
   /// Records a place in the source that the runtime may name, and returns its
   /// number.
   int64_t addSite(Location loc, StringRef text);
 
   void addEdge(int64_t from, int64_t to) { edges.insert({from, to}); }
+  void addCollective() { root["collectives"] = true; }
   /// Returns the number by which the host's code launches this CUDA kernel.
   int64_t addCudaKernel(StringRef name);
   /// A BatonGemm's type and sizes, with -1 for each `?`.

@@ -2,6 +2,7 @@
 
 #include "RuntimeCalls.h"
 #include "CallingConvention.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/runtime/abi.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -154,6 +155,37 @@ struct Lowering {
                        b.spill(b.getSizes(type, dynamicSizes)), site("recv")})};
   }
 
+  Results lower(CollectiveBufferOp op, ValueRange operands) {
+    MemRefDescriptor buffer(operands[0]);
+    MemRefType type = op.getBuffer().getType();
+    SmallVector<Value> sizes;
+    for (unsigned dim : llvm::seq<unsigned>(type.getRank()))
+      sizes.push_back(buffer.size(b, b.getLoc(), dim));
+    Type element = type.getElementType();
+    Collective collective = *Collective::of(op);
+    // The words of a BatonCollective.
+    SmallVector<Value> words = {
+        b.constant(collective.reduction
+                       ? static_cast<int64_t>(*collective.reduction)
+                       : BATON_REDUCE_NONE),
+        b.constant(collective.split.value_or(-1)),
+        b.constant(collective.concat.value_or(-1)),
+        b.constant(element.isInteger(1) ? BATON_ELEMENT_BOOL
+                   : element.isBF16()   ? BATON_ELEMENT_BFLOAT
+                   : element.isFloat()  ? BATON_ELEMENT_FLOAT
+                                        : BATON_ELEMENT_SIGNED),
+        b.constant(getElementBytes(element)),
+        b.constant(type.getRank()),
+        b.spill(sizes),
+        buffer.alignedPtr(b, b.getLoc())};
+    manifest.addCollective();
+    StringRef name = collective.reduction
+                         ? (collective.split ? "reduce_scatter" : "all_reduce")
+                         : (collective.split ? "all_to_all" : "all_gather");
+    return {b.callService(offsetof(BatonServices, collective), b.getI64Type(),
+                          {b.spill(words), site(name)})};
+  }
+
   Value wait(Value ticket) {
     return b.callService(offsetof(BatonServices, wait), b.getPointerType(),
                          {ticket, site("wait")});
@@ -208,12 +240,13 @@ private:
 void baton::populateRuntimeCallPatterns(const LLVMTypeConverter &converter,
                                         Manifest &manifest,
                                         RewritePatternSet &patterns) {
-  patterns.add<
-      RuntimeCall<InputSizeOp>, RuntimeCall<MicrobatchOp>, RuntimeCall<ArenaOp>,
-      RuntimeCall<MessageBufferOp>, RuntimeCall<memref::AllocOp>,
-      RuntimeCall<memref::DeallocOp>, RuntimeCall<ResultBufferOp>,
-      RuntimeCall<LaunchOp>, RuntimeCall<SendBufferOp>, RuntimeCall<RecvOp>,
-      RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>, RuntimeCall<ReleaseOp>,
-      RuntimeCall<GemmOp>, RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(
+  patterns.add<RuntimeCall<InputSizeOp>, RuntimeCall<MicrobatchOp>,
+               RuntimeCall<ArenaOp>, RuntimeCall<MessageBufferOp>,
+               RuntimeCall<memref::AllocOp>, RuntimeCall<memref::DeallocOp>,
+               RuntimeCall<ResultBufferOp>, RuntimeCall<LaunchOp>,
+               RuntimeCall<SendBufferOp>, RuntimeCall<RecvOp>,
+               RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>,
+               RuntimeCall<ReleaseOp>, RuntimeCall<CollectiveBufferOp>,
+               RuntimeCall<GemmOp>, RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(
       converter, manifest);
 }

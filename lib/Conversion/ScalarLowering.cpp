@@ -26,8 +26,7 @@ LogicalResult baton::lowerToLibraryCalls(ModuleOp module,
   return applyPartialConversion(module, target, std::move(patterns));
 }
 
-/// A failed check returns its site to the runtime, where upstream would abort.
-static void lowerAsserts(ModuleOp module, Manifest &manifest) {
+void baton::lowerAsserts(ModuleOp module, Manifest &manifest) {
   SmallVector<cf::AssertOp> checks;
   module.walk([&](cf::AssertOp check) { checks.push_back(check); });
   IRRewriter rewriter(module.getContext());
@@ -83,7 +82,7 @@ LogicalResult baton::lowerToLLVM(ModuleOp module,
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   ub::populateUBToLLVMConversionPatterns(converter, patterns);
   LLVMConversionTarget target(*module.getContext());
-  target.addLegalOp<ModuleOp, cf::AssertOp>();
+  target.addLegalOp<ModuleOp, cf::AssertOp, YieldOp, RegroupOp>();
   target.addLegalDialect("nvvm");
   if (failed(applyFullConversion(module, target, std::move(patterns))))
     return failure();

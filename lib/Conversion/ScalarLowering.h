@@ -26,6 +26,9 @@ void markPointersNoAlias(LLVM::LLVMFuncOp function);
 /// Has LLVM inline `bodies` into their entry points, and drop what is unused.
 void annotateKernelBodies(ModuleOp module, const DenseSet<StringAttr> &bodies);
 
+/// A failed check returns its site to the runtime, where upstream would abort.
+void lowerAsserts(ModuleOp module, Manifest &manifest);
+
 } // namespace mlir::baton
 
 #endif // BATON_LIB_CONVERSION_SCALARLOWERING_H

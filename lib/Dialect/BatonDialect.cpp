@@ -109,6 +109,14 @@ static LogicalResult verifyModuleAttribute(Operation *op,
   if (name == attr::kMicrobatches)
     return require(isIntegerArray(value, 3), op, attribute,
                    "a count, an input and a dimension");
+  if (name == attr::kWidth)
+    return require(isIntegerIn(value, 1, kMaxStages), op, attribute, "a width");
+  if (name == attr::kInputShards)
+    return require(isa<DenseI64ArrayAttr>(value), op, attribute,
+                   "a dimension for each input");
+  if (name == attr::kPacing)
+    return require(isIntegerArray(value, 4), op, attribute,
+                   "a chain length, a depth and two flags");
   if (name == attr::kSites)
     return require(isArrayOf(value, llvm::IsaPred<LocationAttr>), op, attribute,
                    "an array of locations");
@@ -140,9 +148,20 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
          << name << " is not an attribute of '" << op->getName() << "'";
 }
 
+static LogicalResult verifyShard(Operation *op, Type type,
+                                 NamedAttribute attribute) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return require(shaped && shaped.hasRank() &&
+                     isIntegerIn(attribute.getValue(), 0, shaped.getRank() - 1),
+                 op, attribute, "one of its tensor's dimensions");
+}
+
 LogicalResult BatonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                     unsigned,
+                                                     unsigned index,
                                                      NamedAttribute attribute) {
+  if (auto function = dyn_cast<FunctionOpInterface>(op);
+      function && attribute.getName() == attr::kShard)
+    return verifyShard(op, function.getArgumentTypes()[index], attribute);
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
   if (name == attr::kParam || name == attr::kInline)
@@ -158,9 +177,11 @@ LogicalResult BatonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   return emitError(op->getLoc()) << name << " is not an attribute of arguments";
 }
 
-LogicalResult
-BatonDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
-                                          NamedAttribute attribute) {
+LogicalResult BatonDialect::verifyRegionResultAttribute(
+    Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
+  if (auto function = dyn_cast<FunctionOpInterface>(op);
+      function && attribute.getName() == attr::kShard)
+    return verifyShard(op, function.getResultTypes()[index], attribute);
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
   if (name == attr::kOutput)

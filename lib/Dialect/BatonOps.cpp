@@ -1,6 +1,7 @@
 // Syntax, verifiers and effects of the dialect's ops.
 
 #include "baton/Dialect/BatonOps.h"
+#include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
@@ -110,6 +111,40 @@ void WaitOp::getCanonicalizationPatterns(RewritePatternSet &patterns,
                                          MLIRContext *) {
   patterns.add(foldDimOfWait);
 }
+
+/// The sizes that depend on the width are checked once that is known.
+static LogicalResult verifyCollective(Operation *op) {
+  Collective collective = *Collective::of(op);
+  auto from = cast<RankedTensorType>(op->getOperand(0).getType());
+  RankedTensorType to =
+      cast<TicketType>(op->getResult(0).getType()).getPayload();
+  for (std::optional<int64_t> dim : {collective.split, collective.concat})
+    if (dim >= from.getRank())
+      return op->emitOpError("names dimension ")
+             << *dim << ", which a " << from << " does not have";
+  Type element = from.getElementType();
+  if (collective.reduction &&
+      (collective.reduction == Reduction::Sum ? element.isInteger(1)
+                                              : element.isUnsignedInteger()))
+    return op->emitOpError("cannot take the ")
+           << stringifyReduction(*collective.reduction) << " of " << element
+           << "; convert it to a wider signless type";
+  if (element == to.getElementType() && from.getRank() == to.getRank() &&
+      llvm::all_of(llvm::seq(from.getRank()), [&](int64_t dim) {
+        return collective.changes(dim)
+                   ? from.isDynamicDim(dim) == to.isDynamicDim(dim)
+                   : from.getDimSize(dim) == to.getDimSize(dim);
+      }))
+    return success();
+  return op->emitOpError("may change only the sizes of the dimensions that it "
+                         "names, but turns ")
+         << from << " into " << to;
+}
+
+LogicalResult AllReduceOp::verify() { return verifyCollective(*this); }
+LogicalResult AllGatherOp::verify() { return verifyCollective(*this); }
+LogicalResult ReduceScatterOp::verify() { return verifyCollective(*this); }
+LogicalResult AllToAllOp::verify() { return verifyCollective(*this); }
 
 LogicalResult GemmOp::verify() {
   ShapedType lhs = getLhs().getType();

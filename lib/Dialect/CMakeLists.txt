@@ -1,4 +1,5 @@
 baton_library(BatonDialect
   BatonDialect.cpp
   BatonOps.cpp
-  Program.cpp)
+  Program.cpp
+  Transfers.cpp)

@@ -18,12 +18,46 @@ std::optional<int64_t> baton::getMeshStages(ModuleOp module) {
   return mesh.getAs<IntegerAttr>("stages").getValue().getSExtValue();
 }
 
-void baton::setMeshStages(ModuleOp module, int64_t stages) {
+std::optional<int64_t> baton::getMeshWidth(ModuleOp module) {
+  auto mesh = module->getAttrOfType<DictionaryAttr>(attr::kMesh);
+  auto width = mesh ? mesh.getAs<IntegerAttr>("width")
+                    : module->getAttrOfType<IntegerAttr>(attr::kWidth);
+  if (!width)
+    return std::nullopt;
+  return width.getValue().getSExtValue();
+}
+
+static void setMesh(ModuleOp module, int64_t stages, int64_t width) {
   Builder builder(module.getContext());
+  module->removeAttr(attr::kWidth);
   module->setAttr(
       attr::kMesh,
       builder.getDictionaryAttr({{"stages", builder.getI64IntegerAttr(stages)},
-                                 {"width", builder.getI64IntegerAttr(1)}}));
+                                 {"width", builder.getI64IntegerAttr(width)}}));
+}
+
+void baton::setMeshWidth(ModuleOp module, int64_t width) {
+  if (std::optional<int64_t> stages = getMeshStages(module))
+    return setMesh(module, *stages, width);
+  module->setAttr(attr::kWidth,
+                  Builder(module.getContext()).getI64IntegerAttr(width));
+}
+
+void baton::setMeshStages(ModuleOp module, int64_t stages) {
+  setMesh(module, stages, getMeshWidth(module).value_or(1));
+}
+
+Pacing Pacing::of(ModuleOp module) {
+  auto values = module->getAttrOfType<DenseI64ArrayAttr>(attr::kPacing);
+  return values ? Pacing{values[0], values[1], values[2] != 0, values[3] != 0}
+                : Pacing();
+}
+
+void Pacing::attachTo(ModuleOp module) const {
+  module->setAttr(
+      attr::kPacing,
+      DenseI64ArrayAttr::get(module.getContext(),
+                             {chain, prefetch, overlaps, hasMemberStreams}));
 }
 
 std::optional<int64_t> baton::getStageIndex(func::FuncOp function) {

@@ -81,7 +81,7 @@ FailureOr<InlineWeights> Compilation::readProgram() {
   showProgress("parsing");
   program = readSource(source, sources, &context);
   auto pm = PassManager::on<ModuleOp>(&context);
-  addWeightExtraction(pm, options.entry);
+  addWeightExtraction(pm, options.entry, options.width);
   if (!program || failed(pm.run(*program)))
     return failure();
   sourceDigest = Digest::of(sources.getMemoryBuffer(1)->getBuffer());
@@ -153,7 +153,9 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
   manifest["code_bytes"] = code->size();
   manifest["target"] = std::move(target);
   manifest["fingerprints"] = json::Object{
-      {"source", sourceDigest.toHex()}, {"object", Digest::of(*code).toHex()}};
+      {"source", sourceDigest.toHex()},
+      {"schedule", hashOperation(*program).value_or(Digest()).toHex()},
+      {"object", Digest::of(*code).toHex()}};
   if (!shape && !options.specialize.empty()) {
     InputDim batch = *findBatch(*program, options.batch);
     manifest["variants"] = json::Array(options.specialize);
@@ -169,7 +171,8 @@ LogicalResult Compilation::writeReport(StringRef path) {
   std::chrono::duration<double> elapsed =
       std::chrono::steady_clock::now() - start;
   json::Value report =
-      json::Object{{"ranks", manifest.getArray("stages")->size()},
+      json::Object{{"ranks", std::ssize(*manifest.getArray("stages")) *
+                                 getMeshWidth(*program).value_or(1)},
                    {"microbatches", manifest["microbatches"]},
                    {"device", getDeviceName()},
                    {"compile_seconds", elapsed.count()},

@@ -13,7 +13,7 @@ using namespace mlir;
 using namespace mlir::baton;
 
 void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
-  pm.addPass(createImportPass({options.entry}));
+  pm.addPass(createImportPass({options.entry, options.width}));
   addScheduling(pm, options);
   addCodegen(pm, options);
 }
@@ -23,7 +23,7 @@ void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createSplitBatchPass({options.microbatches, options.batch}));
   pm.addPass(createVerifySchedulePass());
   // The later checks are of Baton's own work, and would only repeat a warning.
-  pm.addPass(createSchedulePass());
+  pm.addPass(createSchedulePass(options.scheduling));
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
 }
 
@@ -63,6 +63,14 @@ struct PipelineOptions : CodegenOptions {
   Option<std::string> batch{*this, "batch",
                             llvm::cl::desc("Where the batch is, as INPUT:DIM"),
                             llvm::cl::init("0:0")};
+  Option<unsigned> width{*this, "width",
+                         llvm::cl::desc("The ranks of each stage")};
+  Option<unsigned> chain{*this, "chain",
+                         llvm::cl::desc("How many micro-batches take turns"),
+                         llvm::cl::init(2)};
+  Option<std::string> schedule{*this, "schedule",
+                               llvm::cl::desc("The active yield schedule"),
+                               llvm::cl::init("default")};
 };
 } // namespace
 
@@ -79,7 +87,12 @@ void baton::registerPasses() {
   PassPipelineRegistration<PipelineOptions>(
       "baton-pipeline", "Compiles a model to the LLVM dialect",
       [](OpPassManager &pm, const PipelineOptions &options) {
-        buildPipeline(pm, {options.entry, options.stages, options.microbatches,
-                           options.batch, options.targetCpu, options.device});
+        CompileOptions all{options.entry,        options.stages,
+                           options.microbatches, options.batch,
+                           options.targetCpu,    options.device};
+        all.width = options.width;
+        all.scheduling.chain = options.chain;
+        all.scheduling.schedule = options.schedule;
+        buildPipeline(pm, all);
       });
 }

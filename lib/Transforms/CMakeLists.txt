@@ -1,4 +1,5 @@
 baton_library(BatonTransforms
+  Chains.cpp
   CheckSupported.cpp
   ChooseCuts.cpp
   ExtractWeights.cpp
@@ -6,6 +7,7 @@ baton_library(BatonTransforms
   IndexedOps.cpp
   InlineCalls.cpp
   Normalize.cpp
+  Overlap.cpp
   Partition.cpp
   PrepareTosa.cpp
   ResolveSizes.cpp

@@ -53,7 +53,7 @@ static bool isSupportedOp(Operation *op, ImportPhase phase) {
   if (dialect == "index")
     return phase == ImportPhase::Normalized;
   if (dialect == "baton")
-    return isa<CutOp, SendOp, RecvOp, WaitOp>(op);
+    return !op->getName().stripDialect().starts_with("internal.");
   if (dialect == "ml_program")
     return op->getName().stripDialect().starts_with("global") &&
            !op->getName().stripDialect().ends_with("graph");

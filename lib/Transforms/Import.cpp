@@ -12,8 +12,8 @@ namespace mlir::baton {
 #define GEN_PASS_DEF_IMPORTPASS
 #include "baton/Transforms/Passes.h.inc"
 
-void addWeightExtraction(OpPassManager &pm, StringRef entry) {
-  pm.addPass(createSelectEntryPass({entry.str()}));
+void addWeightExtraction(OpPassManager &pm, StringRef entry, unsigned width) {
+  pm.addPass(createSelectEntryPass({entry.str(), width}));
   pm.addPass(createExtractWeightsPass());
 }
 
@@ -36,7 +36,7 @@ struct ImportPass : impl::ImportPassBase<ImportPass> {
 
   OpPassManager buildPipeline() const {
     OpPassManager pm(ModuleOp::getOperationName());
-    addWeightExtraction(pm, entry);
+    addWeightExtraction(pm, entry, width);
     addNormalization(pm);
     return pm;
   }

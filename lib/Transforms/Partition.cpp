@@ -3,6 +3,7 @@
 #include "ChooseCuts.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -65,7 +66,9 @@ Partitioner::Partitioner(ModuleOp module, func::FuncOp entry)
       cut.erase();
       continue;
     }
-    bool isPlaced = op.use_empty();
+    bool isPlaced = op.use_empty() || containsAny(&op, [](Operation *inner) {
+                      return isPost(inner) || isTurn(inner);
+                    });
     for (Value operand : getOperandsAndCaptures(&op)) {
       auto *lifetime = lifetimes.find(operand);
       if (lifetime != lifetimes.end())
@@ -82,6 +85,8 @@ Partitioner::Partitioner(ModuleOp module, func::FuncOp entry)
 }
 
 bool Partitioner::canSend(Value value) {
+  if (isa<TicketType>(value.getType()))
+    return false;
   return !getTensorType(value) || sizes->sizesFollowFromInputs(value);
 }
 
@@ -89,11 +94,14 @@ LogicalResult Partitioner::checkMarkedCut(size_t position, Location loc) {
   for (auto &[value, lifetime] : lifetimes) {
     if (!lifetime.crosses(position) || canSend(value))
       continue;
-    InFlightDiagnostic error =
-        emitError(loc) << "each '?' in a transfer must follow from the input "
-                          "shapes, but those of a "
-                       << value.getType()
-                       << " that crosses this cut do not; move the cut";
+    InFlightDiagnostic error = emitError(loc);
+    if (isa<TicketType>(value.getType()))
+      error << "a ticket cannot leave its stage, but one crosses this cut; "
+               "wait for it first";
+    else
+      error << "each '?' in a transfer must follow from the input shapes, but "
+               "those of a "
+            << value.getType() << " that crosses this cut do not; move the cut";
     error.attachNote(value.getLoc()) << "it is made here";
     return error;
   }
@@ -291,6 +299,10 @@ static LogicalResult dropNestedCuts(func::FuncOp entry, bool allowed) {
 }
 
 static LogicalResult partition(ModuleOp module, int64_t requested) {
+  if (int64_t width = getMeshWidth(module).value_or(1);
+      width > 1 && requested * width > kMaxStages)
+    return emitError(module.getLoc()) << "there may be at most " << kMaxStages
+                                      << " ranks, not " << requested * width;
   if (requested > kMaxStages)
     return emitError(module.getLoc()) << "there may be at most " << kMaxStages
                                       << " stages, not " << requested;
@@ -333,8 +345,14 @@ struct PartitionPass : baton::impl::PartitionPassBase<PartitionPass> {
 
   void runOnOperation() override {
     OpPassManager import(ModuleOp::getOperationName());
-    if (!getOperation()->hasAttr(attr::kInputs))
-      import.addPass(createImportPass());
+    if (!getOperation()->hasAttr(attr::kInputs)) {
+      import.addPass(createImportPass({"", width}));
+    } else if (width > 0 && getMeshWidth(getOperation()).value_or(1) != width) {
+      emitError(getOperation().getLoc(),
+                "the program has been imported at another width; give this one "
+                "to baton-import");
+      return signalPassFailure();
+    }
     if (failed(runPipeline(import, getOperation())) ||
         failed(partition(getOperation(), stages)))
       signalPassFailure();

@@ -1,6 +1,8 @@
-// Puts each stage's transfers in the global order, and posts receives early.
+// Puts each stage's transfers in the global order, and hides them.
 
-#include "baton/Analysis/ScheduleGraph.h"
+#include "Chains.h"
+#include "Overlap.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
 
@@ -19,7 +21,7 @@ static SmallVector<Operation *> getMovableTransfers(const ScheduleGraph &graph,
   func::FuncOp function = graph.getStages()[stage];
   SmallVector<ScheduleGraph::Event> posts;
   for (const ScheduleGraph::Event &event : graph.getEvents(stage)) {
-    if (event.kind == ScheduleGraph::Event::Kind::Wait)
+    if (!event.isPost())
       continue;
     if (event.op->getParentOp() != function ||
         !llvm::all_of(event.op->getUsers(), [&](Operation *user) {
@@ -57,41 +59,128 @@ static bool hoist(RecvOp recv, Operation *previous) {
   return true;
 }
 
-static void schedule(const ScheduleGraph &graph, unsigned stage,
-                     bool hasMicrobatches) {
-  SmallVector<Operation *> transfers = getMovableTransfers(graph, stage);
-  if (transfers.empty())
-    return;
-  issueInOrder(transfers);
-  bool prefetch = hasMicrobatches && graph.canPrefetch(stage) &&
-                  std::ranges::is_partitioned(transfers, llvm::IsaPred<RecvOp>);
+/// Returns whether every receive could move up to the transfer before it.
+static bool hoistReceives(ArrayRef<Operation *> transfers) {
+  bool all = true;
   Operation *previous = nullptr;
   for (Operation *transfer : transfers) {
     if (auto recv = dyn_cast<RecvOp>(transfer))
-      prefetch &= hoist(recv, previous);
+      all &= hoist(recv, previous);
     previous = transfer;
   }
-  for (Operation *transfer : transfers)
-    if (auto recv = dyn_cast<RecvOp>(transfer))
-      recv.setPrefetch(prefetch);
+  return all;
+}
+
+/// Later micro-batches' receives are posted in their order, which is the
+/// sender's only if no yield lies between them.
+static void markPrefetches(ArrayRef<Operation *> transfers) {
+  auto receives = transfers.take_while(llvm::IsaPred<RecvOp>);
+  if (receives.empty() || llvm::any_of(transfers.drop_front(receives.size()),
+                                       llvm::IsaPred<RecvOp>))
+    return;
+  for (Operation *op = receives.front(); op != receives.back();
+       op = op->getNextNode())
+    if (isTurn(op))
+      return;
+  for (Operation *recv : receives)
+    cast<RecvOp>(recv).setPrefetch(true);
 }
 
 namespace {
 struct SchedulePass : baton::impl::SchedulePassBase<SchedulePass> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     buildStagingPipeline().getDependentDialects(registry);
   }
 
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    OpPassManager staging = buildStagingPipeline();
-    if (!isStaged(module) && failed(runPipeline(staging, module)))
-      return signalPassFailure();
+  /// Returns whether the program had any yield, of any schedule.
+  bool keepActiveYields(ModuleOp module, bool chains) {
+    bool hasAny = false;
+    bool hasActive = false;
+    dropYields(module, [&](YieldOp yield) {
+      bool isActive = yield.getSchedule().value_or("default") == schedule;
+      hasAny = true;
+      hasActive |= isActive;
+      return isActive && chains;
+    });
+    if (!hasActive && schedule != "default")
+      emitWarning(module.getLoc())
+          << "no yield has the schedule '" << schedule << "'";
+    return hasAny;
+  }
+
+  /// Returns the length of the chain.
+  int64_t formChain(ModuleOp module, int64_t length, bool isUsers) {
+    Operation *first = nullptr;
+    containsAny(module,
+                [&](Operation *op) { return isTurn(op) && (first = op); });
+    if (!first)
+      return 1;
+    Location loc = first->getLoc();
+    if (succeeded(alignTurns(module))) {
+      Pacing{length}.attachTo(module);
+      if (succeeded(buildGraphQuietly(module)))
+        return length;
+    }
+    if (isUsers)
+      emitWarning(
+          loc,
+          "cannot find one order for the transfers of micro-batches that take "
+          "turns, so they run one at a time; --chain 1 says so without this "
+          "warning");
+    dropAllTurns(module);
+    return 1;
+  }
+
+  LogicalResult run(ModuleOp module) {
+    if (chain < 1 || chain > kMaxChain || prefetch > kMaxChain)
+      return emitError(module.getLoc())
+             << "a chain has from 1 to " << kMaxChain
+             << " members, and at most so many micro-batches are prefetched";
+    auto split = module->getAttrOfType<DenseI64ArrayAttr>(attr::kMicrobatches);
+    int64_t length = split && overlap ? std::min<int64_t>(chain, split[0]) : 1;
+    bool hasYields = keepActiveYields(module, length > 1);
+    OpPassManager cleanup(ModuleOp::getOperationName());
+    addCleanup(cleanup);
+    if (unrollYieldingLoops(module) && failed(runPipeline(cleanup, module)))
+      return failure();
     FailureOr<ScheduleGraph> graph = ScheduleGraph::build(module);
     if (failed(graph))
-      return signalPassFailure();
-    for (unsigned stage : llvm::seq<unsigned>(graph->getStages().size()))
-      schedule(*graph, stage, module->hasAttr(attr::kMicrobatches));
+      return failure();
+
+    SmallVector<SmallVector<Operation *>> prefetchable;
+    for (auto [stage, function] : llvm::enumerate(graph->getStages())) {
+      SmallVector<Operation *> transfers = getMovableTransfers(*graph, stage);
+      if (!transfers.empty())
+        issueInOrder(transfers);
+      if (!overlap)
+        continue;
+      if (hoistReceives(transfers) && split && prefetch != 0 &&
+          graph->canPrefetch(stage))
+        prefetchable.push_back(transfers);
+      startEarlyAndWaitLate(function);
+      if (!hasYields && length > 1)
+        yieldBeforeWaits(*graph, stage, getMeshWidth(module).value_or(1));
+    }
+    if (!overlap)
+      waitAtOnce(module);
+    length = formChain(module, length, hasYields);
+    llvm::for_each(prefetchable, markPrefetches);
+    int64_t depth = prefetch < 0 ? length : prefetch.getValue();
+    Pacing{length, overlap ? depth : 0, overlap, memberStreams && length > 1}
+        .attachTo(module);
+    return success();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (module->hasAttr(attr::kPacing))
+      return;
+    OpPassManager staging = buildStagingPipeline();
+    if ((!isStaged(module) && failed(runPipeline(staging, module))) ||
+        failed(run(module)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -3,6 +3,7 @@
 #include "CheckSupported.h"
 #include "PrepareTosa.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -83,15 +84,18 @@ static void dropForeignAttributes(ModuleOp module) {
     auto function = dyn_cast<func::FuncOp>(op);
     if (!function)
       return;
-    function.removeResAttrsAttr();
-    SmallVector<DictionaryAttr> arguments;
-    for (unsigned i : llvm::seq(function.getNumArguments())) {
+    auto keepOwn = [&](DictionaryAttr all) {
       NamedAttrList kept;
-      if (Attribute name = function.getArgAttr(i, attr::kParam))
-        kept.set(attr::kParam, name);
-      arguments.push_back(kept.getDictionary(op->getContext()));
-    }
-    function.setAllArgAttrs(arguments);
+      for (StringRef name : {attr::kParam, attr::kShard})
+        if (Attribute value = all ? all.get(name) : nullptr)
+          kept.set(name, value);
+      return kept.getDictionary(op->getContext());
+    };
+    SmallVector<DictionaryAttr> arguments, results;
+    function.getAllArgAttrs(arguments);
+    function.getAllResultAttrs(results);
+    function.setAllArgAttrs(llvm::map_to_vector(arguments, keepOwn));
+    function.setAllResultAttrs(llvm::map_to_vector(results, keepOwn));
   });
 }
 
@@ -147,6 +151,7 @@ static LogicalResult recordSignature(ModuleOp module,
   Builder builder(module.getContext());
   SmallVector<Type> inputs;
   SmallVector<Type> outputs;
+  SmallVector<int64_t> shards;
   for (func::FuncOp function : roots) {
     wrapScalars(function);
     for (BlockArgument argument : function.getArguments()) {
@@ -157,6 +162,9 @@ static LogicalResult recordSignature(ModuleOp module,
       function.setArgAttr(argument.getArgNumber(), attr::kInput,
                           builder.getI64IntegerAttr(std::ssize(inputs)));
       inputs.push_back(argument.getType());
+      auto shard = function.getArgAttrOfType<IntegerAttr>(
+          argument.getArgNumber(), attr::kShard);
+      shards.push_back(shard ? shard.getValue().getSExtValue() : -1);
     }
     for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
       if (failed(checkBoundaryType(type, function.getLoc())))
@@ -167,17 +175,42 @@ static LogicalResult recordSignature(ModuleOp module,
     }
   }
   module->setAttr(attr::kInputs, builder.getTypeArrayAttr(inputs));
+  if (llvm::count(shards, -1) < std::ssize(shards))
+    module->setAttr(attr::kInputShards, builder.getDenseI64ArrayAttr(shards));
   module->setAttr(attr::kOutputs, builder.getTypeArrayAttr(outputs));
   return success();
 }
 
+static LogicalResult checkWidth(Operation *op, int64_t width) {
+  std::optional<Collective> collective = Collective::of(op);
+  if (!collective)
+    return success();
+  RankedTensorType from = getTensorType(op->getOperand(0));
+  RankedTensorType to = getTensorType(op->getResult(0));
+  SmallVector<int64_t> shape(from.getShape());
+  if (std::optional<int64_t> dim = collective->split;
+      dim && !from.isDynamicDim(*dim)) {
+    if (shape[*dim] % width != 0)
+      return emitError(op->getLoc()) << "dimension " << *dim << " of a " << from
+                                     << " does not split evenly among " << width
+                                     << " ranks; choose another --width";
+    shape[*dim] /= width;
+  }
+  if (std::optional<int64_t> dim = collective->concat;
+      dim && !from.isDynamicDim(*dim))
+    shape[*dim] *= width;
+  if (to.getShape() == ArrayRef(shape))
+    return success();
+  return emitError(op->getLoc())
+         << "at a width of " << width << " this gives a " << from.clone(shape)
+         << ", not a " << to
+         << "; pass the --width that the program was written for";
+}
+
 static LogicalResult checkMarkers(ModuleOp module, bool handWritten) {
-  if (auto mesh = module->getAttrOfType<DictionaryAttr>(attr::kMesh))
-    if (!mesh.getAs<IntegerAttr>("width").getValue().isOne())
-      return emitError(module.getLoc(),
-                       "each stage runs on one rank, so the width in "
-                       "baton.mesh must be 1");
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
+    if (failed(checkWidth(op, getMeshWidth(module).value_or(1))))
+      return WalkResult::interrupt();
     if (handWritten && isa<CutOp>(op))
       return emitError(op->getLoc(),
                        "a program has either cuts or hand-written stages, but "
@@ -225,6 +258,14 @@ namespace {
 struct SelectEntryPass : baton::impl::SelectEntryPassBase<SelectEntryPass> {
   using Base::Base;
   void runOnOperation() override {
+    if (width > kMaxStages) {
+      emitError(getOperation().getLoc())
+          << "the width may be at most " << kMaxStages << ", not "
+          << width.getValue();
+      return signalPassFailure();
+    }
+    if (width > 0)
+      setMeshWidth(getOperation(), width);
     if (failed(selectEntry(getOperation(), entry)))
       signalPassFailure();
   }

@@ -289,6 +289,24 @@ static void splitRowwise(func::FuncOp stage, SymbolicSizes &sizes,
   });
 }
 
+static LogicalResult checkShards(func::FuncOp stage) {
+  SmallVector<DictionaryAttr> ports;
+  stage.getAllArgAttrs(ports);
+  stage.getAllResultAttrs(ports);
+  for (auto [i, port] : llvm::enumerate(ports)) {
+    auto batch = port.getAs<DenseI64ArrayAttr>(attr::kBatch);
+    auto shard = port.getAs<IntegerAttr>(attr::kShard);
+    if (batch && shard && shard.getValue() == batch[0])
+      return emitError(
+          i < stage.getNumArguments() ? stage.getArgument(i).getLoc()
+                                      : stage.getLoc(),
+          "micro-batches need independent rows, but a shard along the batch "
+          "mixes rows "
+          "between ranks; use one micro-batch, or shard another dimension");
+  }
+  return success();
+}
+
 static LogicalResult splitBatch(ModuleOp module, int64_t count,
                                 StringRef option) {
   if (count == 0)
@@ -327,6 +345,10 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
     Splitter(module.getContext(), sizes, batch, rows)
         .split(*analysis, graph->getStages());
   }
+  if (getMeshWidth(module) > 1)
+    for (func::FuncOp stage : graph->getStages())
+      if (failed(checkShards(stage)))
+        return failure();
   module->setAttr(attr::kMicrobatches,
                   DenseI64ArrayAttr::get(module.getContext(),
                                          {count, where->input, where->dim}));

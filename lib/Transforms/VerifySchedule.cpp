@@ -1,11 +1,36 @@
 // Reports what the schedule graph finds wrong, or cannot decide.
 
-#include "baton/Analysis/ScheduleGraph.h"
+#include "baton/Analysis/Uniformity.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/Transforms/Passes.h"
 
 namespace mlir::baton {
 #define GEN_PASS_DEF_VERIFYSCHEDULEPASS
 #include "baton/Transforms/Passes.h.inc"
+
+static LogicalResult checkCollectives(ModuleOp module,
+                                      const ScheduleGraph &graph) {
+  auto isCollective = [](Operation *op) {
+    return Collective::of(op).has_value();
+  };
+  if (getMeshWidth(module) == 1 || !containsAny(module, isCollective))
+    return success();
+  Uniformity uniformity(module, graph);
+  return failure(containsAny(module, [&](Operation *op) {
+    std::optional<Uniformity::Divergence> divergence =
+        isCollective(op) ? uniformity.findDivergence(op) : std::nullopt;
+    if (!divergence)
+      return false;
+    InFlightDiagnostic error = emitError(
+        op->getLoc(), "every rank of a stage must reach a collective, but this "
+                      "one is under control that depends on a sharded value");
+    error.attachNote(divergence->control->getLoc())
+        << "the ranks may decide differently here";
+    error.attachNote(divergence->origin.getLoc())
+        << "this differs between the ranks; all_reduce the decision first";
+    return true;
+  }));
+}
 
 namespace {
 struct VerifySchedulePass : impl::VerifySchedulePassBase<VerifySchedulePass> {
@@ -13,7 +38,7 @@ struct VerifySchedulePass : impl::VerifySchedulePassBase<VerifySchedulePass> {
 
   void runOnOperation() override {
     FailureOr<ScheduleGraph> graph = ScheduleGraph::build(getOperation());
-    if (failed(graph))
+    if (failed(graph) || failed(checkCollectives(getOperation(), *graph)))
       return signalPassFailure();
     if (Operation *op = graph->getUndecidedOp(); op && warn)
       emitWarning(op->getLoc(),

@@ -5,6 +5,7 @@
 
 #include "baton/runtime/abi.h"
 #include "core/Allocator.h"
+#include "core/Group.h"
 #include "core/Trace.h"
 
 #include <span>
@@ -45,6 +46,9 @@ public:
   /// Where `finish` adds spans with the device's own times, or null.
   virtual void setTrace(Trace *trace) = 0;
 
+  /// Sends later compute to that member's stream, if members have their own.
+  virtual void selectStream(size_t member) = 0;
+
   /// Both may hold the work back until `flush`. `label` is for the trace.
   virtual void launch(size_t kernel, std::span<const int64_t> arguments,
                       int64_t threads, const Trace::Span &label) = 0;
@@ -56,7 +60,7 @@ public:
                        size_t bytes, int64_t microbatch) = 0;
   virtual Fence download(std::byte *destination, const std::byte *source,
                          size_t bytes, int64_t microbatch) = 0;
-  /// Makes later compute wait, and not the host.
+  /// Makes later compute wait, on every stream, and not the host.
   virtual void computeAfter(const Fence &fence) = 0;
 
   /// Both block the host, and throw if a kernel's check has failed.
@@ -66,6 +70,8 @@ public:
   /// A transport whose program messages lie in this device's memory. Every rank
   /// calls this together. Destroy all such transports before any device.
   virtual std::unique_ptr<Transport> connect(Transport &host) = 0;
+  /// The stage's, for as long as that transport lives.
+  virtual Group &getGroup() = 0;
 };
 
 } // namespace baton

@@ -2,6 +2,7 @@
 
 #include "core/Artefact.h"
 #include "core/Error.h"
+#include "core/Inputs.h"
 #include "core/MappedFile.h"
 
 #include <dlfcn.h>
@@ -61,7 +62,8 @@ std::unique_ptr<Artefact>
 Artefact::loadVariant(const std::vector<Tensor> &inputs) const {
   if (manifest.variants.empty())
     return nullptr;
-  int64_t batch = inputs[manifest.batchInput].type.shape[manifest.batchDim];
+  int64_t batch =
+      getRankSize(manifest, inputs, manifest.batchInput, manifest.batchDim);
   if (!manifest.variants.contains(batch))
     return nullptr;
   std::filesystem::path path = directory / "variants" / std::to_string(batch);
@@ -69,7 +71,7 @@ Artefact::loadVariant(const std::vector<Tensor> &inputs) const {
   const Manifest &own = loaded->manifest;
   if (own.sourceFingerprint != manifest.sourceFingerprint ||
       own.stages.size() != manifest.stages.size() ||
-      own.inputs.size() != inputs.size() ||
+      own.width != manifest.width || own.inputs.size() != inputs.size() ||
       own.inputs[manifest.batchInput].shape.at(manifest.batchDim) != batch)
     throw Error(Status::InvalidInput, path.string(),
                 ": this is not the artefact's variant for a batch of ", batch,
@@ -78,9 +80,9 @@ Artefact::loadVariant(const std::vector<Tensor> &inputs) const {
   return loaded;
 }
 
-BatonFunction Artefact::getFunction(const std::string &symbol) const {
+void *Artefact::getAddress(const std::string &symbol) const {
   if (void *address = dlsym(library.get(), symbol.c_str()))
-    return reinterpret_cast<BatonFunction>(address);
+    return address;
   throw Error(Status::InvalidInput, directory.string(), ": the code has no ",
               symbol, "; compile the model again");
 }

@@ -20,7 +20,10 @@ public:
   std::optional<int64_t> getVariant() const { return variant; }
 
   const Manifest &getManifest() const { return manifest; }
-  BatonFunction getFunction(const std::string &symbol) const;
+  template <typename Function = BatonFunction>
+  Function getFunction(const std::string &symbol) const {
+    return reinterpret_cast<Function>(getAddress(symbol));
+  }
   /// Empty unless the artefact is for CUDA.
   const std::string &getPtx() const { return ptx; }
   /// Exists only if the program has inline weights.
@@ -30,6 +33,8 @@ public:
   }
 
 private:
+  void *getAddress(const std::string &symbol) const;
+
   std::filesystem::path directory;
   Manifest manifest;
   std::optional<int64_t> variant;

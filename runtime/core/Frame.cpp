@@ -14,6 +14,7 @@ auto Frame::serve(BatonCall *call, Args... arguments) {
   auto *frame = static_cast<Frame *>(call);
   using Result = decltype((frame->*Service)(arguments...));
   try {
+    frame->selectStream();
     return (frame->*Service)(arguments...);
   } catch (...) {
     frame->failure = std::current_exception();
@@ -37,10 +38,13 @@ const BatonServices Frame::kServices = {.arena = serve<&Frame::arena>,
                                             serve<&Frame::launchThreads>,
                                         .multiply = serve<&Frame::multiply>,
                                         .read = serve<&Frame::read>,
-                                        .mirror = serve<&Frame::mirror>};
+                                        .mirror = serve<&Frame::mirror>,
+                                        .collective = serve<&Frame::collective>,
+                                        .yield = serve<&Frame::yield>};
 
-Frame::Frame(RankServices &rank)
-    : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank) {}
+Frame::Frame(RankServices &rank, size_t member)
+    : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank),
+      member(member) {}
 
 void Frame::start(int64_t index, int64_t firstRow, int64_t rowCount,
                   const int64_t *const *wholeSizes) {
@@ -50,16 +54,39 @@ void Frame::start(int64_t index, int64_t firstRow, int64_t rowCount,
   inputSizes = wholeSizes;
 }
 
-void Frame::call(BatonFunction function, const BatonTensor *tensors,
-                 const ResultPlacer &placer) {
+void Frame::bind(const BatonTensor *tensors, ResultPlacer placer) {
   arguments = tensors;
-  placeResult = &placer;
+  placeResult = std::move(placer);
+}
+
+void Frame::call(BatonFunction function) {
   int32_t status = function(this);
-  placeResult = nullptr;
+  rank.chainHasFailed |= status != BATON_CODE_OK;
   if (failure)
     std::rethrow_exception(std::exchange(failure, nullptr));
+  // Another member has the reason.
+  if (status == BATON_CODE_SERVICE_FAILED)
+    return;
   checkStatus(status);
   flush();
+}
+
+void Frame::call(BatonWave wave, std::span<Frame *const> members) {
+  std::array<BatonCall *, BATON_MAX_WAVE> calls{};
+  for (size_t i = 0; i < members.size(); ++i)
+    calls.at(i) = members[i];
+  int32_t status = wave(calls.data());
+  for (Frame *frame : members)
+    if (frame->failure)
+      std::rethrow_exception(std::exchange(frame->failure, nullptr));
+  members[status >> BATON_MEMBER_SHIFT]->checkStatus(
+      status & ((1 << BATON_MEMBER_SHIFT) - 1));
+  members.back()->flush();
+}
+
+void Frame::selectStream() const {
+  if (rank.accelerator)
+    rank.accelerator->selectStream(member);
 }
 
 void Frame::flush() const {
@@ -84,6 +111,7 @@ void Frame::checkStatus(int32_t status) const {
 }
 
 void Frame::drain() {
+  selectStream();
   for (Ticket &ticket : tickets)
     redeem(ticket, *ticket.span.site);
   if (rank.accelerator)
@@ -102,20 +130,26 @@ static size_t checkSize(int64_t bytes) {
 }
 
 void *Frame::arena(int64_t bytes) {
-  rank.pool.reserve(rank.arena, checkSize(bytes));
-  return rank.arena.get();
+  Buffer &buffer = rank.members[member].arena;
+  pool.reserve(buffer, checkSize(bytes));
+  return buffer.get();
 }
 
-void *Frame::allocate(int64_t bytes) {
-  while (!released.empty() && released.front()->transfer.complete) {
-    buffers.erase(released.front()->transfer.data);
-    released.pop_front();
+std::byte *Frame::acquire(size_t bytes) {
+  for (; !released.empty() && released.front()->transfer.complete;
+       released.pop_front()) {
+    const Ticket &ticket = *released.front();
+    buffers.erase(ticket.transfer.data);
+    if (ticket.exchange)
+      buffers.erase(const_cast<std::byte *>(ticket.exchange->source));
   }
-  Buffer buffer = rank.pool.acquire(checkSize(bytes));
-  void *data = buffer.get();
+  Buffer buffer = pool.acquire(bytes);
+  std::byte *data = buffer.get();
   buffers.emplace(data, std::move(buffer));
   return data;
 }
+
+void *Frame::allocate(int64_t bytes) { return acquire(checkSize(bytes)); }
 
 int64_t Frame::deallocate(void *data) {
   buffers.erase(data);
@@ -123,12 +157,14 @@ int64_t Frame::deallocate(void *data) {
 }
 
 void *Frame::result(int64_t index, const int64_t *sizes) {
-  return (*placeResult)(index, sizes);
+  return placeResult(index, sizes);
 }
 
 int64_t Frame::launch(BatonKernel kernel, const int64_t *words, int64_t tasks,
                       int64_t work, int64_t site) {
   Trace::Span span = makeSpan(Category::Compute, site);
+  if (rank.manifest.width > 2)
+    rank.hostGroup->advance();
   checkStatus(rank.host.launch(kernel, words, tasks, work));
   if (rank.trace)
     rank.trace->addUntilNow(span);
@@ -181,7 +217,10 @@ Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
                                 size_t bytes, int64_t site) {
   flush();
   Trace::Span span = makeSpan(category, site);
-  span.peer = static_cast<int>(stage);
+  int width = rank.manifest.width;
+  if (category != Category::Collective)
+    span.peer =
+        static_cast<int>(stage) * width + rank.transport.getRank() % width;
   span.bytes = bytes;
   Ticket &ticket = tickets.emplace_back();
   ticket.span = span;
@@ -217,16 +256,54 @@ int64_t Frame::receive(int64_t stage, int64_t elementBytes, int64_t dims,
   return std::ssize(tickets) - 1;
 }
 
+int64_t Frame::collective(const BatonCollective *collective, int64_t site) {
+  Exchange exchange;
+  Shape sizes;
+  try {
+    sizes = exchange.describe(*collective, rank.manifest.width);
+  } catch (const Error &error) {
+    throw Error(error.getStatus(), rank.manifest.sites.at(site).location, ": ",
+                error.what());
+  }
+  size_t bytes = TensorType{exchange.element, sizes}.getBytes();
+  Ticket &ticket =
+      addTicket(Category::Collective, 0, acquire(bytes), bytes, site);
+  ticket.sizes = std::move(sizes);
+  ticket.tensor = {ticket.transfer.data, ticket.sizes.data()};
+  exchange.scratch = acquire(rank.getGroup().getScratchBytes(exchange));
+  exchange.result = &ticket.transfer;
+  ticket.exchange = exchange;
+  if (!rank.rehearsing)
+    rank.getGroup().start(*ticket.exchange);
+  return std::ssize(tickets) - 1;
+}
+
+int64_t Frame::yield(int64_t regroup) {
+  regroup ? rank.ring.regroup() : rank.ring.yield();
+  return rank.chainHasFailed ? -1 : 0;
+}
+
 void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
+  // In a rehearsal too, so that a run takes the same buffers.
+  auto freeScratch = [&] {
+    if (ticket.exchange)
+      buffers.erase(std::exchange(ticket.exchange->scratch, nullptr));
+  };
   if (ticket.redeemed)
-    return;
+    return freeScratch();
   auto describe = [&] {
+    if (ticket.exchange)
+      return concat(ticket.span.site->text, " with the other ranks of stage ",
+                    rank.transport.getRank() / rank.manifest.width,
+                    " in micro-batch ", microbatch);
     return concat(ticket.span.category == Category::Send ? "send to"
                                                          : "receive from",
                   " rank ", ticket.span.peer, " in micro-batch ", microbatch);
   };
   Clock::time_point begin = Clock::now();
-  if (!rank.transport.wait(ticket.transfer, begin + rank.timeout))
+  if (!(ticket.exchange
+            ? rank.getGroup().wait(*ticket.exchange, begin + rank.timeout)
+            : rank.transport.wait(ticket.transfer, begin + rank.timeout)))
     throw Error(Status::RunFailure, site.location, ": rank ",
                 rank.transport.getRank(), " has waited ",
                 std::chrono::duration<double>(rank.timeout).count(),
@@ -237,6 +314,7 @@ void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
                 rank.transport.getRank(), "'s ", describe(), " is for ",
                 ticket.span.bytes, " bytes, but the message has another size");
   ticket.redeemed = true;
+  freeScratch();
   if (!rank.trace)
     return;
   ticket.span.end = ticket.transfer.completedAt;

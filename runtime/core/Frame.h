@@ -19,17 +19,25 @@ public:
   /// Returns where to write the result with this index and these sizes.
   using ResultPlacer = std::function<std::byte *(size_t, const int64_t *)>;
 
-  explicit Frame(RankServices &rank);
+  /// `member` is its place in every chain that it is part of.
+  Frame(RankServices &rank, size_t member);
 
   void start(int64_t index, int64_t firstRow, int64_t rowCount,
              const int64_t *const *wholeSizes);
-  void call(BatonFunction function, const BatonTensor *tensors = nullptr,
-            const ResultPlacer &placer = nullptr);
+  /// Sets what the next call takes and gives.
+  void bind(const BatonTensor *tensors, ResultPlacer placer);
+  void call(BatonFunction function);
+  static void call(BatonWave wave, std::span<Frame *const> members);
+  /// Memory that lasts until the frame has drained.
+  std::byte *acquire(size_t bytes);
   /// Waits for every transfer that is left, and frees the buffers.
   void drain();
 
   /// Only with an accelerator.
-  Residence &getResidence() { return residence; }
+  Residence &getResidence() {
+    selectStream();
+    return residence;
+  }
   int64_t getMicrobatch() const { return microbatch; }
   int64_t getFirstRow() const { return rowOffset; }
   int64_t getRows() const { return rows; }
@@ -41,6 +49,8 @@ private:
     Shape sizes;
     BatonTensor tensor{};
     bool redeemed = false;
+    /// Only for a collective.
+    std::optional<Exchange> exchange;
   };
 
   template <auto Service, typename... Args>
@@ -62,7 +72,10 @@ private:
   int64_t multiply(const BatonGemm *gemm, int64_t site);
   const void *read(const void *data, int64_t bytes, int64_t site);
   void *mirror(const void *constant, int64_t bytes);
+  int64_t collective(const BatonCollective *collective, int64_t site);
+  int64_t yield(int64_t regroup);
 
+  void selectStream() const;
   Ticket &addTicket(Trace::Category category, int64_t stage, void *data,
                     size_t bytes, int64_t site);
   void redeem(Ticket &ticket, const Manifest::Site &site);
@@ -76,10 +89,12 @@ private:
   static const BatonServices kServices;
 
   RankServices &rank;
-  Residence residence{rank};
+  size_t member;
+  BufferPool &pool = rank.getPool(member);
+  Residence residence{rank, pool};
   uint64_t lastRead = 0;
   int64_t microbatch = 0;
-  const ResultPlacer *placeResult = nullptr;
+  ResultPlacer placeResult;
   std::deque<Ticket> tickets;
   /// Tickets whose buffers may be freed as soon as they are complete.
   std::deque<Ticket *> released;

@@ -13,29 +13,52 @@ using namespace baton;
 static void checkAgreement(const Manifest &manifest,
                            const std::vector<Tensor> &inputs,
                            const std::vector<std::string> &names) {
+  for (size_t input = 0; input < inputs.size(); ++input)
+    if (ShardDim dim = manifest.inputShards[input];
+        dim && inputs[input].type.shape[*dim] % manifest.width != 0)
+      throw Error(Status::InvalidInput, names[input], ": dimension ", *dim,
+                  " of input ", input, " is ", inputs[input].type.shape[*dim],
+                  ", which does not split evenly among ", manifest.width,
+                  " ranks");
+  auto size = [&](size_t input, size_t dim) {
+    return getRankSize(manifest, inputs, input, dim);
+  };
   auto mismatch = [&](size_t input, size_t dim, std::string_view relation,
                       size_t other, size_t otherDim) {
     return Error(Status::InvalidInput, names[input], ": dimension ", dim,
-                 " of input ", input, " is ", inputs[input].type.shape[dim],
-                 ", but must ", relation, " dimension ", otherDim, " of input ",
-                 other, " (", names[other], "), which is ",
-                 inputs[other].type.shape[otherDim]);
+                 " of input ", input, " is ", size(input, dim), ", but must ",
+                 relation, " dimension ", otherDim, " of input ", other, " (",
+                 names[other], "), which is ", size(other, otherDim),
+                 manifest.width > 1 ? ", on each rank" : "");
   };
   for (auto [input, dim, other, otherDim] : manifest.equalSizes)
-    if (inputs[input].type.shape[dim] != inputs[other].type.shape[otherDim])
+    if (size(input, dim) != size(other, otherDim))
       throw mismatch(input, dim, "equal", other, otherDim);
   if (manifest.microbatches == 1)
     return;
-  int64_t batch = inputs[manifest.batchInput].type.shape[manifest.batchDim];
+  int64_t batch = size(manifest.batchInput, manifest.batchDim);
   for (const Manifest::Function &stage : manifest.stages)
     for (const Manifest::Port &port : stage.arguments)
       if (port.source == Manifest::Port::Source::Input && port.batch &&
           batch > 0 &&
-          inputs[port.index].type.shape[port.batch->dim] %
-                  (batch * port.batch->outer) !=
-              0)
+          size(port.index, port.batch->dim) % (batch * port.batch->outer) != 0)
         throw mismatch(port.index, port.batch->dim, "hold the batch,",
                        manifest.batchInput, manifest.batchDim);
+}
+
+int64_t baton::getRankSize(const Manifest &manifest,
+                           const std::vector<Tensor> &inputs, size_t input,
+                           size_t dim) {
+  return inputs[input].type.shape[dim] /
+         (manifest.inputShards[input] == dim ? manifest.width : 1);
+}
+
+std::vector<Tensor> baton::shardInputs(const Manifest &manifest,
+                                       std::vector<Tensor> inputs, int rank) {
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = takeShard(inputs[i], manifest.inputShards[i],
+                          rank % manifest.width, manifest.width);
+  return inputs;
 }
 
 std::vector<Tensor> baton::readInputs(const Manifest &manifest,
@@ -43,8 +66,11 @@ std::vector<Tensor> baton::readInputs(const Manifest &manifest,
   std::vector<Tensor> inputs;
   inputs.reserve(paths.size());
   for (const std::string &path : paths)
-    inputs.push_back(conform(readNpy(path), manifest.inputs.at(inputs.size()),
-                             concat(path, ": input ", inputs.size())));
+    inputs.push_back(conform(
+        readNpy(path),
+        getWholeType(manifest.inputs.at(inputs.size()),
+                     manifest.inputShards.at(inputs.size()), manifest.width),
+        concat(path, ": input ", inputs.size())));
   checkAgreement(manifest, inputs, paths);
   return inputs;
 }
@@ -55,6 +81,8 @@ std::vector<Tensor> baton::makeRandomInputs(const Manifest &manifest,
   std::vector<Tensor> inputs;
   for (TensorType type : manifest.inputs) {
     std::ranges::replace(type.shape, kDynamic, size);
+    type =
+        getWholeType(type, manifest.inputShards[inputs.size()], manifest.width);
     const Tensor &input = inputs.emplace_back(Tensor::allocate(type));
     for (size_t i = 0, count = type.getElements(); i < count; ++i) {
       double unit = static_cast<double>(random() >> 11) * 0x1p-53;

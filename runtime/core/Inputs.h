@@ -14,6 +14,13 @@ std::vector<Tensor> readInputs(const Manifest &manifest,
 /// they are valid indices. Each `?` is `size`.
 std::vector<Tensor> makeRandomInputs(const Manifest &manifest, int64_t size);
 
+/// A size of one of the whole `inputs`, as one rank has it.
+int64_t getRankSize(const Manifest &manifest, const std::vector<Tensor> &inputs,
+                    size_t input, size_t dim);
+/// What `rank` has of the whole `inputs`.
+std::vector<Tensor> shardInputs(const Manifest &manifest,
+                                std::vector<Tensor> inputs, int rank);
+
 } // namespace baton
 
 #endif // BATON_RUNTIME_CORE_INPUTS_H

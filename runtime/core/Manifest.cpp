@@ -20,9 +20,11 @@ private:
       throw Error(Status::InvalidInput, complaint, ": ", what);
   }
   TensorType readType(const Json &json) const;
+  ShardDim readShard(const Json &json) const;
   Manifest::Port readPort(const Json &json) const;
   Manifest::Function readFunction(const Json &json) const;
   void readSignature(const Json &json);
+  void readPacing(const Json &json);
   void readCuda(const Json &json);
 
   std::string complaint;
@@ -37,9 +39,18 @@ TensorType Reader::readType(const Json &json) const {
   return {element.value_or(ElementType()), json.at("shape")};
 }
 
+ShardDim Reader::readShard(const Json &json) const {
+  if (!json.contains("shard"))
+    return std::nullopt;
+  size_t dim = json.at("shard");
+  require(dim < json.at("shape").size(), "no such sharded dimension");
+  return dim;
+}
+
 Manifest::Port Reader::readPort(const Json &json) const {
   Manifest::Port port;
   port.type = readType(json);
+  port.shard = readShard(json);
   if (json.contains("input")) {
     port.source = Source::Input;
     port.index = json.at("input");
@@ -74,6 +85,8 @@ Manifest::Function Reader::readFunction(const Json &json) const {
             "an argument comes from nowhere");
   for (const Json &result : json.at("results"))
     function.results.push_back(readPort(result));
+  function.yields = json.value("yields", false);
+  function.waveSymbol = json.value("wave", "");
   return function;
 }
 
@@ -83,8 +96,10 @@ void Reader::readSignature(const Json &json) {
            dim < manifest.inputs[input].shape.size();
   };
   const Json &signature = json.at("signature");
-  for (const Json &input : signature.at("inputs"))
+  for (const Json &input : signature.at("inputs")) {
     manifest.inputs.push_back(readType(input));
+    manifest.inputShards.push_back(readShard(input));
+  }
   for (const Json &output : signature.at("outputs"))
     manifest.outputs.push_back(readType(output));
   signature.at("equal_sizes").get_to(manifest.equalSizes);
@@ -100,6 +115,24 @@ void Reader::readSignature(const Json &json) {
   }
 }
 
+void Reader::readPacing(const Json &json) {
+  constexpr int64_t kMost = 4096;
+  int64_t width = json.at("mesh").value("width", int64_t{1});
+  require(width >= 1 && width <= kMost, "no such width");
+  manifest.width = static_cast<int>(width);
+  manifest.hasCollectives = json.value("collectives", false);
+  if (!json.contains("pacing"))
+    return;
+  const Json &pacing = json.at("pacing");
+  manifest.chain = pacing.at("chain");
+  manifest.prefetch = pacing.at("prefetch");
+  manifest.overlaps = pacing.at("overlaps");
+  manifest.hasMemberStreams = pacing.at("member_streams");
+  require(manifest.chain >= 1 && manifest.chain <= kMost &&
+              manifest.prefetch >= 0 && manifest.prefetch <= kMost,
+          "no such pacing");
+}
+
 void Reader::readCuda(const Json &json) {
   const Json &target = json.at("target");
   manifest.cudaArch = target.at("cuda_arch");
@@ -110,15 +143,19 @@ void Reader::readCuda(const Json &json) {
   for (const Manifest::GemmShape &shape : manifest.gemms)
     require(shape[0] >= BATON_GEMM_F32 && shape[0] <= BATON_GEMM_BF16,
             "no such type of GEMM");
-  json.at("edges").get_to(manifest.edges);
-  for (Manifest::Edge edge : manifest.edges)
-    for (int rank : edge)
-      require(rank >= 0 && rank < std::ssize(manifest.stages),
-              "an edge leaves the mesh");
+  for (auto [from, to] : json.at("edges").get<std::vector<Manifest::Edge>>()) {
+    require(std::min(from, to) >= 0 &&
+                std::max(from, to) < std::ssize(manifest.stages),
+            "an edge leaves the mesh");
+    for (int index = 0; index < manifest.width; ++index)
+      manifest.edges.insert(
+          {from * manifest.width + index, to * manifest.width + index});
+  }
 }
 
 Manifest Reader::read(const Json &json) {
   readSignature(json);
+  readPacing(json);
   for (const Json &entry : json.at("prepare")) {
     Manifest::Function function = readFunction(entry);
     require(function.results.size() == 1 &&
@@ -155,6 +192,7 @@ Manifest Reader::read(const Json &json) {
   target.at("features").get_to(manifest.features);
   manifest.codeBytes = json.at("code_bytes");
   manifest.sourceFingerprint = json.at("fingerprints").at("source");
+  manifest.scheduleFingerprint = json.at("fingerprints").value("schedule", "");
   return std::move(manifest);
 }
 

@@ -3,7 +3,7 @@
 #ifndef BATON_RUNTIME_CORE_MANIFEST_H
 #define BATON_RUNTIME_CORE_MANIFEST_H
 
-#include "core/Tensor.h"
+#include "core/Shards.h"
 
 #include <array>
 #include <filesystem>
@@ -28,6 +28,7 @@ struct Manifest {
     /// Of the weight.
     std::string name;
     std::optional<BatchAxis> batch;
+    ShardDim shard;
   };
 
   struct Function {
@@ -36,6 +37,9 @@ struct Manifest {
     std::string prefetchSymbol;
     std::vector<Port> arguments;
     std::vector<Port> results;
+    bool yields = false;
+    /// Takes a whole chain's turns; may be empty.
+    std::string waveSymbol{};
   };
 
   struct Site {
@@ -51,8 +55,18 @@ struct Manifest {
   /// Reads the file, and checks that every index in it is in range.
   static Manifest read(const std::filesystem::path &path);
 
+  int countRanks() const { return static_cast<int>(stages.size()) * width; }
+
+  /// One rank's.
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
+  std::vector<ShardDim> inputShards;
+  int width = 1;
+  bool hasCollectives = false;
+  int64_t chain = 1;
+  int64_t prefetch = 1;
+  bool overlaps = true;
+  bool hasMemberStreams = false;
   /// Rows of (input, dim, input, dim).
   std::vector<std::array<size_t, 4>> equalSizes;
   int64_t microbatches = 1;
@@ -68,6 +82,8 @@ struct Manifest {
   std::vector<std::string> features;
   size_t codeBytes = 0;
   std::string sourceFingerprint;
+  /// Of the scheduled program, which is the same for every CPU.
+  std::string scheduleFingerprint;
 
   std::string device;
   /// The rest is set only if that is "cuda".

@@ -4,7 +4,7 @@
 #define BATON_RUNTIME_CORE_RANK_H
 
 #include "core/Artefact.h"
-#include "core/Frame.h"
+#include "core/Microbatch.h"
 #include "core/Safetensors.h"
 
 namespace baton {
@@ -22,10 +22,11 @@ public:
   void rehearse(const std::vector<Tensor> &inputs);
 
   /// Runs every micro-batch, and returns when all of this rank's transfers are
-  /// complete. The inputs have been checked. A failure aborts the transport.
+  /// complete. The inputs have been checked and sharded. A failure aborts the
+  /// transport.
   void run(const std::vector<Tensor> &inputs, Trace *trace = nullptr);
 
-  /// One of this stage's outputs, valid until the next run.
+  /// This rank's part of one of its stage's outputs, valid until the next run.
   Tensor getOutput(size_t output) const;
   /// Of weights, inputs, outputs and everything between.
   size_t getPeakBytes() const;
@@ -36,32 +37,19 @@ public:
                                    const std::vector<Tensor> &inputs);
 
 private:
-  /// One of the stage's arguments or results.
-  struct Binding {
-    /// For the whole batch.
-    Tensor whole;
-    /// Holds `whole` if this rank made it, or else a GPU's copy of it.
-    Buffer storage{};
-    /// The running micro-batch's sizes, and its rows if they lie apart.
-    Shape sizes;
-    Buffer gathered{};
-  };
+  using Binding = Bindings::Binding;
 
   Tensor loadWeight(const Manifest::Port &port);
-  BatonTensor expose(Binding &binding);
+  void expose(Binding &binding);
   void prepare(const Manifest::Function &function, Binding &binding);
   void releaseWeightFiles();
   /// Returns false if it met control flow that depends on data.
   bool rehearseOnce(const std::vector<Tensor> &inputs,
                     Accelerator::Phase phase);
-  void uploadRows(Frame &frame);
+  void bindInputs(const std::vector<Tensor> &inputs);
   void runMicrobatches(const std::vector<Tensor> &inputs);
-  void compute(Frame &frame);
-  std::byte *getRows(const Frame &frame, const Manifest::Port &port,
-                     Binding &binding);
-  void copyRows(const Frame &frame, const Manifest::Port &port,
-                Binding &binding);
-  std::byte *placeResult(Frame &frame, size_t index, const int64_t *sizes);
+  void computeWave(int64_t first, int64_t end);
+  Microbatch &getSlot(int64_t index) { return slots[index % slots.size()]; }
 
   const Artefact &artefact;
   RankServices services;
@@ -70,12 +58,13 @@ private:
   std::optional<Checkpoint> inlineWeights;
   BatonFunction body;
   BatonFunction prefetch = nullptr;
-  std::vector<Binding> arguments;
-  std::vector<Binding> results;
-  std::vector<BatonTensor> tensors;
-  /// One micro-batch computes while the next receives and the last sends.
-  std::array<Frame, 3> frames;
-  int64_t batch = 0;
+  BatonWave wave = nullptr;
+  /// How many micro-batches take turns on this stage.
+  int64_t chain;
+  Bindings bindings;
+  /// One wave computes while later ones receive and the last one sends.
+  std::deque<Microbatch> slots;
+  std::vector<Frame *> members;
   std::atomic<int64_t> progress = 0;
 };
 

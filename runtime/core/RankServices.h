@@ -6,6 +6,7 @@
 #include "core/Accelerator.h"
 #include "core/BufferPool.h"
 #include "core/Device.h"
+#include "core/Ring.h"
 
 #include <unordered_map>
 
@@ -22,14 +23,30 @@ struct RankServices {
   /// The memory that compute works in.
   BufferPool pool{accelerator ? accelerator->getMemory() : host};
   BufferPool pinnedPool{accelerator ? accelerator->getPinnedMemory() : host};
-  /// One is enough, since micro-batches compute one at a time.
-  Buffer arena{};
+  /// What one member of a chain has to itself.
+  struct Member {
+    /// Only with a stream of its own, in whose order it reuses its memory.
+    std::optional<BufferPool> pool;
+    Buffer arena{};
+  };
+  std::deque<Member> members{};
+  Ring ring{};
+  /// Set when a member has failed, so that the others leave at their yields.
+  bool chainHasFailed = false;
+  std::unique_ptr<Group> hostGroup = makeHostGroup(transport, manifest.width);
   /// The GPU's copies of the code's constants.
   std::unordered_map<const void *, Buffer> mirrors{};
   /// Null when the run is not traced.
   Trace *trace = nullptr;
   /// No data moves in a rehearsal.
   bool rehearsing = false;
+
+  BufferPool &getPool(size_t member) {
+    return members[member].pool ? *members[member].pool : pool;
+  }
+  Group &getGroup() const {
+    return accelerator ? accelerator->getGroup() : *hostGroup;
+  }
 
   /// For inputs and outputs.
   BufferPool &getHostPool() { return accelerator ? pinnedPool : pool; }

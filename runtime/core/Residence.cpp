@@ -6,7 +6,7 @@ using namespace baton;
 
 void Residence::uploadInput(size_t argument, const std::byte *rows,
                             size_t bytes, int64_t microbatch) {
-  Rows &input = inputs[argument] = {rank.pool.acquire(bytes), bytes};
+  Rows &input = inputs[argument] = {pool.acquire(bytes), bytes};
   if (!rank.rehearsing)
     input.copied =
         rank.accelerator->upload(input.buffer.get(), rows, bytes, microbatch);
@@ -19,7 +19,7 @@ std::byte *Residence::useInput(size_t argument) {
 }
 
 std::byte *Residence::placeOutput(std::byte *destination, size_t bytes) {
-  outputs.push_back({rank.pool.acquire(bytes), bytes, destination});
+  outputs.push_back({pool.acquire(bytes), bytes, destination});
   return outputs.back().buffer.get();
 }
 

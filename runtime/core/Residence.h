@@ -12,7 +12,7 @@ namespace baton {
 /// A micro-batch's rows of the inputs and outputs, while they are on the GPU.
 class Residence {
 public:
-  explicit Residence(RankServices &rank) : rank(rank) {}
+  Residence(RankServices &rank, BufferPool &pool) : rank(rank), pool(pool) {}
 
   /// Starts a copy that may overlap the previous micro-batch's compute.
   void uploadInput(size_t argument, const std::byte *rows, size_t bytes,
@@ -37,6 +37,7 @@ private:
   };
 
   RankServices &rank;
+  BufferPool &pool;
   std::map<size_t, Rows> inputs;
   std::vector<Rows> outputs;
 };

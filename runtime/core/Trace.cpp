@@ -7,8 +7,8 @@
 
 using namespace baton;
 
-constexpr std::array kCategoryNames = {"compute", "wait", "copy", "send",
-                                       "recv"};
+constexpr std::array kCategoryNames = {"compute", "wait", "copy",
+                                       "send",    "recv", "collective"};
 
 static double toMicroseconds(Clock::duration duration) {
   return std::chrono::duration<double, std::micro>(duration).count();
@@ -49,9 +49,10 @@ std::string Trace::toEvents(int rank, Clock::time_point origin) && {
       arguments["source"] = span.site->location;
     if (span.peer >= 0)
       arguments.update({{"peer", span.peer}, {"bytes", span.bytes}});
-    bool isKernel = span.category == Category::Compute && span.site;
+    bool isNamed = span.site && (span.category == Category::Compute ||
+                                 span.category == Category::Collective);
     events += ",\n" + toText({{"ph", "X"},
-                              {"name", isKernel ? span.site->text : category},
+                              {"name", isNamed ? span.site->text : category},
                               {"cat", category},
                               {"pid", rank},
                               {"tid", lane},

@@ -10,7 +10,7 @@ namespace baton {
 
 class Trace {
 public:
-  enum class Category : uint8_t { Compute, Wait, Copy, Send, Recv };
+  enum class Category : uint8_t { Compute, Wait, Copy, Send, Recv, Collective };
 
   struct Span {
     Category category;

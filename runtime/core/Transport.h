@@ -14,7 +14,7 @@ namespace baton {
 using Clock = std::chrono::steady_clock;
 
 /// The runtime's own messages can never be taken for the program's.
-enum class Channel : uint8_t { Program, Control };
+enum class Channel : uint8_t { Program, Control, Collective, SecondStep };
 
 /// One end of a message. It and its data stay where they are until it is
 /// complete or the transport has been aborted.

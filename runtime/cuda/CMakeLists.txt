@@ -7,7 +7,9 @@ add_library(baton-cuda SHARED
   Gemms.cpp
   Kernels.cpp
   LinkTransport.cpp
+  MemberStreams.cpp
   Memory.cpp
+  StagedGroup.cpp
   StagedLink.cpp
   StagingRing.cpp)
 target_link_libraries(baton-cuda

@@ -16,10 +16,10 @@ constexpr size_t kMaxGraphs = 256;
 using GemmWords = std::array<int64_t, sizeof(BatonGemm) / sizeof(int64_t)>;
 
 ComputeQueue::ComputeQueue(Context &context, const Stream &stream,
-                           const Artefact &artefact)
-    : context(context), stream(stream), kernels(context, artefact) {
-  if (!artefact.getManifest().gemms.empty())
-    gemms.emplace(context, stream.get(), artefact.getManifest().tf32);
+                           Kernels &kernels, const Manifest &manifest)
+    : context(context), stream(stream), kernels(kernels) {
+  if (!manifest.gemms.empty())
+    gemms.emplace(context, stream.get(), manifest.tf32);
 }
 
 void ComputeQueue::setPhase(Phase next) {

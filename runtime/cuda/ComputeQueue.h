@@ -16,8 +16,8 @@ class ComputeQueue {
 public:
   using Phase = Accelerator::Phase;
 
-  ComputeQueue(Context &context, const Stream &stream,
-               const Artefact &artefact);
+  ComputeQueue(Context &context, const Stream &stream, Kernels &kernels,
+               const Manifest &manifest);
 
   void setPhase(Phase next);
   bool mayBlock() const { return phase != Phase::Running; }
@@ -30,7 +30,6 @@ public:
   SharedMarker mark();
 
   const Stream &getStream() const { return stream; }
-  int32_t getFailure() const { return kernels.getFailure(); }
 
 private:
   /// Each launch is its kernel, its threads, a count, and so many words.
@@ -42,7 +41,7 @@ private:
 
   Context &context;
   const Stream &stream;
-  Kernels kernels;
+  Kernels &kernels;
   /// Only if the program has any, since cuBLASLt is slow to start.
   std::optional<Gemms> gemms;
   Phase phase = Phase::Loading;

@@ -11,10 +11,18 @@ using namespace baton;
 using namespace baton::cuda;
 
 CudaDevice::CudaDevice(const AcceleratorSetup &setup)
-    : setup(setup), context(setup.localRank) {}
+    : setup(setup), context(setup.localRank) {
+  const Manifest &manifest = setup.artefact.getManifest();
+  for (int64_t i = manifest.hasMemberStreams ? manifest.chain : 1; i > 0; --i)
+    queues.emplace_back(context, computes.emplace_back(context), kernels,
+                        manifest);
+  queue = &queues.front();
+  uploads.emplace(context);
+  downloads.emplace(context);
+}
 
 CudaDevice::~CudaDevice() {
-  compute.reset();
+  computes.clear();
   uploads.reset();
   downloads.reset();
 }
@@ -22,30 +30,37 @@ CudaDevice::~CudaDevice() {
 void CudaDevice::setPhase(Phase phase) {
   finish();
   memory.collect();
-  queue.setPhase(phase);
+  for (ComputeQueue &each : queues)
+    each.setPhase(phase);
+}
+
+void CudaDevice::selectStream(size_t member) {
+  ComputeQueue *next = &queues[member % queues.size()];
+  if (next != queue)
+    std::exchange(queue, next)->flush();
 }
 
 void CudaDevice::setTrace(Trace *next) {
   trace = next;
   spans.clear();
-  compute->setTiming(trace != nullptr);
+  computes.front().setTiming(trace != nullptr);
 }
 
 /// A graph's launches cannot be timed apart, so a traced run uses none.
 void CudaDevice::timeCompute(const Trace::Span &label, auto work) {
-  SharedMarker begin = trace ? queue.mark() : nullptr;
+  SharedMarker begin = trace ? queue->mark() : nullptr;
   work();
   if (trace)
-    spans.push_back({label, begin, queue.mark()});
+    spans.push_back({label, begin, queue->mark()});
 }
 
 void CudaDevice::launch(size_t kernel, std::span<const int64_t> arguments,
                         int64_t threads, const Trace::Span &label) {
-  timeCompute(label, [&] { queue.launch(kernel, arguments, threads); });
+  timeCompute(label, [&] { queue->launch(kernel, arguments, threads); });
 }
 
 void CudaDevice::multiply(const BatonGemm &gemm, const Trace::Span &label) {
-  timeCompute(label, [&] { queue.multiply(gemm); });
+  timeCompute(label, [&] { queue->multiply(gemm); });
 }
 
 SharedMarker CudaDevice::copy(const Stream &stream, int64_t microbatch,
@@ -60,7 +75,8 @@ SharedMarker CudaDevice::copy(const Stream &stream, int64_t microbatch,
 
 Fence CudaDevice::upload(std::byte *destination, const std::byte *source,
                          size_t bytes, int64_t microbatch) {
-  uploads->waitFor(queue.mark());
+  for (ComputeQueue &each : queues)
+    uploads->waitFor(each.mark());
   Fence arrived;
   for (size_t done = 0; done < bytes; done += StagingRing::kMaxPieceBytes) {
     size_t piece = std::min(bytes - done, StagingRing::kMaxPieceBytes);
@@ -80,7 +96,7 @@ Fence CudaDevice::upload(std::byte *destination, const std::byte *source,
 
 Fence CudaDevice::download(std::byte *destination, const std::byte *source,
                            size_t bytes, int64_t microbatch) {
-  downloads->waitFor(queue.mark());
+  downloads->waitFor(queue->mark());
   auto copyOut = [&](std::byte *to, size_t offset, size_t count) {
     return copy(*downloads, microbatch, [&](CUstream stream) {
       return cuMemcpyDtoHAsync(to, toAddress(source + offset), count, stream);
@@ -104,12 +120,13 @@ Fence CudaDevice::download(std::byte *destination, const std::byte *source,
 }
 
 void CudaDevice::computeAfter(const Fence &fence) {
-  queue.flush();
-  compute->waitFor(fence);
+  queue->flush();
+  for (const Stream &compute : computes)
+    compute.waitFor(fence);
 }
 
 void CudaDevice::checkKernels() const {
-  int32_t status = queue.getFailure();
+  int32_t status = kernels.getFailure();
   if (status == BATON_CODE_OK)
     return;
   const Manifest::Site &site =
@@ -133,7 +150,8 @@ void CudaDevice::wait(const Fence &fence) {
 }
 
 void CudaDevice::finish() {
-  wait(queue.mark());
+  for (ComputeQueue &each : queues)
+    wait(each.mark());
   for (TimedSpan &span : std::exchange(spans, {})) {
     wait(span.end);
     span.label.begin = span.begin->getTime();

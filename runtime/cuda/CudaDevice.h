@@ -20,11 +20,12 @@ public:
   Allocator &getPinnedMemory() override { return pinned; }
   void setPhase(Phase phase) override;
   void setTrace(Trace *next) override;
+  void selectStream(size_t member) override;
 
   void launch(size_t kernel, std::span<const int64_t> arguments,
               int64_t threads, const Trace::Span &label) override;
   void multiply(const BatonGemm &gemm, const Trace::Span &label) override;
-  void flush() override { queue.flush(); }
+  void flush() override { queue->flush(); }
 
   Fence upload(std::byte *destination, const std::byte *source, size_t bytes,
                int64_t microbatch) override;
@@ -34,16 +35,22 @@ public:
   void wait(const Fence &fence) override;
   void finish() override;
   std::unique_ptr<Transport> connect(Transport &host) override;
+  Group &getGroup() override { return *group; }
 
   const AcceleratorSetup &getSetup() const { return setup; }
   Context &getContext() { return context; }
   /// The point after all compute so far.
-  SharedMarker markCompute() { return queue.mark(); }
+  SharedMarker markCompute() { return queue->mark(); }
   /// Throws if a kernel's check has failed.
   void checkKernels() const;
   bool isStaging() const { return ring.isBusy(); }
   /// While the host waits for the device, it also watches this transport.
-  void watch(Transport *transport) { watched = transport; }
+  void watch(Transport *transport, Group *stage) {
+    watched = transport;
+    group = stage;
+  }
+  /// Moves that transport along, and throws if anything has failed.
+  void poll() { watched->poll(); }
 
 private:
   struct TimedSpan {
@@ -57,13 +64,18 @@ private:
 
   AcceleratorSetup setup;
   Context context;
-  /// Optional so that they can end first, which shows whether freeing is safe.
-  std::optional<Stream> compute{context}, uploads{context}, downloads{context};
-  ComputeQueue queue{context, *compute, setup.artefact};
+  /// They end first, which shows whether freeing the rest is safe.
+  std::deque<Stream> computes;
+  std::optional<Stream> uploads, downloads;
+  Kernels kernels{context, setup.artefact};
+  /// One for each compute stream, and the selected one.
+  std::deque<ComputeQueue> queues;
+  ComputeQueue *queue = nullptr;
   DeviceMemory memory{context, queue};
   PinnedMemory pinned{context, queue};
   StagingRing ring{context};
   Transport *watched = nullptr;
+  Group *group = nullptr;
   Trace *trace = nullptr;
   std::vector<TimedSpan> spans;
 };

@@ -21,6 +21,20 @@ void cuda::check(CUresult result, std::string_view action) {
                 describeResult(result));
 }
 
+void cuda::copyRows(void *to, size_t toPitch, const void *from,
+                    size_t fromPitch, size_t bytes, size_t rows,
+                    CUstream stream) {
+  CUDA_MEMCPY2D copy{};
+  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcDevice = toAddress(from);
+  copy.srcPitch = fromPitch;
+  copy.dstDevice = toAddress(to);
+  copy.dstPitch = toPitch;
+  copy.WidthInBytes = bytes;
+  copy.Height = rows;
+  check(cuMemcpy2DAsync(&copy, stream), "copy memory");
+}
+
 Context::Context(int localRank) {
   int count = 0;
   CUresult result = cuInit(0);

@@ -19,6 +19,10 @@ inline CUdeviceptr toAddress(const void *data) {
   return reinterpret_cast<CUdeviceptr>(data);
 }
 
+/// Copies `rows` runs of `bytes` on the device, which lie a pitch apart.
+void copyRows(void *to, size_t toPitch, const void *from, size_t fromPitch,
+              size_t bytes, size_t rows, CUstream stream);
+
 class Marker;
 using SharedMarker = std::shared_ptr<const Marker>;
 

@@ -37,10 +37,25 @@ std::unique_ptr<Link> makeCopyLink(const LinkEnd &end,
 /// Copies through the host, for processes that share a GPU, which NCCL refuses.
 std::unique_ptr<Link> makeStagedLink(const LinkEnd &end);
 
+/// A group that is polled and aborted along with the links.
+class GpuGroup : public Group {
+public:
+  virtual void poll() = 0;
+  virtual void abort() noexcept = 0;
+};
+
+/// Copies through the host, and so works for any ranks.
+std::unique_ptr<Group> makeStagedGroup(CudaDevice &device, Transport &host,
+                                       int width);
+
 } // namespace baton::cuda
 
 /// In the NCCL plugin. Returns once the two ends have connected.
 extern "C" baton::cuda::Link *
 batonCreateNcclLink(const baton::cuda::LinkEnd &end);
+/// Likewise, once all ranks of the stage have.
+extern "C" baton::cuda::GpuGroup *
+batonCreateNcclGroup(baton::cuda::CudaDevice &device, baton::Transport &host,
+                     int width);
 
 #endif // BATON_RUNTIME_CUDA_LINK_H

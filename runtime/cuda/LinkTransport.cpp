@@ -33,13 +33,11 @@ namespace {
 class LinkTransport final : public Transport {
 public:
   LinkTransport(CudaDevice &device, Transport &host)
-      : device(device), host(host) {
-    device.watch(this);
-  }
+      : device(device), host(host) {}
   LinkTransport(const LinkTransport &) = delete;
   LinkTransport &operator=(const LinkTransport &) = delete;
   ~LinkTransport() override {
-    device.watch(nullptr);
+    device.watch(nullptr, nullptr);
     // In the global order, since closing one may wait for its peer.
     while (!links.empty())
       links.erase(links.begin());
@@ -73,6 +71,8 @@ public:
       return;
     for (const auto &[key, link] : links)
       link->poll();
+    if (ncclGroup)
+      ncclGroup->poll();
     pollingLinks = false;
   }
 
@@ -90,6 +90,8 @@ public:
     host.abort();
     for (const auto &[key, link] : links)
       link->abort();
+    if (ncclGroup)
+      ncclGroup->abort();
   }
 
 private:
@@ -97,6 +99,8 @@ private:
   Transport &host;
   /// By the edge, and whether this is its sending end.
   std::map<std::pair<Manifest::Edge, bool>, std::unique_ptr<Link>> links;
+  std::unique_ptr<Group> stagedGroup;
+  std::unique_ptr<GpuGroup> ncclGroup;
   bool usesNccl = false;
   bool pollingLinks = false;
 };
@@ -107,14 +111,17 @@ void LinkTransport::connect() {
   Collectives group(host);
   const auto &edges = setup.artefact.getManifest().edges;
   usesNccl = getSize() > 1 && !doRanksShareGpus(device, group);
+  auto loadNccl = [&](const char *symbol) {
+    return loadPlugin(
+        setup.pluginDirectory / "libbaton-nccl.so", symbol, "NCCL",
+        "install it and build Baton again, or give all ranks one GPU with "
+        "CUDA_VISIBLE_DEVICES");
+  };
   decltype(&batonCreateNcclLink) createNcclLink = nullptr;
   if (usesNccl)
     group.together([&] {
-      createNcclLink = reinterpret_cast<decltype(createNcclLink)>(loadPlugin(
-          setup.pluginDirectory / "libbaton-nccl.so", "batonCreateNcclLink",
-          "NCCL",
-          "install it and build Baton again, or give all ranks one GPU with "
-          "CUDA_VISIBLE_DEVICES"));
+      createNcclLink = reinterpret_cast<decltype(createNcclLink)>(
+          loadNccl("batonCreateNcclLink"));
     });
   Mailboxes own;
   for (Manifest::Edge edge : edges)
@@ -139,10 +146,17 @@ void LinkTransport::connect() {
         links[{edge, sends}] = std::move(link);
       }
     }
+    const Manifest &manifest = setup.artefact.getManifest();
+    if (usesNccl && manifest.hasCollectives && manifest.width > 1)
+      ncclGroup.reset(reinterpret_cast<decltype(&batonCreateNcclGroup)>(
+          loadNccl("batonCreateNcclGroup"))(device, host, manifest.width));
+    else
+      stagedGroup = makeStagedGroup(device, host, manifest.width);
   } catch (...) {
     abort();
     throw;
   }
+  device.watch(this, ncclGroup ? ncclGroup.get() : stagedGroup.get());
 }
 
 std::unique_ptr<Transport> cuda::connectLinks(CudaDevice &device,

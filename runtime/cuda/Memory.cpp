@@ -20,14 +20,15 @@ DeviceMemory::~DeviceMemory() {
 std::byte *DeviceMemory::allocate(size_t bytes) {
   collect();
   CUdeviceptr address = 0;
-  CUresult result = queue.mayBlock() ? cuMemAlloc(&address, bytes)
-                                     : cuMemAllocAsync(&address, bytes,
-                                                       queue.getStream().get());
+  CUresult result =
+      queue->mayBlock()
+          ? cuMemAlloc(&address, bytes)
+          : cuMemAllocAsync(&address, bytes, queue->getStream().get());
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
     return nullptr;
   check(result, "allocate memory");
   auto *data = std::bit_cast<std::byte *>(address);
-  if (!queue.mayBlock())
+  if (!queue->mayBlock())
     streamOrdered.insert(data);
   return data;
 }
@@ -37,13 +38,13 @@ void DeviceMemory::collect() {
   // be using this memory.
   std::erase_if(retired, [&](std::byte *data) {
     bool ordered = streamOrdered.erase(data) > 0;
-    if (!ordered && !queue.mayBlock())
+    if (!ordered && !queue->mayBlock())
       return false;
-    queue.flush();
+    queue->flush();
     if (ordered) {
-      cuMemFreeAsync(toAddress(data), queue.getStream().get());
+      cuMemFreeAsync(toAddress(data), queue->getStream().get());
     } else {
-      cuStreamSynchronize(queue.getStream().get());
+      cuStreamSynchronize(queue->getStream().get());
       cuMemFree(toAddress(data));
     }
     return true;
@@ -59,7 +60,7 @@ std::shared_ptr<std::byte> cuda::allocatePinned(Context &context,
 }
 
 std::byte *PinnedMemory::allocate(size_t bytes) {
-  if (queue.mayBlock()) {
+  if (queue->mayBlock()) {
     std::erase_if(blocks,
                   [](const auto &entry) { return entry.second.retired; });
     void *pinned = nullptr;

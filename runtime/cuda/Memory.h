@@ -10,10 +10,11 @@
 
 namespace baton::cuda {
 
-/// In a run, what the rehearsal did not foresee is allocated in stream order.
+/// In a run, what the rehearsal did not foresee is allocated in the order of
+/// whichever stream `queue` then points to.
 class DeviceMemory final : public Allocator {
 public:
-  DeviceMemory(Context &context, ComputeQueue &queue)
+  DeviceMemory(Context &context, ComputeQueue *const &queue)
       : context(context), queue(queue) {}
   DeviceMemory(const DeviceMemory &) = delete;
   DeviceMemory &operator=(const DeviceMemory &) = delete;
@@ -27,7 +28,7 @@ public:
 
 private:
   Context &context;
-  ComputeQueue &queue;
+  ComputeQueue *const &queue;
   std::set<std::byte *> streamOrdered;
   std::vector<std::byte *> retired;
 };
@@ -37,7 +38,7 @@ std::shared_ptr<std::byte> allocatePinned(Context &context, size_t bytes);
 /// Gives pageable memory in a run, or if pinning is refused.
 class PinnedMemory final : public Allocator {
 public:
-  PinnedMemory(Context &context, const ComputeQueue &queue)
+  PinnedMemory(Context &context, ComputeQueue *const &queue)
       : context(context), queue(queue) {}
 
   std::byte *allocate(size_t bytes) override;
@@ -52,7 +53,7 @@ private:
   };
 
   Context &context;
-  const ComputeQueue &queue;
+  ComputeQueue *const &queue;
   std::map<const std::byte *, Block> blocks;
 };
 

@@ -3,6 +3,7 @@
 #include "core/Error.h"
 #include "core/Plugins.h"
 #include "core/Polling.h"
+#include "core/Wire.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -43,11 +44,18 @@ public:
     if (provided < MPI_THREAD_SERIALIZED)
       throw Error(Status::RunFailure,
                   "this MPI library does not support MPI_THREAD_SERIALIZED");
-    MPI_Comm_dup(MPI_COMM_WORLD, &communicator);
-    MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(communicator, &rank);
-    MPI_Comm_size(communicator, &size);
-    progressThread = std::thread([this] { driveProgress(); });
+    join(MPI_COMM_WORLD, /*mayUseThread=*/true);
+  }
+  /// MPI stays the caller's, who may be calling it at any time.
+  explicit MpiTransport(MPI_Comm adopted) : ownsMpi(false) {
+    int initialised = 0;
+    int provided = 0;
+    MPI_Initialized(&initialised);
+    if (!initialised || adopted == MPI_COMM_NULL)
+      throw Error(Status::WrongUsage,
+                  "initialise MPI, and pass a communicator that is not null");
+    MPI_Query_thread(&provided);
+    join(adopted, provided == MPI_THREAD_MULTIPLE);
   }
   MpiTransport(const MpiTransport &) = delete;
   MpiTransport &operator=(const MpiTransport &) = delete;
@@ -58,11 +66,16 @@ public:
       closing = true;
     }
     wake.notify_all();
-    progressThread.join();
-    if (aborted)
+    if (progressThread.joinable())
+      progressThread.join();
+    if (aborted && ownsMpi)
       MPI_Abort(MPI_COMM_WORLD, static_cast<int>(Status::RunFailure));
-    MPI_Comm_free(&communicator);
-    MPI_Finalize();
+    int finalised = 0;
+    MPI_Finalized(&finalised);
+    if (!finalised)
+      MPI_Comm_free(&communicator);
+    if (ownsMpi)
+      MPI_Finalize();
   }
 
   std::string_view getName() const override { return "mpi"; }
@@ -101,6 +114,15 @@ private:
     /// Takes the chunks of a message that has another size.
     std::list<std::vector<std::byte>> discarded{};
   };
+
+  void join(MPI_Comm ranks, bool mayUseThread) {
+    MPI_Comm_dup(ranks, &communicator);
+    MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(communicator, &rank);
+    MPI_Comm_size(communicator, &size);
+    if (mayUseThread)
+      progressThread = std::thread([this] { driveProgress(); });
+  }
 
   int getCount(const Transfer &transfer, size_t chunk) const {
     return static_cast<int>(
@@ -216,6 +238,7 @@ private:
     }
   }
 
+  bool ownsMpi = true;
   MPI_Comm communicator = MPI_COMM_NULL;
   int rank = 0;
   int size = 0;
@@ -234,3 +257,7 @@ private:
 } // namespace
 
 Transport *batonCreateMpiTransport() { return new MpiTransport; }
+
+Transport *batonAdoptMpiCommunicator(const void *communicator) {
+  return new MpiTransport(*static_cast<const MPI_Comm *>(communicator));
+}

@@ -3,11 +3,13 @@ enable_testing()
 find_package(GTest REQUIRED)
 
 add_executable(baton-runtime-tests
+  ChainTest.cpp
+  ChannelTest.cpp
   FormatsTest.cpp
   HostTest.cpp
   ManifestTest.cpp
   TensorTest.cpp)
-target_link_libraries(baton-runtime-tests PRIVATE BatonRuntime GTest::gtest_main)
+target_link_libraries(baton-runtime-tests PRIVATE Baton::Runtime BatonRuntime GTest::gtest_main)
 add_test(NAME units COMMAND baton-runtime-tests --gtest_brief=1)
 
 add_executable(baton-transport-tests TransportTest.cpp)
@@ -51,3 +53,12 @@ add_mpi_test("" "-Abort.*" 0)
 foreach(test EndsTheRunOnEveryRank FollowsAMismatchInALaterChunk FollowsACollectiveTimeout)
   add_mpi_test(.${test} Abort.${test} 3)
 endforeach()
+
+add_executable(baton-mpi-channel-test MpiChannelTest.c)
+target_link_libraries(baton-mpi-channel-test PRIVATE Baton::Runtime MPI::MPI_C)
+add_dependencies(baton-mpi-channel-test baton-mpi)
+set(command ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:baton-mpi-channel-test>)
+add_test(NAME channel.mpi COMMAND ${command})
+add_test(NAME channel.mpi.threaded COMMAND ${command} threaded)
+set_tests_properties(channel.mpi channel.mpi.threaded PROPERTIES
+  ENVIRONMENT "${mpi_environment}" TIMEOUT 300)

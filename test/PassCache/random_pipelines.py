@@ -11,11 +11,13 @@ from functools import partial
 import harness
 from caching import ALWAYS, Cache, function
 
-ON_FUNCTIONS = """canonicalize canonicalize{top-down=false} canonicalize{region-simplify=aggressive}
-cse sccp loop-invariant-code-motion control-flow-sink convert-scf-to-cf lower-affine mem2reg
+ON_FUNCTIONS = """canonicalize canonicalize{top-down=false}
+canonicalize{region-simplify=aggressive} cse sccp loop-invariant-code-motion
+control-flow-sink convert-scf-to-cf lower-affine mem2reg
 affine-loop-unroll{unroll-factor=2} affine-loop-unroll{unroll-factor=3}
-affine-loop-tile{tile-size=4} affine-scalrep scf-for-to-while int-range-optimizations linalg-generalize-named-ops arith-expand
-linalg-fuse-elementwise-ops convert-elementwise-to-linalg strip-debuginfo convert-arith-to-llvm
+affine-loop-tile{tile-size=4} affine-scalrep scf-for-to-while int-range-optimizations
+linalg-generalize-named-ops arith-expand linalg-fuse-elementwise-ops
+convert-elementwise-to-linalg strip-debuginfo convert-arith-to-llvm
 convert-linalg-to-loops generate-runtime-verification""".split()
 ON_MODULES = """inline symbol-dce symbol-privatize{exclude=f0} duplicate-function-elimination
 one-shot-bufferize{bufferize-function-boundaries} convert-func-to-llvm convert-math-to-libm

@@ -110,7 +110,8 @@ class Model:
     def __init__(self, source, stages=None, microbatches=1, *, weights=None, flags=()):
         self.path = new_directory() / "model.baton"
         invoke(*_compile_command(save_source(source), self.path, stages, microbatches, flags))
-        self.ranks = len(json.loads((self.path / "manifest.json").read_text())["stages"])
+        mesh = json.loads((self.path / "manifest.json").read_text())["mesh"]
+        self.ranks = mesh["stages"] * mesh["width"]
         self.weights = weights or None
         if isinstance(self.weights, dict):
             self.weights = self.path.with_name("weights.safetensors")

@@ -17,9 +17,22 @@ module {
 
 // -----
 
-// expected-error @below {{each stage runs on one rank, so the width in baton.mesh must be 1}}
-module attributes {baton.mesh = {stages = 1, width = 2}} {
-  func.func @main() { return }
+module attributes {baton.mesh = {stages = 1, width = 3}} {
+  func.func @main(%x: tensor<2xf32>) {
+    // expected-error @below {{at a width of 3 this gives a 'tensor<6xf32>', not a 'tensor<4xf32>'; pass the --width that the program was written for}}
+    %t = baton.all_gather %x dim 0 : tensor<2xf32> -> tensor<4xf32>
+    return
+  }
+}
+
+// -----
+
+module attributes {baton.mesh = {stages = 1, width = 3}} {
+  func.func @main(%x: tensor<2xf32>) {
+    // expected-error @below {{dimension 0 of a 'tensor<2xf32>' does not split evenly among 3 ranks; choose another --width}}
+    %t = baton.reduce_scatter sum %x dim 0 : tensor<2xf32> -> tensor<1xf32>
+    return
+  }
 }
 
 // -----

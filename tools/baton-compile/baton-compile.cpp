@@ -1,5 +1,6 @@
 // Compiles a model to an artefact.
 
+#include "baton/Dialect/Program.h"
 #include "baton/Driver/Compile.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
@@ -32,8 +33,29 @@ int main(int argc, char **argv) {
   cl::opt<unsigned, true> stages(
       "stages", cl::location(options.stages), cl::value_desc("S"),
       cl::desc("Pipeline stages (default: the program's, else 1)"), own);
-  cl::opt<unsigned> width("width", cl::init(1), cl::value_desc("W"),
-                          cl::desc("Ranks per stage; must be 1"), own);
+  cl::opt<unsigned, true> width(
+      "width", cl::location(options.width), cl::value_desc("W"),
+      cl::desc("Ranks per stage (default: the program's, else 1)"), own);
+  cl::opt<unsigned, true> chain(
+      "chain", cl::location(options.scheduling.chain), cl::value_desc("N"),
+      cl::desc("Micro-batches that take turns at yields (default: 2)"), own);
+  cl::opt<std::string, true> schedule(
+      "schedule", cl::location(options.scheduling.schedule),
+      cl::value_desc("NAME"),
+      cl::desc("The active yield schedule (default: default)"), own);
+  cl::opt<std::string> chainStreams(
+      "chain-streams", cl::init("shared"), cl::value_desc("shared|member"),
+      cl::desc(
+          "On a GPU, one stream for a chain (default) or one for each member"),
+      own);
+  cl::opt<int, true> prefetch(
+      "prefetch", cl::location(options.scheduling.prefetch),
+      cl::value_desc("D"),
+      cl::desc("Post receives so many micro-batches ahead (default: a wave)"),
+      own);
+  cl::opt<bool> noOverlap(
+      "no-overlap",
+      cl::desc("Wait for each transfer as early as cannot deadlock"), own);
   cl::opt<unsigned, true> microbatches(
       "microbatches", cl::location(options.microbatches), cl::value_desc("M"),
       cl::desc("Micro-batches; need not divide the batch (default: 1)"), own);
@@ -98,8 +120,20 @@ int main(int argc, char **argv) {
   if (!llvm::Regex("^[0-9]{1,9}:[0-9]{1,9}$").match(options.batch))
     return wrongUsage("--batch takes INPUT:DIMENSION, such as 0:1, not '" +
                       options.batch + "'");
-  if (width != 1)
-    return wrongUsage("each stage runs on one rank, so --width must be 1");
+  if (width.getNumOccurrences() > 0 && options.width == 0)
+    return wrongUsage("--width must be at least 1");
+  if (chain < 1 || chain > mlir::baton::kMaxChain)
+    return wrongUsage("--chain takes from 1 to " +
+                      llvm::Twine(mlir::baton::kMaxChain));
+  if (prefetch.getNumOccurrences() > 0 &&
+      (prefetch < 0 || prefetch > mlir::baton::kMaxChain))
+    return wrongUsage("--prefetch takes from 0 to " +
+                      llvm::Twine(mlir::baton::kMaxChain));
+  if (chainStreams != "shared" && chainStreams != "member")
+    return wrongUsage("--chain-streams takes shared or member, not '" +
+                      chainStreams + "'");
+  options.scheduling.memberStreams = chainStreams == "member";
+  options.scheduling.overlap = !noOverlap;
   if (device == "cuda")
     options.device = mlir::baton::Device::Cuda;
   else if (device != "host")

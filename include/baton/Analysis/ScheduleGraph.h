@@ -10,13 +10,19 @@ namespace mlir::baton {
 /// Each stage is a sequence of events, found by running its control flow on
 /// constants. A message joins the k-th send and the k-th receive of an edge,
 /// and is complete once both are posted; a wait comes after its message.
+/// Collectives are left out: a stage's ranks post them in one order, and need
+/// nothing of other stages to complete them.
 class ScheduleGraph {
 public:
   struct Event {
-    enum class Kind : uint8_t { Send, Recv, Wait };
+    /// A drift is control flow that yields some number of times.
+    enum class Kind : uint8_t { Send, Recv, Wait, Yield, Drift };
+    bool isPost() const { return kind == Kind::Send || kind == Kind::Recv; }
+    bool hasMessage() const { return isPost() || kind == Kind::Wait; }
+
     Kind kind;
     Operation *op;
-    unsigned message;
+    unsigned message = 0;
   };
 
   struct Message {
@@ -30,7 +36,7 @@ public:
   };
 
   /// Emits an error for a peer outside the mesh, a transfer without a partner,
-  /// partners of different types, and a deadlock.
+  /// partners of different types, and a deadlock, alone or in a chain.
   static FailureOr<ScheduleGraph> build(ModuleOp module);
 
   ArrayRef<func::FuncOp> getStages() const { return stages; }
@@ -57,6 +63,8 @@ private:
 
   LogicalResult findPossiblePartners();
   LogicalResult checkMessages();
+  /// The graph of one wave, in which each member has its own messages.
+  FailureOr<ScheduleGraph> interleave(int64_t chain) const;
 
   SmallVector<func::FuncOp> stages;
   std::vector<std::vector<Event>> events;

@@ -58,6 +58,15 @@ def Baton_PeerKind : I32EnumAttr<"PeerKind", "how a transfer names its peer", [
   let cppNamespace = "::mlir::baton";
 }
 
+def Baton_Reduction : I32EnumAttr<"Reduction", "how a collective combines elements", [
+    I32EnumAttrCase<"Sum", 1, "sum">,
+    I32EnumAttrCase<"Max", 2, "max">,
+    I32EnumAttrCase<"Min", 3, "min">]> {
+  let cppNamespace = "::mlir::baton";
+}
+
+defvar Baton_Dimension = ConfinedAttr<I64Attr, [IntNonNegative]>;
+
 // Ops that read and write this resource are never removed, merged or
 // reordered by generic passes.
 def Baton_Schedule : Resource<"::mlir::baton::ScheduleResource">;

@@ -95,4 +95,90 @@ def Baton_WaitOp : Baton_Op<"wait", [InferTypeOpAdaptor]> {
   let hasCanonicalizer = 1;
 }
 
+def Baton_YieldOp : Baton_Op<"yield", [
+    RangedTypesMatchWith<"the results have the operands' types", "values",
+                         "results", "::llvm::to_vector($_self)">]> {
+  let summary = "Hands control to the next micro-batch of the chain";
+  let description = [{
+    The identity on its operands, and a barrier: it orders the ops that have
+    effects, and its operands' producers before their users. It does nothing
+    outside a chain, or unless its `schedule`, by default `"default"`, is the
+    active one.
+
+    ```mlir
+    baton.yield()
+    %y = baton.yield(%x) {schedule = "moe"} : tensor<8x32xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$values, OptionalAttr<StrAttr>:$schedule);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = "`(` $values `)` attr-dict (`:` type($values)^)?";
+}
+
+class Baton_CollectiveOp<string mnemonic, list<Trait> traits = []>
+    : Baton_Op<mnemonic, traits> {
+  let results = (outs Baton_ValueTicket:$ticket);
+  let hasVerifier = 1;
+}
+
+def Baton_AllReduceOp : Baton_CollectiveOp<"all_reduce", [
+    TypesMatchWith<"the ticket is for the operand's type", "value", "ticket",
+      "::mlir::baton::TicketType::get($_self.getContext(), "
+      "::llvm::dyn_cast<::mlir::RankedTensorType>($_self))">]> {
+  let summary = "Gives every rank of the stage the sum, max or min of all";
+  let description = [{
+    ```mlir
+    %ticket = baton.all_reduce sum %x : tensor<8x32xf32>
+    ```
+  }];
+  let arguments = (ins Baton_Reduction:$reduction, AnyRankedTensor:$value);
+  let assemblyFormat = "$reduction $value attr-dict `:` type($value)";
+}
+
+def Baton_AllGatherOp : Baton_CollectiveOp<"all_gather"> {
+  let summary = "Gives every rank of the stage all operands, joined along `dim`";
+  let description = [{
+    ```mlir
+    %ticket = baton.all_gather %x dim 1 : tensor<8x16xf32> -> tensor<8x32xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$value, Baton_Dimension:$dim);
+  let assemblyFormat = [{
+    $value `dim` $dim attr-dict `:` type($value) `->` custom<Payload>(type($ticket))
+  }];
+}
+
+def Baton_ReduceScatterOp : Baton_CollectiveOp<"reduce_scatter"> {
+  let summary = "Reduces over the stage's ranks, and gives each its part of `dim`";
+  let description = [{
+    ```mlir
+    %ticket = baton.reduce_scatter sum %x dim 1 : tensor<8x32xf32> -> tensor<8x16xf32>
+    ```
+  }];
+  let arguments = (ins Baton_Reduction:$reduction, AnyRankedTensor:$value,
+                       Baton_Dimension:$dim);
+  let assemblyFormat = [{
+    $reduction $value `dim` $dim attr-dict `:` type($value) `->`
+    custom<Payload>(type($ticket))
+  }];
+}
+
+def Baton_AllToAllOp : Baton_CollectiveOp<"all_to_all"> {
+  let summary = "Sends each rank of the stage its part of the operand";
+  let description = [{
+    The operand is cut along `split`, and the parts that arrive are joined along
+    `concat`, in the order of the ranks.
+
+    ```mlir
+    %ticket = baton.all_to_all %x split 1 concat 2 : tensor<8x4x6xf32> -> tensor<8x2x12xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$value, Baton_Dimension:$split,
+                       Baton_Dimension:$concat);
+  let assemblyFormat = [{
+    $value `split` $split `concat` $concat attr-dict `:` type($value) `->`
+    custom<Payload>(type($ticket))
+  }];
+}
+
 #endif // BATON_DIALECT_BATONOPS_TD

@@ -30,6 +30,15 @@ def Baton_MicrobatchOp : Baton_InternalOp<"microbatch", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Baton_RegroupOp : Baton_InternalOp<"regroup", [Baton_Ordered]> {
+  let summary = "Yields until every member of the chain has regrouped or ended";
+  let description = [{
+    They then resume in the order of their micro-batches. Made by
+    `baton-schedule` after yields whose number depends on the data.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 def Baton_GemmOp : Baton_InternalOp<"gemm", [
     DestinationStyleOpInterface,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
@@ -87,6 +96,19 @@ def Baton_SendBufferOp : Baton_InternalOp<"send_buffer", [Baton_Ordered]> {
   let results = (outs Baton_EmptyTicket:$ticket);
   let assemblyFormat = [{
     $buffer `to` custom<Peer>($peer, $stage) attr-dict `:` type($buffer)
+  }];
+}
+
+def Baton_CollectiveBufferOp
+    : Baton_InternalOp<"collective_buffer", [Baton_Ordered]> {
+  let summary = "Any collective, of a message buffer";
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$buffer,
+                       OptionalAttr<Baton_Reduction>:$reduction,
+                       OptionalAttr<I64Attr>:$split, OptionalAttr<I64Attr>:$concat);
+  let results = (outs Baton_ValueTicket:$ticket);
+  let assemblyFormat = [{
+    ($reduction^)? $buffer (`split` $split^)? (`concat` $concat^)? attr-dict `:`
+    type($buffer) `->` custom<Payload>(type($ticket))
   }];
 }
 

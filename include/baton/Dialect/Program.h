@@ -15,6 +15,7 @@ constexpr StringLiteral kMesh = "baton.mesh";
 constexpr StringLiteral kStage = "baton.stage";
 constexpr StringLiteral kRowwise = "baton.rowwise";
 constexpr StringLiteral kParam = "baton.param";
+constexpr StringLiteral kShard = "baton.shard";
 
 // Internal, on the module.
 /// The types of the program's inputs and outputs, for the whole batch.
@@ -24,6 +25,12 @@ constexpr StringLiteral kOutputs = "baton.outputs";
 constexpr StringLiteral kEqualSizes = "baton.equal_sizes";
 /// (count, input, dim): how many micro-batches, and where the batch is.
 constexpr StringLiteral kMicrobatches = "baton.microbatches";
+/// The width that was asked for, until there is a mesh.
+constexpr StringLiteral kWidth = "baton.width";
+/// For each input, the dimension that is sharded, or -1.
+constexpr StringLiteral kInputShards = "baton.input_shards";
+/// How the runtime takes micro-batches through the stages; see `Pacing`.
+constexpr StringLiteral kPacing = "baton.pacing";
 /// The JSON that tells the runtime how to call the lowered module.
 constexpr StringLiteral kManifest = "baton.manifest";
 /// The location of each of the manifest's sites. Kept apart, they let the cache
@@ -52,11 +59,30 @@ constexpr StringLiteral kPrepared = "baton.prepared";
 
 constexpr int64_t kMaxStages = 4096;
 
+constexpr int64_t kMaxChain = 1024;
+
+struct Pacing {
+  static Pacing of(ModuleOp module);
+  void attachTo(ModuleOp module) const;
+
+  /// How many micro-batches take turns on a stage that yields.
+  int64_t chain = 1;
+  /// How many of the next micro-batches have their receives posted.
+  int64_t prefetch = 1;
+  /// Whether a micro-batch's transfers may end behind later ones.
+  bool overlaps = true;
+  /// Whether, on a GPU, each member of a chain has its own stream.
+  bool hasMemberStreams = false;
+};
+
 /// The nested module of kernels, which a program has if it is for a GPU.
 ModuleOp getCudaKernels(ModuleOp module);
 
 /// The number of stages that `baton.mesh` declares, if it is there.
 std::optional<int64_t> getMeshStages(ModuleOp module);
+/// The ranks of each stage, if the program or a flag has said.
+std::optional<int64_t> getMeshWidth(ModuleOp module);
+void setMeshWidth(ModuleOp module, int64_t width);
 void setMeshStages(ModuleOp module, int64_t stages);
 
 std::optional<int64_t> getStageIndex(func::FuncOp function);

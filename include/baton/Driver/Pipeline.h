@@ -4,6 +4,7 @@
 #define BATON_DRIVER_PIPELINE_H
 
 #include "baton/Codegen/Device.h"
+#include "baton/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace mlir::baton {
@@ -23,6 +24,9 @@ struct CompileOptions {
   bool tf32 = false;
   /// The batch sizes that get a variant of their own.
   std::vector<int64_t> specialize{};
+  /// 0 for the program's own.
+  unsigned width = 0;
+  SchedulePassOptions scheduling{};
 };
 
 /// Adds the passes from a model to the LLVM dialect.

@@ -5,6 +5,9 @@
 
 include "mlir/Pass/PassBase.td"
 
+def WidthOption : Option<"width", "width", "unsigned", "0",
+                         "The ranks of each stage; 0 for the program's own">;
+
 def ImportPass : Pass<"baton-import", "ModuleOp"> {
   let summary = "Brings an exported program into the form that Baton works on";
   let description = [{
@@ -15,7 +18,8 @@ def ImportPass : Pass<"baton-import", "ModuleOp"> {
     input first if that has not been done, so any of them runs on a model.
   }];
   let options = [
-    Option<"entry", "entry", "std::string", "", "The entry function">
+    Option<"entry", "entry", "std::string", "", "The entry function">,
+    WidthOption
   ];
 }
 
@@ -27,7 +31,8 @@ def SelectEntryPass : Pass<"baton-select-entry", "ModuleOp"> {
     `baton.rowwise` functions stay until the batch has been split.
   }];
   let options = [
-    Option<"entry", "entry", "std::string", "", "The entry function">
+    Option<"entry", "entry", "std::string", "", "The entry function">,
+    WidthOption
   ];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "cf::ControlFlowDialect", "linalg::LinalgDialect",
@@ -99,7 +104,8 @@ def PartitionPass : Pass<"baton-partition", "ModuleOp"> {
   }];
   let options = [
     Option<"stages", "stages", "unsigned", "0",
-           "The number of stages; 0 for the program's own">
+           "The number of stages; 0 for the program's own">,
+    WidthOption
   ];
 }
 
@@ -119,14 +125,31 @@ def SplitBatchPass : Pass<"baton-split-batch", "ModuleOp"> {
 }
 
 def SchedulePass : Pass<"baton-schedule", "ModuleOp"> {
-  let summary = "Orders transfers globally, and posts receives early";
+  let summary = "Orders transfers globally, and hides them behind compute";
   let description = [{
     A stage whose transfers are not under control flow issues them in the
-    schedule graph's global order. Each receive moves up to the transfer before
-    it. If all come first and a global order still exists, they are marked
-    `prefetch` and posted a micro-batch early. A send that is not waited on
-    completes behind the next micro-batch.
+    schedule graph's global order. Transfers start early and are waited for
+    late. If a stage's receives all come first and a global order still exists,
+    they are marked `prefetch` and posted for later micro-batches. A send that
+    is not waited on completes behind the next micro-batch.
+
+    Only the active schedule's yields stay. A program without any gets one
+    before each wait for a large collective or reply. Yields are then added
+    until both ends of every edge issue a wave's messages in one order; where
+    there is none, micro-batches run one at a time, with a warning.
   }];
+  let options = [
+    Option<"chain", "chain", "unsigned", "2",
+           "How many micro-batches take turns at yields">,
+    Option<"schedule", "schedule", "std::string", "\"default\"",
+           "The active yield schedule">,
+    Option<"prefetch", "prefetch", "int", "-1",
+           "For how many micro-batches receives are posted ahead; -1 for a wave">,
+    Option<"overlap", "overlap", "bool", "true",
+           "If false, wait for each transfer as early as cannot deadlock">,
+    Option<"memberStreams", "member-streams", "bool", "false",
+           "On a GPU, give each member of a chain its own stream">
+  ];
 }
 
 def SpecializePass : Pass<"baton-specialize", "ModuleOp"> {
@@ -145,8 +168,9 @@ def SpecializePass : Pass<"baton-specialize", "ModuleOp"> {
 def VerifySchedulePass : Pass<"baton-verify-schedule", "ModuleOp"> {
   let summary = "Checks that messages pair up and cannot deadlock";
   let description = [{
-    Sees through calls, and through loops and branches on constants. It warns
-    where transfers depend on anything else.
+    Sees through calls, chains, and loops and branches on constants. It warns
+    where transfers depend on anything else. A collective under control that
+    depends on a sharded value is an error.
   }];
   let options = [
     Option<"warn", "warn", "bool", "true", "Warn if the check is undecided">

@@ -31,7 +31,7 @@ OpPassManager buildStagingPipeline();
 bool isStaged(ModuleOp module);
 
 /// The two halves of `baton-import`. Only the first reads weights' values.
-void addWeightExtraction(OpPassManager &pm, StringRef entry);
+void addWeightExtraction(OpPassManager &pm, StringRef entry, unsigned width);
 void addNormalization(OpPassManager &pm);
 
 /// Reads INPUT:DIMENSION. Emits an error if the program has no such size.

@@ -7,3 +7,12 @@ find_package(GTest REQUIRED)
 add_executable(baton-doubles-tests DoublesTest.cpp)
 target_link_libraries(baton-doubles-tests PRIVATE cublas-double nccl-double GTest::gtest_main)
 add_test(NAME doubles COMMAND baton-doubles-tests --gtest_brief=1)
+
+add_executable(baton-cuda-api-tests ApiTest.cpp)
+target_link_libraries(baton-cuda-api-tests PRIVATE Baton::Runtime nccl-double GTest::gtest_main)
+add_dependencies(baton-cuda-api-tests baton-nccl cublas-double)
+foreach(seed RANGE 7)
+  add_test(NAME cuda.api.${seed} COMMAND baton-cuda-api-tests --gtest_brief=1)
+  set_tests_properties(cuda.api.${seed} PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "BATON_DOUBLE_SEED=${seed};LD_LIBRARY_PATH=$<TARGET_FILE_DIR:nccl-double>")
+endforeach()

@@ -42,7 +42,7 @@ void Job::loadArtefact(const fs::path &path) {
       throw Error(Status::WrongUsage, options.model,
                   " is already compiled, so ", flag,
                   " cannot apply; give it to baton-compile");
-  gpus.resize(manifest.stages.size());
+  gpus.resize(manifest.countRanks());
   gpuTransports.resize(gpus.size());
 }
 
@@ -83,10 +83,12 @@ void Job::loadInputs() {
 /// Processes read their own files, which need not be the same ones.
 void Job::checkAgreement(Transport &transport) const {
   const Manifest &manifest = artefact->getManifest();
-  std::string plan =
-      concat("program ", manifest.sourceFingerprint.substr(0, 12), ", ",
-             manifest.microbatches, " micro-batches, ", manifest.device, ", ",
-             options.repeat.value_or(0), " repeats, inputs");
+  std::string plan = concat(
+      "program ", manifest.sourceFingerprint.substr(0, 12), ", ",
+      manifest.microbatches, " micro-batches in chains of ", manifest.chain,
+      ", ", manifest.stages.size(), " stages, ", manifest.device, ", schedule ",
+      manifest.scheduleFingerprint.substr(0, 12), ", ",
+      options.repeat.value_or(0), " repeats, inputs");
   for (const Tensor &input : inputs)
     plan += " " + input.type.getName();
   Collectives group(transport);
@@ -111,12 +113,14 @@ void Job::runAsRank(Transport &transport) {
   group.together([&] {
     std::error_code error;
     loadArtefact(fs::exists(path, error) ? path : compileIfSource());
-    size_t stages = artefact->getManifest().stages.size();
-    if (stages != static_cast<size_t>(transport.getSize()))
-      throw Error(Status::WrongUsage, options.model, ": the mesh has ", stages,
-                  stages == 1 ? " rank" : " ranks", ", but mpirun started ",
-                  transport.getSize(), "; use mpirun -n ", stages,
-                  ", or compile with --stages ", transport.getSize());
+    const Manifest &manifest = artefact->getManifest();
+    if (int ranks = manifest.countRanks(); ranks != transport.getSize())
+      throw Error(Status::WrongUsage, options.model, ": the mesh has ", ranks,
+                  ranks == 1 ? " rank" : " ranks", ", but mpirun started ",
+                  transport.getSize(), "; use mpirun -n ", ranks,
+                  manifest.width > 1 ? ""
+                                     : concat(", or compile with --stages ",
+                                              transport.getSize()));
     loadInputs();
   });
   checkAgreement(transport);
@@ -126,8 +130,8 @@ void Job::runAsRank(Transport &transport) {
 void Job::runOnThreads() {
   loadArtefact(compileIfSource());
   loadInputs();
-  std::vector<std::unique_ptr<Transport>> transports = makeThreadTransports(
-      static_cast<int>(artefact->getManifest().stages.size()));
+  std::vector<std::unique_ptr<Transport>> transports =
+      makeThreadTransports(artefact->getManifest().countRanks());
   std::mutex mutex;
   std::exception_ptr cause;
   auto runGuarded = [&](Transport &transport,
@@ -216,10 +220,11 @@ void Job::runRank(Transport &host) {
   Transport &transport =
       onGpu ? openGpu(host, countNeighbours(host, getHostName()).second) : host;
   bool isFirst = transport.getRank() == 0;
+  std::vector<Tensor> shards = shardInputs(manifest, inputs, host.getRank());
   Measurements measurements;
   measurements.compile = statistics;
   measurements.variant = artefact->getVariant();
-  measurements.microbatches = Rank::countMicrobatches(manifest, inputs);
+  measurements.microbatches = Rank::countMicrobatches(manifest, shards);
   measurements.threads =
       onGpu ? 1 : options.threads.value_or(shareCores(transport));
 
@@ -236,7 +241,7 @@ void Job::runRank(Transport &host) {
       rank =
           std::make_unique<Rank>(*artefact, *device, gpus[host.getRank()].get(),
                                  transport, params.get(), options.timeout);
-      rank->rehearse(inputs);
+      rank->rehearse(shards);
     });
     measurements.loadSeconds = getSecondsSince(start);
   }
@@ -260,7 +265,7 @@ void Job::runRank(Transport &host) {
         origin = agreeOnOrigin(group);
       Clock::time_point start = Clock::now();
       group.broadcast("");
-      rank->run(inputs, isLast && !options.trace.empty() ? &trace : nullptr);
+      rank->run(shards, isLast && !options.trace.empty() ? &trace : nullptr);
       group.gather("");
       if (run > 0 || !options.repeat)
         measurements.runSeconds.push_back(getSecondsSince(start));

@@ -12,7 +12,7 @@ using namespace baton;
 constexpr std::string_view kHelp = R"(Usage: baton-run MODEL [flags]
 
 Runs MODEL: an artefact, or an MLIR source that is compiled first. Ranks are
-threads of this process, or under `mpirun -n STAGES` one process each.
+threads of this process, or under `mpirun -n RANKS` one process each.
 
   --input F.npy         Once per input, in order
   --random-inputs       Make seeded inputs instead
@@ -27,16 +27,18 @@ threads of this process, or under `mpirun -n STAGES` one process each.
 
 With a source, these go to baton-compile, whose --help explains them:
   --stages S  --microbatches M  --batch I:D  --entry NAME  --target-cpu NAME
-  --device host|cuda  --cuda-arch sm_XX  --tf32  --width 1  --specialize N,...
+  --device host|cuda  --cuda-arch sm_XX  --tf32  --width W  --specialize N,...
+  --chain N  --schedule NAME  --chain-streams KIND  --prefetch D  --no-overlap
   --cache-dir DIR  --no-cache  --cache-explain  --cache-verify
 
 Exit status: 0 success, 1 invalid program or input, 2 wrong usage, 3 failure
 while running.
 )";
 
-constexpr std::array<std::string_view, 10> kCompileFlags = {
-    "--specialize", "--cache-dir", "--stages",     "--microbatches",
-    "--batch",      "--entry",     "--target-cpu", "--device",
+constexpr std::array<std::string_view, 14> kCompileFlags = {
+    "--chain",      "--schedule",  "--chain-streams", "--prefetch",
+    "--specialize", "--cache-dir", "--stages",        "--microbatches",
+    "--batch",      "--entry",     "--target-cpu",    "--device",
     "--width",      "--cuda-arch"};
 
 template <typename... Parts>
@@ -98,7 +100,8 @@ Options Options::parse(std::span<char *> arguments) {
     if (word == "--random-inputs") {
       options.randomInputs = true;
     } else if (word == "--no-cache" || word == "--tf32" ||
-               word == "--cache-explain" || word == "--cache-verify") {
+               word == "--no-overlap" || word == "--cache-explain" ||
+               word == "--cache-verify") {
       options.compileFlags.push_back(word);
     } else if (!word.starts_with('-') || word == "-") {
       if (!options.model.empty())

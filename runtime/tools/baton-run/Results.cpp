@@ -73,21 +73,59 @@ static std::string makeReport(const Transport &transport,
          "\n";
 }
 
+/// The first rank of the stage gets the whole of a sharded output.
+static Tensor joinShards(Transport &transport, int width, size_t output,
+                         size_t dim, const Tensor &part) {
+  Collectives group(transport);
+  int index = transport.getRank() % width;
+  int first = transport.getRank() - index;
+  if (index > 0) {
+    group.send(first, part.type.getName());
+    group.send(first, {reinterpret_cast<const char *>(part.data.get()),
+                       part.type.getBytes()});
+    return part;
+  }
+  Tensor whole = Tensor::allocate(getWholeType(part.type, dim, width));
+  putShard(whole, dim, 0, width, part.data.get());
+  while (++index < width) {
+    if (std::string type = group.receive(first + index);
+        type != part.type.getName())
+      throw Error(Status::RunFailure, "the shards of output ", output,
+                  " cannot be joined: rank ", first, " has a ",
+                  part.type.getName(), " and rank ", first + index, " a ",
+                  type);
+    putShard(whole, dim, index, width,
+             reinterpret_cast<const std::byte *>(
+                 group.receive(first + index).data()));
+  }
+  return whole;
+}
+
 void baton::deliverResults(const Options &options, const Manifest &manifest,
                            Transport &transport, const Rank &rank,
                            const Measurements &measurements) {
   Collectives group(transport);
+  int width = manifest.width;
+  const auto &ownResults = manifest.stages[transport.getRank() / width].results;
+  std::vector<Tensor> outputs(manifest.outputs.size());
+  for (const Manifest::Port &result : ownResults) {
+    Tensor &output = outputs[result.index] = rank.getOutput(result.index);
+    if (result.shard && width > 1)
+      output =
+          joinShards(transport, width, result.index, *result.shard, output);
+  }
   auto produce = [&](size_t output, const Sink &sink) {
     if (options.output.empty())
-      sink(summarise(output, rank.getOutput(output)));
+      sink(summarise(output, outputs[output]));
     else
-      serialise(rank.getOutput(output), sink);
+      serialise(outputs[output], sink);
   };
   std::vector<std::string> events = group.gather(measurements.traceEvents);
   std::vector<std::string> peaks = group.gather(concat(rank.getPeakBytes()));
+  if (transport.getRank() % width != 0)
+    return;
   if (transport.getRank() != 0) {
-    for (const Manifest::Port &result :
-         manifest.stages[transport.getRank()].results) {
+    for (const Manifest::Port &result : ownResults) {
       produce(result.index,
               [&](std::string_view piece) { group.send(0, piece); });
       group.send(0, "");
@@ -97,8 +135,9 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
 
   OutputFiles files;
   std::vector<std::string> summaries(manifest.outputs.size());
-  for (int owner = 0; owner < transport.getSize(); ++owner) {
-    for (const Manifest::Port &result : manifest.stages[owner].results) {
+  for (int owner = 0; owner < transport.getSize(); owner += width) {
+    for (const Manifest::Port &result :
+         manifest.stages[owner / width].results) {
       Sink sink = [&](std::string_view piece) {
         summaries[result.index] += piece;
       };

@@ -69,6 +69,33 @@ struct BatonGemm {
   struct BatonMatrices out;
 };
 
+enum {
+  BATON_REDUCE_NONE,
+  BATON_REDUCE_SUM,
+  BATON_REDUCE_MAX,
+  BATON_REDUCE_MIN
+};
+enum {
+  BATON_ELEMENT_BOOL,
+  BATON_ELEMENT_SIGNED,
+  BATON_ELEMENT_FLOAT,
+  BATON_ELEMENT_BFLOAT
+};
+
+/* Each rank's tensor is cut along `split`, unless that is -1. The ranks' parts
+ * are then reduced, or else joined along `concat`. */
+struct BatonCollective {
+  int64_t reduction;
+  int64_t split;
+  int64_t concat;
+  int64_t elementKind;
+  int64_t elementBytes;
+  int64_t rank;
+  const int64_t *sizes;
+  /* From `allocate`. */
+  void *data;
+};
+
 struct BatonCall;
 
 /* What generated code may ask of the runtime. A service fails by returning
@@ -107,6 +134,13 @@ struct BatonServices {
                       int64_t site);
   /* The GPU's copy of one of the code's own constants. */
   void *(*mirror)(struct BatonCall *, const void *constant, int64_t bytes);
+
+  /* Returns a ticket. */
+  int64_t (*collective)(struct BatonCall *, const struct BatonCollective *,
+                        int64_t site);
+  /* Lets the chain's next member run; with `regroup`, until all have called
+   * this so or ended. */
+  int64_t (*yield)(struct BatonCall *, int64_t regroup);
 };
 
 /* One call of a generated function. Generated code has no other state. */
@@ -121,6 +155,12 @@ struct BatonCall {
 };
 
 typedef int32_t (*BatonFunction)(struct BatonCall *);
+
+/* Takes the turns of a whole chain's calls of a stage, without `yield`. A
+ * failed check's status has the number of its member in the bits from this one
+ * up. */
+typedef int32_t (*BatonWave)(struct BatonCall *const *);
+enum { BATON_MEMBER_SHIFT = 24, BATON_MAX_WAVE = 16 };
 
 #ifdef __cplusplus
 }

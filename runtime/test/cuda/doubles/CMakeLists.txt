@@ -18,6 +18,6 @@ baton_double(cuda-double cuda 1
 set_source_files_properties(PtxArithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
 baton_double(cublas-double cublasLt ${CUDAToolkit_VERSION_MAJOR} BlasApi.cpp)
 if(TARGET baton-nccl)
-  baton_double(nccl-double nccl 2 NcclApi.cpp)
+  baton_double(nccl-double nccl 2 NcclApi.cpp Reductions.cpp)
   target_include_directories(nccl-double SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
 endif()

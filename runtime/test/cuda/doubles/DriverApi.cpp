@@ -227,6 +227,27 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes,
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *rows, CUstream stream) {
+  if (rows->srcMemoryType != CU_MEMORYTYPE_DEVICE ||
+      rows->dstMemoryType != CU_MEMORYTYPE_DEVICE ||
+      std::min(rows->srcPitch, rows->dstPitch) < rows->WidthInBytes)
+    return CUDA_ERROR_INVALID_VALUE;
+  auto held = lock();
+  enqueue(stream, [copy = *rows] {
+    for (size_t row = 0; row < copy.Height; ++row)
+      std::memcpy(
+          resolve(copy.dstDevice + row * copy.dstPitch, copy.WidthInBytes),
+          resolve(copy.srcDevice + row * copy.srcPitch, copy.WidthInBytes),
+          copy.WidthInBytes);
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                           CUstream stream) {
+  return copy(to, from, bytes, stream);
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes,
                            CUstream stream) {
   return copy(to, reinterpret_cast<CUdeviceptr>(from), bytes, stream);

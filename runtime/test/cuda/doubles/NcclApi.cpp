@@ -1,7 +1,8 @@
-// NCCL's point-to-point calls between two ranks, which may be threads or
+// NCCL's calls among up to eight ranks, which may be threads or
 // processes. Nothing is buffered, and nothing is enqueued when it is asked for.
 
 #include "Gpu.h"
+#include "Reductions.h"
 
 #include <algorithm>
 #include <array>
@@ -18,7 +19,9 @@
 using namespace doubles;
 
 namespace {
-/// The messages to one rank.
+constexpr int kMaxRanks = 8;
+
+/// The messages from one rank to another.
 struct Wire {
   std::atomic<uint64_t> receivesStarted;
   std::atomic<size_t> wanted;
@@ -26,11 +29,11 @@ struct Wire {
   std::array<std::byte, 1 << 16> chunk;
 };
 
-/// In memory that both ranks map, and that starts as zeros.
+/// In memory that all ranks map, and that starts as zeros.
 struct Shared {
   /// Each rank's GPU, plus one.
-  std::array<std::atomic<int>, 2> gpus;
-  std::array<Wire, 2> wires;
+  std::array<std::atomic<int>, kMaxRanks> gpus;
+  std::array<std::array<Wire, kMaxRanks>, kMaxRanks> wires;
 };
 
 struct Connection {
@@ -63,18 +66,30 @@ struct ncclComm {
   std::shared_ptr<Connection> connection = std::make_shared<Connection>();
   std::string name;
   int rank = 0;
-  /// Of receives, and of sends.
-  std::array<uint64_t, 2> counts{};
+  int size = 0;
+  /// For each peer: of receives, and of sends.
+  std::array<std::array<uint64_t, 2>, kMaxRanks> counts{};
+  /// The kinds of call that have connected.
+  std::set<std::string> connected;
   std::vector<Call> late;
 };
 
 static thread_local int groupDepth = 0;
 static thread_local std::vector<Call> grouped;
 
+using Step = std::function<bool()>;
+
+static Step together(std::vector<Step> steps) {
+  return [steps = std::move(steps)]() mutable {
+    std::erase_if(steps, [](Step &step) { return step(); });
+    return steps.empty();
+  };
+}
+
 bool Message::step() {
   if (connection->aborted)
     return true;
-  // The first message only connects, so the faults wait for the third.
+  // The first messages only connect, so the faults wait for the third.
   if (number >= 2 && (hasFault("nccl-error") || hasFault("nccl-hang"))) {
     if (hasFault("nccl-error"))
       connection->error = ncclRemoteError;
@@ -126,8 +141,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int ranks,
                                     ncclConfig_t *config) {
   auto held = lock();
   block("ncclCommInitRankConfig");
-  if (ranks != 2 || !config || config->blocking != 0)
-    breach("only non-blocking communicators of two ranks are simulated");
+  if (ranks > kMaxRanks || !config || config->blocking != 0)
+    breach("only non-blocking communicators of a few ranks are simulated");
   int file = shm_open(id.internal, O_CREAT | O_RDWR, 0600);
   if (file < 0 || ftruncate(file, sizeof(Shared)) != 0)
     return ncclSystemError;
@@ -141,6 +156,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int ranks,
   });
   (*communicator)->name = id.internal;
   (*communicator)->rank = rank;
+  (*communicator)->size = ranks;
   log("make a communicator");
   return ncclInProgress;
 }
@@ -149,17 +165,18 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
                                    ncclResult_t *state) {
   auto held = lock();
   advance();
-  auto &gpus = communicator->connection->shared->gpus;
+  auto &all = communicator->connection->shared->gpus;
+  std::set<int> gpus(all.begin(), all.begin() + communicator->size);
   *state = ncclInProgress;
-  if (gpus[0] == 0 || gpus[1] == 0 ||
-      (!communicator->late.empty() && draw(3) > 0))
+  if (gpus.contains(0) || (!communicator->late.empty() && draw(3) > 0))
     return ncclSuccess;
   if (std::string &name = communicator->name; !name.empty())
     shm_unlink(std::exchange(name, "").c_str());
   for (Call &call : std::exchange(communicator->late, {}))
     enqueue(call.stream, std::move(call.work));
-  *state =
-      gpus[0] == gpus[1] ? ncclInvalidUsage : communicator->connection->error;
+  *state = std::ssize(gpus) < communicator->size
+               ? ncclInvalidUsage
+               : communicator->connection->error;
   return ncclSuccess;
 }
 
@@ -171,17 +188,19 @@ ncclResult_t ncclGroupStart() {
 ncclResult_t ncclGroupEnd() {
   if (--groupDepth > 0)
     return ncclSuccess;
-  for (Call &call : std::exchange(grouped, {}))
-    call.communicator->late.push_back(std::move(call));
+  // A group's calls on one stream make progress together.
+  for (Call &call : std::exchange(grouped, {})) {
+    std::vector<Call> &late = call.communicator->late;
+    if (late.empty() || late.back().stream != call.stream)
+      late.push_back(std::move(call));
+    else
+      late.back().work.step = together({late.back().work.step, call.work.step});
+  }
   return ncclInProgress;
 }
 
-static ncclResult_t post(bool sends, const void *data, size_t count,
-                         ncclDataType_t type, int peer, ncclComm_t communicator,
-                         CUstream stream) {
-  auto held = lock();
-  if (type != ncclInt8 || peer != 1 - communicator->rank)
-    return ncclInvalidArgument;
+static ncclResult_t post(const std::string &kind, ncclComm_t communicator,
+                         CUstream stream, Step step) {
   if (!communicator->name.empty() || !communicator->late.empty())
     breach("a communicator is used while its last call is in progress");
   if (stream->captured)
@@ -191,34 +210,116 @@ static ncclResult_t post(bool sends, const void *data, size_t count,
     context.ncclThread = std::this_thread::get_id();
   if (context.ncclThread != std::this_thread::get_id())
     breach("two threads issue NCCL calls on one GPU");
-  uint64_t number = communicator->counts[sends]++;
-  if (number == 0)
-    block("the first transfer with a peer");
-  else
+  if (!communicator->connected.insert(kind).second)
     context.running = true;
-
-  const std::shared_ptr<Connection> &connection = communicator->connection;
-  Message message{connection,
-                  connection->shared->wires[sends ? peer : communicator->rank],
-                  sends,
-                  number,
-                  reinterpret_cast<CUdeviceptr>(data),
-                  count};
+  // A communicator's calls connect one after another, behind each other.
+  else if (context.running || communicator->connected.size() == 1)
+    block("the first " + kind);
+  log(kind);
   ncclGroupStart();
-  grouped.push_back({communicator, stream,
-                     Work{[message]() mutable { return message.step(); },
-                          /*isTransfer=*/true}});
+  grouped.push_back(
+      {communicator, stream, Work{std::move(step), /*isTransfer=*/true}});
   return ncclGroupEnd();
+}
+
+static Step makeMessage(bool sends, const void *data, size_t bytes, int peer,
+                        ncclComm_t communicator) {
+  const std::shared_ptr<Connection> &connection = communicator->connection;
+  int rank = communicator->rank;
+  Message message{
+      connection,
+      connection->shared->wires.at(sends ? rank : peer).at(sends ? peer : rank),
+      sends,
+      communicator->counts.at(peer)[sends]++,
+      reinterpret_cast<CUdeviceptr>(data),
+      bytes};
+  return [message]() mutable { return message.step(); };
+}
+
+static ncclResult_t postMessage(bool sends, const void *data, size_t count,
+                                ncclDataType_t type, int peer,
+                                ncclComm_t communicator, CUstream stream) {
+  auto held = lock();
+  if (type != ncclInt8 || peer < 0 || peer >= communicator->size)
+    return ncclInvalidArgument;
+  return post((sends ? "ncclSend to " : "ncclRecv from ") +
+                  std::to_string(peer),
+              communicator, stream,
+              makeMessage(sends, data, count, peer, communicator));
 }
 
 ncclResult_t ncclSend(const void *data, size_t count, ncclDataType_t type,
                       int peer, ncclComm_t communicator, cudaStream_t stream) {
-  return post(true, data, count, type, peer, communicator, stream);
+  return postMessage(true, data, count, type, peer, communicator, stream);
 }
 
 ncclResult_t ncclRecv(void *data, size_t count, ncclDataType_t type, int peer,
                       ncclComm_t communicator, cudaStream_t stream) {
-  return post(false, data, count, type, peer, communicator, stream);
+  return postMessage(false, data, count, type, peer, communicator, stream);
+}
+
+/// Sends each rank the block at its `stride` in `from`, and gathers theirs.
+static Step trade(const void *from, size_t stride, void *to, size_t bytes,
+                  ncclComm_t communicator) {
+  std::vector<Step> steps;
+  for (int peer = 0; peer < communicator->size; ++peer) {
+    steps.push_back(makeMessage(true,
+                                static_cast<const char *>(from) + peer * stride,
+                                bytes, peer, communicator));
+    steps.push_back(makeMessage(false, static_cast<char *>(to) + peer * bytes,
+                                bytes, peer, communicator));
+  }
+  return together(std::move(steps));
+}
+
+static ncclResult_t postReduction(bool scatters, const void *from, void *to,
+                                  size_t count, ncclDataType_t type,
+                                  ncclRedOp_t op, ncclComm_t communicator,
+                                  CUstream stream) {
+  auto held = lock();
+  size_t bytes = count * getBytes(type);
+  int ranks = communicator->size;
+  void *terms = allocatePinned(bytes * ranks);
+  Step gather = trade(from, scatters ? bytes : 0, terms, bytes, communicator);
+  return post(scatters ? "ncclReduceScatter" : "ncclAllReduce", communicator,
+              stream, [=]() mutable {
+                if (!gather())
+                  return false;
+                reduceBlocks(resolve(terms, bytes * ranks), ranks,
+                             resolve(to, bytes), count, type, op);
+                release(reinterpret_cast<CUdeviceptr>(terms));
+                return true;
+              });
+}
+
+ncclResult_t ncclAllReduce(const void *from, void *to, size_t count,
+                           ncclDataType_t type, ncclRedOp_t op,
+                           ncclComm_t communicator, cudaStream_t stream) {
+  return postReduction(false, from, to, count, type, op, communicator, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count,
+                               ncclDataType_t type, ncclRedOp_t op,
+                               ncclComm_t communicator, cudaStream_t stream) {
+  return postReduction(true, from, to, count, type, op, communicator, stream);
+}
+
+ncclResult_t ncclAllGather(const void *from, void *to, size_t count,
+                           ncclDataType_t type, ncclComm_t communicator,
+                           cudaStream_t stream) {
+  auto held = lock();
+  return post("ncclAllGather", communicator, stream,
+              trade(from, 0, to, count * getBytes(type), communicator));
+}
+
+ncclResult_t ncclCommCount(ncclComm_t communicator, int *count) {
+  *count = communicator->size;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommUserRank(ncclComm_t communicator, int *rank) {
+  *rank = communicator->rank;
+  return ncclSuccess;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t communicator) {

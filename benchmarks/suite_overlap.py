@@ -1,0 +1,114 @@
+"""How much of a slow link's time is hidden, and what a yield costs.
+
+The link is TCP over the loopback of a new network namespace, limited to 1 Gbit/s by `tc`.
+"""
+
+import json
+import statistics
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from harness import MPIRUN, Contender, print_speedup, race
+
+_TCP = ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self"]
+_TCP += ["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"]
+_LIMIT = "tc qdisc add dev lo root tbf rate 1gbit burst 256kb latency 50ms"
+_WIDTH = 1024
+
+
+def _over_link(limited: bool) -> list[str]:
+    script = f'ip link set lo up && {_LIMIT if limited else "true"} && exec "$@"'
+    return ["unshare", "--map-root-user", "--net", "sh", "-c", script, "sh", *MPIRUN, *_TCP]
+
+
+def _write_model(directory: Path, rows: int, steps: list[str]) -> None:
+    """Each step is a `product`, a `cut`, an `all_reduce`, a `tanh` or a `yield`."""
+    ops = []
+    for n, step in enumerate(steps):
+        given, made = f"%v{n}", f"%v{n + 1}"
+        ops += {
+            "product": [f"{made} = linalg.matmul ins({given}, %w : !t, !w) outs(%zero : !t) -> !t"],
+            "tanh": [f"{made} = math.tanh {given} : !t"],
+            "cut": [f"{made} = baton.cut {given} : !t"],
+            "yield": [f"{made} = baton.yield({given}) : !t"],
+            "all_reduce": [
+                f"%t{n} = baton.all_reduce sum {given} : !t",
+                f"{made} = baton.wait %t{n} : !baton.ticket<!t>",
+            ],
+        }[step]
+    body = "\n".join(ops)
+    directory.mkdir(exist_ok=True)
+    (directory / "model.mlir").write_text(f"""
+        !t = tensor<{rows}x{_WIDTH}xf32>
+        !w = tensor<{_WIDTH}x{_WIDTH}xf32>
+        func.func @main(%v0: !t, %w: !w {{baton.param = "w"}}) -> !t {{
+          %zero = arith.constant dense<0.0> : !t
+          {body}
+          return %v{len(steps)} : !t
+        }}""")
+    weight = np.random.default_rng(0).standard_normal((_WIDTH, _WIDTH), np.float32)
+    save_file({"w": weight / np.float32(_WIDTH**0.5)}, directory / "weights.safetensors")
+
+
+def _contender(directory: Path, flags: list[str], launcher: list[str]) -> Contender:
+    def measure(runs: int) -> list[float]:
+        command = [*launcher, "baton-run", "model.mlir", "--random-inputs", "--threads=1", *flags]
+        command += ["--weights=weights.safetensors", f"--repeat={runs}", "--report=report.json"]
+        subprocess.run(command, cwd=directory, check=True, stdout=subprocess.DEVNULL)
+        return list(json.loads((directory / "report.json").read_text())["run_seconds"])
+
+    return measure
+
+
+def _race_link(title: str, directory: Path, flags: list[str], rounds: int) -> None:
+    """No overlap is needed on an unlimited link, so that run is the compute alone."""
+    contenders = {
+        "default": _contender(directory, flags, _over_link(True)),
+        "--no-overlap": _contender(directory, [*flags, "--no-overlap"], _over_link(True)),
+        "unlimited link": _contender(directory, flags, _over_link(False)),
+    }
+    medians = race(title, contenders, rounds=rounds, runs=2)
+    shares = []
+    for default, serial, compute in zip(*medians.values(), strict=True):
+        shares.append((serial - default) / min(compute, serial - compute))
+    low, high = min(shares), max(shares)
+    print(f"- Hidden: **{statistics.median(shares):.0%}** ({low:.0%} to {high:.0%})", flush=True)
+
+
+def _race_yields(directory: Path, rounds: int) -> None:
+    _write_model(directory, 16, ["product", "yield"] * 8)
+    flags = ["--microbatches=4"]
+    contenders = {
+        "chain of 2": _contender(directory, flags, []),
+        "no chain": _contender(directory, [*flags, "--chain=1"], []),
+    }
+    medians = race("Static yields", contenders, rounds=rounds, runs=30)
+    print_speedup(medians, "chain of 2", "no chain")
+    lines = [subprocess.check_output(["baton-yields"]).split() for _ in range(rounds)]
+    fiber, thread = (1e9 * statistics.median(map(float, c)) for c in zip(*lines, strict=True))
+    print(f"- A fiber yield: {fiber:.0f} ns; a hand-off between threads: {thread:.0f} ns")
+
+
+def run(directory: Path, rounds: int) -> None:
+    _write_model(directory / "sends", 8192, ["product", "cut", "product"])
+    _race_link("Pipeline sends", directory / "sends", ["--microbatches=64"], rounds)
+    _write_model(directory / "sums", 1024, ["product", "product", "all_reduce"] * 8)
+    _race_link("Collectives", directory / "sums", ["--microbatches=8", "--width=2"], rounds)
+
+    for name, steps, mesh in (
+        ("sends", ["tanh", "cut", "tanh"], "--stages=2"),
+        ("collectives", ["tanh", "all_reduce"] * 4, "--width=2"),
+    ):
+        _write_model(directory / "small", 4, steps)
+        for transport, launcher in (("threads", []), ("MPI", MPIRUN)):
+            flags = ["--microbatches=4", mesh]
+            contenders = {
+                "default": _contender(directory / "small", flags, launcher),
+                "--no-overlap": _contender(directory / "small", [*flags, "--no-overlap"], launcher),
+            }
+            medians = race(f"Small {name} on {transport}", contenders, rounds=rounds, runs=2000)
+            print_speedup(medians, "default", "--no-overlap")
+    _race_yields(directory / "yields", rounds)

@@ -1,0 +1,40 @@
+// What the dialect's asynchronous ops have in common.
+
+#include "baton/Dialect/Transfers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+std::optional<Collective> Collective::of(Operation *op) {
+  return TypeSwitch<Operation *, std::optional<Collective>>(op)
+      .Case(
+          [](AllReduceOp op) { return Collective{op.getReduction(), {}, {}}; })
+      .Case([](AllGatherOp op) { return Collective{{}, {}, op.getDim()}; })
+      .Case([](ReduceScatterOp op) {
+        return Collective{op.getReduction(), op.getDim(), {}};
+      })
+      .Case([](AllToAllOp op) {
+        return Collective{{}, op.getSplit(), op.getConcat()};
+      })
+      .Case([](CollectiveBufferOp op) {
+        return Collective{op.getReduction(), op.getSplit(), op.getConcat()};
+      })
+      .Default(std::nullopt);
+}
+
+bool baton::isMessage(Operation *op) {
+  return isa<SendOp, SendBufferOp, RecvOp>(op);
+}
+
+bool baton::isPost(Operation *op) {
+  return isMessage(op) || Collective::of(op);
+}
+
+bool baton::isTurn(Operation *op) { return isa<YieldOp, RegroupOp>(op); }
+
+bool baton::containsAny(Operation *op, function_ref<bool(Operation *)> test) {
+  return op
+      ->walk([&](Operation *inner) { return WalkResult(failure(test(inner))); })
+      .wasInterrupted();
+}

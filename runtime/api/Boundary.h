@@ -1,0 +1,35 @@
+// What every function of the C interface needs.
+
+#ifndef BATON_RUNTIME_API_BOUNDARY_H
+#define BATON_RUNTIME_API_BOUNDARY_H
+
+#include "baton/runtime/error.h"
+#include "core/Error.h"
+
+#include <filesystem>
+
+namespace baton {
+
+/// No exception may reach C.
+BatonError guard(auto body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (const std::exception &error) {
+    return batonErrorCreate(error.what());
+  } catch (...) {
+    return batonErrorCreate("an unknown exception was thrown");
+  }
+}
+
+inline void require(bool holds, const char *complaint) {
+  if (!holds)
+    throw Error(Status::WrongUsage, complaint);
+}
+
+/// From a plugin that lies beside this library.
+void *loadEntry(std::string_view plugin, const char *symbol);
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_API_BOUNDARY_H

@@ -1,0 +1,243 @@
+// The channel of the C interface.
+
+#include "baton/runtime/channel.h"
+#include "api/Boundary.h"
+#include "core/Polling.h"
+#include "core/Tensor.h"
+#include "core/Wire.h"
+#include "host/ThreadTransport.h"
+
+#include <deque>
+#include <list>
+
+using namespace baton;
+
+namespace {
+/// It outlives its channel if a ticket does.
+struct Posted {
+  bool poll();
+  void wait();
+
+  bool sends;
+  void *data;
+  Clock::duration timeout;
+  /// Null once it has ended, well or not.
+  std::unique_ptr<Wire::Flight> flight;
+  std::exception_ptr failure{};
+};
+using SharedPost = std::shared_ptr<Posted>;
+} // namespace
+
+bool Posted::poll() {
+  if (failure)
+    std::rethrow_exception(failure);
+  if (flight && flight->poll())
+    flight.reset();
+  return !flight;
+}
+
+void Posted::wait() {
+  if (!pollUntil(Clock::now() + timeout, [&] { return poll(); }))
+    throw Error(Status::RunFailure, "the ",
+                sends ? "send to the next" : "receive from the previous",
+                " rank is not complete after ",
+                std::chrono::duration<double>(timeout).count(), " s");
+}
+
+struct BatonTicketData {
+  SharedPost post;
+};
+
+struct BatonChannelData {
+  SharedPost post(bool sends, const BatonView *tensor, void *stream);
+
+  Clock::duration timeout;
+  std::unique_ptr<Wire> wire{};
+  std::list<SharedPost> inFlight{};
+  std::deque<SharedPost> queue{};
+};
+
+static Runs findRuns(const BatonView *tensor) {
+  require(tensor && tensor->elementBytes > 0 && tensor->rank <= kMaxRank &&
+              (tensor->sizes || tensor->rank == 0),
+          "a tensor needs the size of an element, and up to 64 sizes");
+  Runs runs;
+  runs.data = static_cast<std::byte *>(tensor->data);
+  runs.bytes = TensorType{{ElementType::Kind::Unsigned, tensor->elementBytes},
+                          Shape(tensor->sizes, tensor->sizes + tensor->rank)}
+                   .getBytes();
+  require(runs.data || runs.bytes == 0,
+          "a tensor that is not empty needs data");
+  runs.runBytes =
+      tensor->strides && runs.bytes > 0 ? tensor->elementBytes : runs.bytes;
+  for (size_t dim = tensor->strides && runs.bytes > 0 ? tensor->rank : 0;
+       dim-- > 0;) {
+    ptrdiff_t stride =
+        tensor->strides[dim] * static_cast<ptrdiff_t>(tensor->elementBytes);
+    if (runs.outer.empty() && stride == static_cast<ptrdiff_t>(runs.runBytes))
+      runs.runBytes *= tensor->sizes[dim];
+    else if (tensor->sizes[dim] > 1)
+      runs.outer.emplace(runs.outer.begin(), tensor->sizes[dim], stride);
+  }
+  return runs;
+}
+
+SharedPost BatonChannelData::post(bool sends, const BatonView *tensor,
+                                  void *stream) {
+  Runs runs = findRuns(tensor);
+  require(sends || runs.outer.empty(),
+          "a receive needs a dense, row-major tensor");
+  // A failure is for whoever waits on that transfer.
+  inFlight.remove_if([](const SharedPost &earlier) {
+    bool ended = false;
+    batonErrorDestroy(guard([&] { ended = earlier->poll(); }));
+    return ended;
+  });
+  return inFlight.emplace_back(std::make_shared<Posted>(
+      Posted{sends, tensor->data, timeout, wire->post(sends, runs, stream)}));
+}
+
+static BatonChannelData &use(BatonChannel channel) {
+  require(channel && channel->wire, "the channel has not been set up; call a "
+                                    "batonChannelSetUp function first");
+  return *channel;
+}
+
+static void requireNew(BatonChannel channel) {
+  require(channel, "there is no channel to set up");
+  require(!channel->wire,
+          "the channel has already been set up; create another");
+}
+
+BatonError batonChannelCreate(double timeoutSeconds, BatonChannel *channel) {
+  return guard([&] {
+    require(channel && timeoutSeconds >= 0 && timeoutSeconds <= 1e9,
+            "batonChannelCreate needs a timeout from 0 to 1e9, and a place for "
+            "the channel");
+    std::chrono::duration<double> timeout(timeoutSeconds == 0 ? 300
+                                                              : timeoutSeconds);
+    *channel = new BatonChannelData{
+        std::chrono::duration_cast<Clock::duration>(timeout)};
+  });
+}
+
+void batonChannelDestroy(BatonChannel channel) {
+  if (!channel)
+    return;
+  batonErrorDestroy(guard([&] {
+    for (const SharedPost &post : channel->inFlight)
+      if (post->sends)
+        post->wait();
+  }));
+  for (const SharedPost &post : channel->inFlight)
+    batonErrorDestroy(guard([&] { post->poll(); }));
+  channel->inFlight.remove_if(
+      [](const SharedPost &post) { return !post->flight; });
+  if (!channel->inFlight.empty())
+    channel->wire->abandon();
+  for (const SharedPost &post : channel->inFlight) {
+    post->failure = std::make_exception_ptr(
+        Error(Status::RunFailure,
+              "the channel was destroyed before the transfer was complete"));
+    post->flight.reset();
+  }
+  delete channel;
+}
+
+BatonError batonChannelSetUpThreads(const BatonChannel *channels, int count) {
+  return guard([&] {
+    require(channels && count >= 1,
+            "batonChannelSetUpThreads needs at least one channel");
+    std::for_each_n(channels, count, requireNew);
+    std::vector<std::unique_ptr<Transport>> transports =
+        makeThreadTransports(count);
+    for (int rank = 0; rank < count; ++rank)
+      channels[rank]->wire = makeHostWire(std::move(transports[rank]));
+  });
+}
+
+BatonError batonChannelSetUpMpi(BatonChannel channel,
+                                const void *communicator) {
+  return guard([&] {
+    requireNew(channel);
+    require(communicator,
+            "batonChannelSetUpMpi needs the address of an MPI_Comm");
+    channel->wire = makeHostWire(std::unique_ptr<Transport>(
+        reinterpret_cast<decltype(&batonAdoptMpiCommunicator)>(
+            loadEntry("mpi", "batonAdoptMpiCommunicator"))(communicator)));
+  });
+}
+
+BatonError batonChannelSetUpNccl(BatonChannel channel, void *communicator) {
+  return guard([&] {
+    requireNew(channel);
+    require(communicator, "batonChannelSetUpNccl needs an ncclComm_t");
+    channel->wire.reset(reinterpret_cast<decltype(&batonCreateNcclWire)>(
+        loadEntry("nccl", "batonCreateNcclWire"))(communicator,
+                                                  channel->timeout));
+  });
+}
+
+static BatonError postWithTicket(BatonChannel channel, bool sends,
+                                 const BatonView *tensor, void *stream,
+                                 BatonTicket *ticket) {
+  return guard([&] {
+    SharedPost post = use(channel).post(sends, tensor, stream);
+    if (ticket)
+      *ticket = new BatonTicketData{std::move(post)};
+  });
+}
+
+BatonError batonChannelSend(BatonChannel channel, const BatonView *tensor,
+                            void *stream, BatonTicket *ticket) {
+  return postWithTicket(channel, /*sends=*/true, tensor, stream, ticket);
+}
+
+BatonError batonChannelReceiveAsync(BatonChannel channel,
+                                    const BatonView *tensor, void *stream,
+                                    BatonTicket *ticket) {
+  return postWithTicket(channel, /*sends=*/false, tensor, stream, ticket);
+}
+
+BatonError batonChannelReceive(BatonChannel channel, const BatonView *tensor,
+                               void *stream) {
+  return guard(
+      [&] { use(channel).post(/*sends=*/false, tensor, stream)->wait(); });
+}
+
+BatonError batonChannelPrefetch(BatonChannel channel, const BatonView *tensor,
+                                void *stream) {
+  return guard([&] {
+    SharedPost post = use(channel).post(/*sends=*/false, tensor, stream);
+    channel->queue.push_back(std::move(post));
+  });
+}
+
+BatonError batonChannelTake(BatonChannel channel, void **data) {
+  return guard([&] {
+    std::deque<SharedPost> &queue = use(channel).queue;
+    require(!queue.empty(),
+            "the channel's queue is empty; prefetch before you take");
+    queue.front()->wait();
+    if (data)
+      *data = queue.front()->data;
+    queue.pop_front();
+  });
+}
+
+BatonError batonTicketWait(BatonTicket ticket) {
+  return guard([&] {
+    require(ticket, "there is no ticket to wait for");
+    ticket->post->wait();
+  });
+}
+
+BatonError batonTicketPoll(BatonTicket ticket, int *isComplete) {
+  return guard([&] {
+    require(ticket && isComplete,
+            "batonTicketPoll needs a ticket, and a place for the answer");
+    *isComplete = ticket->post->poll();
+  });
+}
+
+void batonTicketDestroy(BatonTicket ticket) { delete ticket; }

@@ -1,0 +1,156 @@
+// One micro-batch's rows of a stage's arguments and results.
+
+#include "core/Microbatch.h"
+#include "core/Error.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+using namespace baton;
+
+Tensor baton::borrow(TensorType type, const Buffer &buffer) {
+  return {std::move(type), {std::shared_ptr<void>(), buffer.get()}};
+}
+
+static size_t getRowBytes(const Tensor &whole, const Shape &sizes) {
+  return TensorType{whole.type.element, sizes}.getBytes();
+}
+
+Microbatch::Microbatch(RankServices &rank, Bindings &bindings, size_t member)
+    : rank(rank), bindings(bindings), frame(rank, member),
+      arguments(bindings.arguments.size()), results(bindings.results.size()),
+      tensors(arguments.size()) {}
+
+void Microbatch::start(int64_t index, int64_t count) {
+  // The first micro-batches take the remainder, so buffers never have to grow.
+  int64_t rows = bindings.batch / count;
+  int64_t extra = bindings.batch % count;
+  frame.start(index, index * rows + std::min(index, extra),
+              rows + (index < extra), bindings.inputSizes.data());
+  for (size_t i = 0; i < arguments.size() && rank.accelerator; ++i) {
+    const Manifest::Port &port = bindings.stage.arguments[i];
+    const Tensor &whole = bindings.arguments[i].whole;
+    if (!port.batch)
+      continue;
+    std::byte *data = getRows(port, whole, arguments[i]);
+    copyRows(port, whole, arguments[i]);
+    frame.getResidence().uploadInput(
+        i, data, getRowBytes(whole, arguments[i].sizes), index);
+  }
+}
+
+void Microbatch::bind() {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Manifest::Port &port = bindings.stage.arguments[i];
+    const Tensor &whole = bindings.arguments[i].whole;
+    tensors[i] = bindings.arguments[i].view;
+    if (!port.batch)
+      continue;
+    tensors[i].data = getRows(port, whole, arguments[i]);
+    tensors[i].sizes = arguments[i].sizes.data();
+    if (rank.accelerator)
+      tensors[i].data = frame.getResidence().useInput(i);
+    else
+      copyRows(port, whole, arguments[i]);
+  }
+  frame.bind(tensors.data(), [this](size_t index, const int64_t *sizes) {
+    return placeResult(index, sizes);
+  });
+}
+
+void Microbatch::collect() {
+  if (rank.accelerator) {
+    frame.getResidence().downloadOutputs(frame.getMicrobatch());
+    if (std::ranges::any_of(
+            results, [](const Rows &rows) { return rows.gathered != nullptr; }))
+      frame.getResidence().awaitOutputs();
+  }
+  for (size_t i = 0; i < results.size(); ++i)
+    copyRows(bindings.stage.results[i], bindings.results[i].whole, results[i]);
+}
+
+namespace {
+/// A tensor as `runs` x the batch x `rowBytes`.
+struct RowLayout {
+  RowLayout(const TensorType &type, Manifest::BatchAxis axis, int64_t batch)
+      : runs(axis.outer) {
+    for (size_t dim = 0; dim < axis.dim; ++dim)
+      runs *= type.shape[dim];
+    rowBytes = runs * batch == 0 ? 0 : type.getBytes() / (runs * batch);
+  }
+
+  size_t runs;
+  size_t rowBytes;
+};
+} // namespace
+
+std::byte *Microbatch::getRows(const Manifest::Port &port, const Tensor &whole,
+                               Rows &rows) {
+  rows.sizes = whole.type.shape;
+  if (!port.batch || bindings.batch == 0)
+    return whole.data.get();
+  int64_t &size = rows.sizes[port.batch->dim];
+  size = size / bindings.batch * frame.getRows();
+  RowLayout layout(whole.type, *port.batch, bindings.batch);
+  if (layout.runs == 1)
+    return whole.data.get() + frame.getFirstRow() * layout.rowBytes;
+  rank.getHostPool().reserve(rows.gathered,
+                             layout.runs * frame.getRows() * layout.rowBytes);
+  return rows.gathered.get();
+}
+
+/// Gathers an input's rows, or scatters an output's, where they lie apart.
+void Microbatch::copyRows(const Manifest::Port &port, const Tensor &whole,
+                          Rows &rows) {
+  if (!port.batch)
+    return;
+  RowLayout layout(whole.type, *port.batch, bindings.batch);
+  size_t bytes = frame.getRows() * layout.rowBytes;
+  if (layout.runs == 1 || bytes == 0 || rank.rehearsing)
+    return;
+  Clock::time_point begin = Clock::now();
+  for (size_t run = 0; run < layout.runs; ++run) {
+    std::byte *part = rows.gathered.get() + run * bytes;
+    std::byte *place =
+        whole.data.get() +
+        (run * bindings.batch + frame.getFirstRow()) * layout.rowBytes;
+    if (port.source == Manifest::Port::Source::Input)
+      std::memcpy(part, place, bytes);
+    else
+      std::memcpy(place, part, bytes);
+  }
+  if (rank.trace)
+    rank.trace->add(
+        {Trace::Category::Copy, frame.getMicrobatch(), begin, Clock::now()});
+}
+
+std::byte *Microbatch::placeResult(size_t index, const int64_t *sizes) {
+  const Manifest::Port &port = bindings.stage.results.at(index);
+  Bindings::Binding &binding = bindings.results[index];
+  TensorType type{rank.manifest.outputs[port.index].element,
+                  Shape(sizes, sizes + port.type.shape.size())};
+  bool joins = true;
+  if (port.batch && bindings.batch > 0) {
+    int64_t &size = type.shape[port.batch->dim];
+    joins = size % frame.getRows() == 0;
+    size = size / frame.getRows() * bindings.batch;
+  }
+  bool isFirst = !std::exchange(binding.isPlaced, true);
+  if (isFirst) {
+    rank.getHostPool().reserve(binding.storage, type.getBytes());
+    binding.whole = borrow(type, binding.storage);
+  }
+  if (!joins || type != binding.whole.type)
+    throw Error(Status::RunFailure, "the shape of output ", port.index,
+                " depends on the data of micro-batch ", frame.getMicrobatch(),
+                ", so the parts cannot be joined; use one micro-batch");
+  std::byte *data = getRows(port, binding.whole, results[index]);
+  size_t bytes = getRowBytes(binding.whole, results[index].sizes);
+  // Every micro-batch computes a result without the batch, and in a chain they
+  // would do so in each other's way.
+  if (!port.batch && !isFirst)
+    return frame.acquire(bytes);
+  return rank.accelerator ? frame.getResidence().placeOutput(data, bytes)
+                          : data;
+}
