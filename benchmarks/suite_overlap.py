@@ -71,11 +71,8 @@ def _race_link(title: str, directory: Path, flags: list[str], rounds: int) -> No
         "unlimited link": _contender(directory, flags, _over_link(False)),
     }
     medians = race(title, contenders, rounds=rounds, runs=2)
-    shares = []
-    for default, serial, compute in zip(*medians.values(), strict=True):
-        shares.append((serial - default) / min(compute, serial - compute))
-    low, high = min(shares), max(shares)
-    print(f"- Hidden: **{statistics.median(shares):.0%}** ({low:.0%} to {high:.0%})", flush=True)
+    default, serial, compute = map(statistics.median, medians.values())
+    print(f"- Hidden: **{(serial - default) / min(compute, serial - compute):.0%}**", flush=True)
 
 
 def _race_yields(directory: Path, rounds: int) -> None:

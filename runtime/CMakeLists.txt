@@ -53,6 +53,7 @@ add_library(BatonRuntime STATIC
   core/Trace.cpp
   core/Wire.cpp
   host/HostDevice.cpp
+  host/RankThreads.cpp
   host/ThreadPool.cpp
   host/ThreadTransport.cpp)
 target_include_directories(BatonRuntime PUBLIC .)
@@ -61,7 +62,8 @@ target_link_libraries(BatonRuntime PUBLIC
   Baton::ABI Threads::Threads ${CMAKE_DL_LIBS})
 
 # The public interface. It finds the plugins beside itself.
-add_library(baton-runtime SHARED api/Boundary.cpp api/Chain.cpp api/Channel.cpp)
+add_library(baton-runtime SHARED api/Boundary.cpp api/Chain.cpp api/Channel.cpp
+  api/Program.cpp)
 add_library(Baton::Runtime ALIAS baton-runtime)
 set_target_properties(baton-runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(baton-runtime PUBLIC Baton::ABI PRIVATE BatonRuntime)
@@ -74,6 +76,11 @@ if(MPI_C_FOUND)
   target_link_libraries(baton-mpi PRIVATE Baton::ABI MPI::MPI_C Threads::Threads)
 endif()
 
+# For the tools, the compiler among them.
+add_library(BatonInterrupts STATIC support/Interrupts.cpp)
+target_include_directories(BatonInterrupts PUBLIC .)
+target_link_libraries(BatonInterrupts PUBLIC Threads::Threads)
+
 add_executable(baton-run
   tools/baton-run/baton-run.cpp
   tools/baton-run/Compiler.cpp
@@ -82,7 +89,7 @@ add_executable(baton-run
   tools/baton-run/OutputFiles.cpp
   tools/baton-run/Progress.cpp
   tools/baton-run/Results.cpp)
-target_link_libraries(baton-run PRIVATE BatonRuntime)
+target_link_libraries(baton-run PRIVATE BatonInterrupts BatonRuntime)
 target_compile_definitions(baton-run PRIVATE BATON_VERSION="${PROJECT_VERSION}")
 if(TARGET baton-mpi)
   add_dependencies(baton-run baton-mpi)

@@ -4,6 +4,7 @@ baton_library(BatonAnalysis
   Cost.cpp
   Polynomial.cpp
   ScheduleGraph.cpp
+  ScheduleKeys.cpp
   ScheduleTracer.cpp
   ScheduleWaves.cpp
   SymbolicSizes.cpp

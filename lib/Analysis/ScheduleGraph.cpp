@@ -217,7 +217,8 @@ FailureOr<ScheduleGraph> ScheduleGraph::build(ModuleOp module) {
   graph.stages = std::move(*stages);
   if (failed(graph.findPossiblePartners()))
     return failure();
-  Tracer(graph).traceStages();
+  if (failed(Tracer(graph).traceStages(module)))
+    return failure();
   if (graph.undecided) {
     graph.events.assign(graph.stages.size(), {});
     graph.messages.clear();

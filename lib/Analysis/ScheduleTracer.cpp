@@ -2,6 +2,7 @@
 
 #include "ScheduleTracer.h"
 #include "baton/Dialect/Transfers.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -10,17 +11,26 @@ using namespace mlir;
 using namespace mlir::baton;
 
 /// Keeps an endless or enormous loop from stalling the compile.
-constexpr int64_t kMaxSteps = 4'000'000;
+constexpr int64_t kMaxSteps = 32'000'000;
 
-void ScheduleGraph::Tracer::traceStages() {
-  graph.events.resize(graph.stages.size());
-  hasMessages = !graph.stages.empty() &&
-                containsAny(graph.stages[0]->getParentOp(), isMessage);
-  for (func::FuncOp function : graph.stages) {
-    if (failed(traceBlock(function.front(), {})))
-      return;
+LogicalResult ScheduleGraph::Tracer::traceStages(ModuleOp module) {
+  hasMessages = containsAny(module, isMessage);
+  // A program that has not been cut can still misuse its keys.
+  SmallVector<func::FuncOp> roots = graph.stages;
+  if (roots.empty() && !hasMessages)
+    for (auto function : module.getOps<func::FuncOp>())
+      if (!function.isExternal() && (getInvolvement(function) & Keys) &&
+          function.symbolKnownUseEmpty(module))
+        roots.push_back(function);
+  graph.events.resize(roots.size());
+  for (func::FuncOp function : roots) {
+    offloaded.clear();
+    if (graph.undecided || failed(traceBlock(function.front(), {})))
+      assumeKeys(function);
     ++stage;
   }
+  graph.events.resize(graph.stages.size());
+  return failure(hasFailed);
 }
 
 LogicalResult ScheduleGraph::Tracer::giveUp(Operation *op) {
@@ -52,6 +62,8 @@ unsigned ScheduleGraph::Tracer::getInvolvement(Operation *op) {
           symbols.lookupNearestSymbolFrom(call, call.getCalleeAttr()));
     if (isTurn(nested))
       found |= Turns;
+    if (isa<OffloadOp, ReloadOp>(nested))
+      found |= Keys;
     // Without any message, every ticket is for something else.
     if (hasMessages && (llvm::any_of(nested->getOperands(), mayBeMessage) ||
                         llvm::any_of(nested->getResults(), mayBeMessage)))
@@ -131,6 +143,7 @@ ScheduleGraph::Tracer::trace(Operation *op) {
     graph.events[stage].push_back({Event::Kind::Wait, op, message});
     return Known();
   }
+  traceKeys(op);
   if (op->getNumResults() == 1 && isa<TicketType>(op->getResultTypes()[0]) &&
       !mayBeMessage(op->getResult(0)))
     return Known{UnitAttr::get(op->getContext())};
@@ -145,14 +158,36 @@ ScheduleGraph::Tracer::trace(Operation *op) {
   if (involvement & Turns)
     events.push_back({Event::Kind::Drift, op});
   // It may still compute a trip count, but need not be understood.
-  if (llvm::none_of(op->getResultTypes(),
-                    [](Type type) { return type.isIntOrIndex(); }))
+  if (!(involvement & Keys) &&
+      (!hasMessages || llvm::none_of(op->getResultTypes(), [](Type type) {
+        return type.isIntOrIndex();
+      })))
     return Known();
   size_t count = events.size();
   FailureOr<Known> results = traceControlFlow(op);
   events.erase(events.begin() + static_cast<ptrdiff_t>(count), events.end());
   graph.undecided = nullptr;
+  if (failed(results))
+    assumeKeys(op);
   return results.value_or(Known());
+}
+
+FailureOr<ScheduleGraph::Tracer::Known>
+ScheduleGraph::Tracer::traceLoop(Block &body, Known state, int64_t begin,
+                                 int64_t end, int64_t step) {
+  Value counter = body.getArgument(0);
+  for (int64_t i = begin; i < end;) {
+    state.insert(state.begin(), counter.use_empty()
+                                    ? nullptr
+                                    : IntegerAttr::get(counter.getType(), i));
+    FailureOr<Known> next = traceBlock(body, state);
+    if (failed(next))
+      return failure();
+    state = std::move(*next);
+    if (llvm::AddOverflow(i, step, i))
+      break;
+  }
+  return state;
 }
 
 FailureOr<ScheduleGraph::Tracer::Known>
@@ -176,18 +211,23 @@ ScheduleGraph::Tracer::traceControlFlow(Operation *op) {
     Block *taken = integer(0) ? branch.thenBlock() : branch.elseBlock();
     return taken ? traceBlock(*taken, {}) : Known();
   }
-  if (auto loop = dyn_cast<scf::ForOp>(op);
-      loop && operands[0] && operands[1] && operands[2] && integer(2) > 0) {
-    FailureOr<Known> state = Known(llvm::drop_begin(operands, 3));
-    for (int64_t i = integer(0); succeeded(state) && i < integer(1);) {
-      state->insert(state->begin(),
-                    IntegerAttr::get(loop.getInductionVar().getType(), i));
-      state = traceBlock(*loop.getBody(), *state);
-      if (llvm::AddOverflow(i, integer(2), i))
-        break;
-    }
-    return state;
+  if (auto choice = dyn_cast<scf::IndexSwitchOp>(op); choice && operands[0]) {
+    const int64_t *found = llvm::find(choice.getCases(), integer(0));
+    return traceBlock(
+        found == choice.getCases().end()
+            ? choice.getDefaultBlock()
+            : choice.getCaseBlock(found - choice.getCases().begin()),
+        {});
   }
+  if (auto loop = dyn_cast<scf::ForOp>(op);
+      loop && operands[0] && operands[1] && operands[2] && integer(2) > 0)
+    return traceLoop(*loop.getBody(), Known(llvm::drop_begin(operands, 3)),
+                     integer(0), integer(1), integer(2));
+  if (auto loop = dyn_cast<affine::AffineForOp>(op);
+      loop && loop.hasConstantBounds())
+    return traceLoop(*loop.getBody(), lookup(loop.getInits()),
+                     loop.getConstantLowerBound(), loop.getConstantUpperBound(),
+                     loop.getStepAsInt());
   if (auto loop = dyn_cast<scf::WhileOp>(op)) {
     for (FailureOr<Known> state = operands; succeeded(state);) {
       state = traceBlock(*loop.getBeforeBody(), *state);

@@ -86,7 +86,7 @@ ThreadPlan::ThreadPlan(linalg::LinalgOp op)
   }
   bool alongRows = contiguous && across == independent.end();
   if (terms < kMinTermsForWarp || outputsVaryWith(op, reductions) ||
-      !(alongRows || points < kPointsToFillGpu))
+      (!alongRows && points >= kPointsToFillGpu))
     return;
   combiners = findCombiners(op);
   if (!combiners.empty())

@@ -146,6 +146,13 @@ LogicalResult AllGatherOp::verify() { return verifyCollective(*this); }
 LogicalResult ReduceScatterOp::verify() { return verifyCollective(*this); }
 LogicalResult AllToAllOp::verify() { return verifyCollective(*this); }
 
+LogicalResult OffloadOp::verify() {
+  if (getKeys().size() == getValues().size())
+    return success();
+  return emitOpError("needs one key for each tensor, but has ")
+         << getKeys().size() << " for " << getValues().size();
+}
+
 LogicalResult GemmOp::verify() {
   ShapedType lhs = getLhs().getType();
   ShapedType rhs = getRhs().getType();

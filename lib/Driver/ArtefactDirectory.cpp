@@ -18,7 +18,7 @@ ArtefactDirectory::ArtefactDirectory(StringRef path, MLIRContext *context)
     destination = real;
 }
 
-ArtefactDirectory::~ArtefactDirectory() {
+void ArtefactDirectory::discard() const {
   if (!scratch.empty())
     (void)fs::remove_directories(scratch);
 }
@@ -48,6 +48,7 @@ LogicalResult ArtefactDirectory::checkDestination() const {
 }
 
 LogicalResult ArtefactDirectory::open() {
+  auto held = ::baton::deferInterrupts();
   if (!scratch.empty())
     return success();
   if (failed(check(
@@ -71,6 +72,7 @@ std::string ArtefactDirectory::getPath(const Twine &file) const {
 LogicalResult
 ArtefactDirectory::write(const Twine &file,
                          function_ref<void(raw_ostream &)> contents) {
+  auto held = ::baton::deferInterrupts();
   std::string path = getPath(file);
   (void)fs::create_directories(llvm::sys::path::parent_path(path));
   std::error_code error;
@@ -85,6 +87,7 @@ ArtefactDirectory::write(const Twine &file,
 }
 
 LogicalResult ArtefactDirectory::commit() {
+  auto held = ::baton::deferInterrupts();
   std::string earlier = (scratch + ".old").str();
   if (fs::exists(destination) &&
       failed(check(fs::rename(destination, earlier))))

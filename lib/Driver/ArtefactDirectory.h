@@ -4,6 +4,7 @@
 #define BATON_LIB_DRIVER_ARTEFACTDIRECTORY_H
 
 #include "mlir/IR/Location.h"
+#include "support/Interrupts.h"
 #include "llvm/ADT/SmallString.h"
 
 namespace mlir::baton {
@@ -19,7 +20,7 @@ public:
   ArtefactDirectory(StringRef destination, MLIRContext *context);
   ArtefactDirectory(const ArtefactDirectory &) = delete;
   ArtefactDirectory &operator=(const ArtefactDirectory &) = delete;
-  ~ArtefactDirectory();
+  ~ArtefactDirectory() { discard(); }
 
   /// Fails if the destination holds anything but an earlier artefact.
   LogicalResult checkDestination() const;
@@ -32,11 +33,13 @@ public:
   LogicalResult commit();
 
 private:
+  void discard() const;
   LogicalResult check(std::error_code error) const;
 
   SmallString<128> destination;
   SmallString<128> scratch;
   Location loc;
+  ::baton::Cleanup cleanup{[this] { discard(); }};
 };
 
 } // namespace mlir::baton

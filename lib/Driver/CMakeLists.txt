@@ -8,7 +8,7 @@ baton_library(BatonDriver
   Ptx.cpp
   ReadSource.cpp
   Terminal.cpp
-  DEPENDS BatonCodegen BatonConversion)
+  DEPENDS BatonCodegen BatonConversion BatonInterrupts)
 
 set_source_files_properties(NativeCode.cpp PROPERTIES
   COMPILE_DEFINITIONS BATON_DEFAULT_CC="${CMAKE_C_COMPILER}")

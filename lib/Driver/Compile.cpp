@@ -212,6 +212,7 @@ LogicalResult Compilation::run(StringRef report) {
                                     .add(options.microbatches)
                                     .add(getDeviceName())
                                     .finish());
+  std::optional<::baton::Cleanup> unlock(std::in_place, [&] { lock.reset(); });
   if (failed(runPasses(*program, "shared", {}, [&](OpPassManager &pm) {
         addNormalization(pm);
         addScheduling(pm, options);
@@ -222,6 +223,7 @@ LogicalResult Compilation::run(StringRef report) {
       return failure();
   if (failed(writeVariant({})))
     return failure();
+  unlock.reset();
   lock.reset();
 
   if (!weights->empty() &&
@@ -234,10 +236,10 @@ LogicalResult Compilation::run(StringRef report) {
   return directory.commit();
 }
 
-LogicalResult baton::compileFile(StringRef source, StringRef artefact,
-                                 StringRef report,
-                                 const CompileOptions &options,
-                                 PassCache &cache) {
+LogicalResult mlir::baton::compileFile(StringRef source, StringRef artefact,
+                                       StringRef report,
+                                       const CompileOptions &options,
+                                       PassCache &cache) {
   LogicalResult result =
       Compilation(source, artefact, options, cache).run(report);
   showProgress("");

@@ -6,6 +6,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "support/Interrupts.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -35,7 +36,7 @@ static void setAttributes(llvm::Module &module, const HostTarget &target) {
   }
 }
 
-void baton::optimise(llvm::Module &module, llvm::TargetMachine &machine) {
+void mlir::baton::optimise(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::PipelineTuningOptions tuning;
   // On a CPU, unrolling a short inner loop would keep it from being vectorised.
   tuning.LoopUnrolling = machine.getTargetTriple().isNVPTX();
@@ -115,8 +116,9 @@ static FailureOr<std::string> link(ArrayRef<std::string> objects,
   return (*bytes)->getBuffer().str();
 }
 
-FailureOr<std::string> baton::emitLibrary(ModuleOp module, StringRef cpu,
-                                          StringRef folder, PassCache &cache) {
+FailureOr<std::string> mlir::baton::emitLibrary(ModuleOp module, StringRef cpu,
+                                                StringRef folder,
+                                                PassCache &cache) {
   Location loc = module.getLoc();
   FailureOr<HostTarget> target = HostTarget::get(cpu, loc);
   if (failed(target))
@@ -147,6 +149,8 @@ FailureOr<std::string> baton::emitLibrary(ModuleOp module, StringRef cpu,
     if (failed(failableParallelForEachN(module.getContext(), 0, units.size(),
                                         compile)))
       return failure();
+    // So that the linker is never left behind.
+    auto held = ::baton::deferInterrupts();
     (void)llvm::sys::fs::create_directory(folder);
     FailureOr<std::string> library = link(objects, folder, loc);
     (void)llvm::sys::fs::remove_directories(folder);

@@ -70,7 +70,7 @@ private:
 
   static inline bool isStale = false;
   static inline std::mutex mutex;
-  static inline std::pair<uint64_t, uint64_t> loadsAndUnloads;
+  static inline uint64_t loadsAndUnloads = 0;
   std::scoped_lock<std::mutex> lock{mutex};
 };
 } // namespace
@@ -173,7 +173,7 @@ Process::Process() {
   dl_iterate_phdr(
       [](dl_phdr_info *info, size_t, void *isFirst) {
         if (std::exchange(*static_cast<bool *>(isFirst), false)) {
-          std::pair<uint64_t, uint64_t> now(info->dlpi_adds, info->dlpi_subs);
+          uint64_t now = info->dlpi_adds + info->dlpi_subs;
           if (std::exchange(loadsAndUnloads, now) == now)
             return 1;
           binaries.clear();

@@ -16,5 +16,6 @@ baton_library(BatonTransforms
   Specialize.cpp
   SplitBatch.cpp
   Utils.cpp
+  VerifyBuffers.cpp
   VerifySchedule.cpp
   DEPENDS BatonAnalysis BatonPassCache)

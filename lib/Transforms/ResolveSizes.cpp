@@ -2,6 +2,7 @@
 
 #include "baton/Analysis/ScheduleGraph.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -245,15 +246,22 @@ static LogicalResult checkTransfers(ModuleOp module, const ScheduleGraph &graph,
                                : graph.getPartners()) {
     OpBuilder builder(send);
     Location loc = send->getLoc();
-    for (auto [sent, expected] : llvm::zip(sizes.getSizes(send->getOperand(0)),
-                                           sizes.getSizes(recv->getResult(0))))
-      if (sent != expected && sizes.followsFromInputs(expected))
-        cf::AssertOp::create(
-            builder, loc,
-            arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq,
-                                  sizes.materialize(builder, loc, sent),
-                                  sizes.materialize(builder, loc, expected)),
-            "this tensor does not have the shape that its receive expects");
+    for (auto [sent, expected] :
+         llvm::zip(sizes.getSizes(send->getOperand(0)),
+                   sizes.getSizes(recv->getResult(0)))) {
+      if (sent == expected || !sizes.followsFromInputs(expected))
+        continue;
+      std::string message =
+          "this tensor does not have the shape that its receive expects";
+      if (std::optional<int64_t> size = expected.asConstant())
+        message += ", with a size of " + std::to_string(*size);
+      cf::AssertOp::create(
+          builder, loc,
+          arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq,
+                                sizes.materialize(builder, loc, sent),
+                                sizes.materialize(builder, loc, expected)),
+          message);
+    }
   }
   return success();
 }
@@ -327,6 +335,15 @@ struct ResolveSizesPass : baton::impl::ResolveSizesPassBase<ResolveSizesPass> {
   LogicalResult resolve(ModuleOp module) {
     FailureOr<ScheduleGraph> graph = ScheduleGraph::build(module);
     if (failed(graph))
+      return failure();
+    // Only now, so that a wrong use of a key is named as that.
+    if (containsAny(module, [](Operation *op) {
+          return isa<OffloadOp, ReloadOp>(op) &&
+                 failed(emitError(op->getLoc())
+                        << "'" << op->getName()
+                        << "' can be verified, but not compiled; pass the "
+                           "tensor as a value");
+        }))
       return failure();
     // No op is erased until the end, so the graph stays valid.
     std::optional<SymbolicSizes> sizes;

@@ -1,5 +1,6 @@
 // Reports what the schedule graph finds wrong, or cannot decide.
 
+#include "VerifyBuffers.h"
 #include "baton/Analysis/Uniformity.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Transforms/Passes.h"
@@ -40,6 +41,9 @@ struct VerifySchedulePass : impl::VerifySchedulePassBase<VerifySchedulePass> {
     FailureOr<ScheduleGraph> graph = ScheduleGraph::build(getOperation());
     if (failed(graph) || failed(checkCollectives(getOperation(), *graph)))
       return signalPassFailure();
+    for (func::FuncOp stage : graph->getStages())
+      if (failed(verifyTransferBuffers(stage)))
+        return signalPassFailure();
     if (Operation *op = graph->getUndecidedOp(); op && warn)
       emitWarning(op->getLoc(),
                   "cannot tell at compile time which transfers this makes, so "

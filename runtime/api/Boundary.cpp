@@ -34,6 +34,12 @@ void batonErrorDestroy(BatonError error) {
     delete error;
 }
 
+Clock::duration baton::toTimeout(double seconds) {
+  require(seconds >= 0 && seconds <= 1e9, "a timeout is from 0 to 1e9 seconds");
+  return std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double>(seconds == 0 ? 300 : seconds));
+}
+
 void *baton::loadEntry(std::string_view plugin, const char *symbol) {
   Dl_info self{};
   dladdr(reinterpret_cast<void *>(&getOutOfMemory), &self);

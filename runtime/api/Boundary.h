@@ -6,7 +6,7 @@
 #include "baton/runtime/error.h"
 #include "core/Error.h"
 
-#include <filesystem>
+#include <chrono>
 
 namespace baton {
 
@@ -26,6 +26,9 @@ inline void require(bool holds, const char *complaint) {
   if (!holds)
     throw Error(Status::WrongUsage, complaint);
 }
+
+/// 0 stands for the default.
+std::chrono::steady_clock::duration toTimeout(double seconds);
 
 /// From a plugin that lies beside this library.
 void *loadEntry(std::string_view plugin, const char *symbol);

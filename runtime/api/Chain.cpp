@@ -6,6 +6,7 @@
 #include "core/Ring.h"
 
 #include <cstring>
+#include <memory>
 #include <utility>
 
 using namespace baton;

@@ -111,13 +111,8 @@ static void requireNew(BatonChannel channel) {
 
 BatonError batonChannelCreate(double timeoutSeconds, BatonChannel *channel) {
   return guard([&] {
-    require(channel && timeoutSeconds >= 0 && timeoutSeconds <= 1e9,
-            "batonChannelCreate needs a timeout from 0 to 1e9, and a place for "
-            "the channel");
-    std::chrono::duration<double> timeout(timeoutSeconds == 0 ? 300
-                                                              : timeoutSeconds);
-    *channel = new BatonChannelData{
-        std::chrono::duration_cast<Clock::duration>(timeout)};
+    require(channel, "batonChannelCreate needs a place for the channel");
+    *channel = new BatonChannelData{toTimeout(timeoutSeconds)};
   });
 }
 

@@ -3,6 +3,7 @@
 #include "core/Frame.h"
 #include "core/Error.h"
 
+#include <algorithm>
 #include <utility>
 
 using namespace baton;
@@ -106,8 +107,19 @@ void Frame::checkStatus(int32_t status) const {
   if (status == BATON_CODE_OK)
     return;
   const Manifest::Site &site = rank.manifest.sites.at(status - 1);
+  // Every `?` follows from these, so they show which sizes disagree.
+  std::string shapes;
+  for (size_t i = 0; inputSizes && i < rank.manifest.inputs.size(); ++i) {
+    TensorType type = rank.manifest.inputs[i];
+    if (std::ranges::count(type.shape, kDynamic) == 0)
+      continue;
+    std::copy_n(inputSizes[i], type.shape.size(), type.shape.begin());
+    shapes += concat(shapes.empty() ? "; " : ", ", "input ", i, " is a ",
+                     type.getName());
+  }
   throw Error(Status::RunFailure, site.location, ": ", site.text, " (rank ",
-              rank.transport.getRank(), ", micro-batch ", microbatch, ")");
+              rank.transport.getRank(), ", micro-batch ", microbatch, ")",
+              shapes);
 }
 
 void Frame::drain() {
@@ -309,10 +321,16 @@ void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
                 std::chrono::duration<double>(rank.timeout).count(),
                 " s for its ", describe(),
                 "; if that rank is only slow, raise --timeout");
+  if (!ticket.transfer.matched && ticket.exchange)
+    throw Error(Status::RunFailure, ticket.span.site->location, ": rank ",
+                rank.transport.getRank(), "'s ", describe(), " has blocks of ",
+                ticket.exchange->blockBytes,
+                " bytes, and theirs have another size");
   if (!ticket.transfer.matched)
     throw Error(Status::RunFailure, ticket.span.site->location, ": rank ",
                 rank.transport.getRank(), "'s ", describe(), " is for ",
-                ticket.span.bytes, " bytes, but the message has another size");
+                ticket.span.bytes, " bytes, but the message has ",
+                ticket.transfer.sentBytes);
   ticket.redeemed = true;
   freeScratch();
   if (!rank.trace)

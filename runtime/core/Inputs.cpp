@@ -61,18 +61,26 @@ std::vector<Tensor> baton::shardInputs(const Manifest &manifest,
   return inputs;
 }
 
+std::vector<Tensor>
+baton::conformInputs(const Manifest &manifest, std::vector<Tensor> inputs,
+                     const std::vector<std::string> &origins) {
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] =
+        conform(inputs[i],
+                getWholeType(manifest.inputs.at(i), manifest.inputShards.at(i),
+                             manifest.width),
+                concat(origins[i], ": input ", i));
+  checkAgreement(manifest, inputs, origins);
+  return inputs;
+}
+
 std::vector<Tensor> baton::readInputs(const Manifest &manifest,
                                       const std::vector<std::string> &paths) {
   std::vector<Tensor> inputs;
   inputs.reserve(paths.size());
   for (const std::string &path : paths)
-    inputs.push_back(conform(
-        readNpy(path),
-        getWholeType(manifest.inputs.at(inputs.size()),
-                     manifest.inputShards.at(inputs.size()), manifest.width),
-        concat(path, ": input ", inputs.size())));
-  checkAgreement(manifest, inputs, paths);
-  return inputs;
+    inputs.push_back(readNpy(path));
+  return conformInputs(manifest, std::move(inputs), paths);
 }
 
 std::vector<Tensor> baton::makeRandomInputs(const Manifest &manifest,

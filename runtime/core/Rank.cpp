@@ -63,6 +63,9 @@ void Rank::expose(Binding &binding) {
 Tensor Rank::loadWeight(const Manifest::Port &port) {
   int width = services.manifest.width;
   if (port.source == Source::Param) {
+    if (!params)
+      throw Error(Status::InvalidInput, "the program's weights, such as '",
+                  port.name, "', are missing");
     Tensor whole =
         params->get(port.name, getWholeType(port.type, port.shard, width));
     if (port.shard && whole.type.shape[*port.shard] % width != 0)

@@ -29,6 +29,8 @@ struct Transfer {
   /// Set by the transport before `complete`. A receive whose send has another
   /// size is complete but not `matched`.
   bool matched = true;
+  /// What was sent to such a receive.
+  size_t sentBytes = 0;
   Clock::time_point completedAt;
   std::atomic<bool> complete = false;
 };
@@ -55,6 +57,9 @@ public:
   /// Returns false if the deadline comes first. Throws PeerFailed if the
   /// transport has been aborted.
   virtual bool wait(Transfer &transfer, Clock::time_point deadline) = 0;
+  /// From now on, a wait throws if its peer gives no sign of life for `limit`,
+  /// however far off its deadline is. Threads cannot stop one at a time.
+  virtual void watchPeers([[maybe_unused]] Clock::duration limit) {}
   /// Lets go of this rank's transfers, and ends the run on every rank.
   virtual void abort() noexcept = 0;
 };

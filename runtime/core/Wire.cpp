@@ -61,8 +61,8 @@ private:
         return false;
       if (!transfer.matched)
         throw Error(Status::RunFailure, "the receive from rank ", transfer.peer,
-                    " is for ", transfer.bytes,
-                    " bytes, but the message has another size");
+                    " is for ", transfer.bytes, " bytes, but the message has ",
+                    transfer.sentBytes);
       return true;
     }
 

@@ -63,6 +63,7 @@ public:
         return;
       transfer->matched =
           end.sends || message->source.bytes == message->destination.bytes;
+      transfer->sentBytes = message->source.bytes;
       transfer->completedAt = message->copied->getTime();
       transfer->complete = true;
     }

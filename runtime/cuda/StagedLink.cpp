@@ -35,6 +35,7 @@ public:
         end.device.computeAfter(end.device.upload(
             transfer->data, copy.data(), copy.size(), transfer->microbatch));
       transfer->matched = onHost.matched;
+      transfer->sentBytes = onHost.sentBytes;
       transfer->completedAt = onHost.completedAt;
       transfer->complete = true;
     }

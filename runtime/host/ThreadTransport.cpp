@@ -108,6 +108,7 @@ private:
     edge.sends.pop_front();
     edge.receives.pop_front();
     destination.matched = source.bytes == destination.bytes;
+    destination.sentBytes = source.bytes;
     if (destination.matched && source.bytes > 0)
       std::memcpy(destination.data, source.data, source.bytes);
     source.completedAt = destination.completedAt = Clock::now();

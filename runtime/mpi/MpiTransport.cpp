@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <list>
+#include <map>
 #include <mpi.h>
 #include <mutex>
 #include <thread>
@@ -20,6 +21,12 @@ using namespace std::chrono_literals;
 /// MPI moves nothing unless it is called, so a thread calls it this often while
 /// the rank computes.
 constexpr auto kProgressInterval = 500us;
+
+/// A rank that has waited so long asks its peer for a sign of life, and an idle
+/// one looks so often for such a question.
+constexpr auto kPingInterval = 200ms;
+/// Past the channels' tags.
+constexpr int kPingTag = 100;
 
 /// MPI's counts are ints, so a large message goes in chunks.
 static size_t getChunkBytes() {
@@ -70,6 +77,9 @@ public:
       progressThread.join();
     if (aborted && ownsMpi)
       MPI_Abort(MPI_COMM_WORLD, static_cast<int>(Status::RunFailure));
+    for (auto &[peer, question] : pings)
+      if (question.first != MPI_REQUEST_NULL)
+        MPI_Request_free(&question.first);
     int finalised = 0;
     MPI_Finalized(&finalised);
     if (!finalised)
@@ -92,12 +102,19 @@ public:
   }
 
   bool wait(Transfer &transfer, Clock::time_point deadline) override {
+    Clock::time_point nextPing = Clock::now() + kPingInterval;
     return pollUntil(deadline, [&] {
       if (!transfer.complete)
         poll();
+      if (!transfer.complete && silenceLimit && Clock::now() > nextPing) {
+        ping(transfer.peer);
+        nextPing = Clock::now() + kPingInterval;
+      }
       return transfer.complete.load();
     });
   }
+
+  void watchPeers(Clock::duration limit) override { silenceLimit = limit; }
 
   void abort() noexcept override {
     std::scoped_lock lock(mutex);
@@ -114,6 +131,37 @@ private:
     /// Takes the chunks of a message that has another size.
     std::list<std::vector<std::byte>> discarded{};
   };
+
+  /// A synchronous send is complete once the peer's progress thread has run.
+  void ping(int peer) {
+    std::scoped_lock lock(mutex);
+    auto &[request, sent] =
+        pings.try_emplace(peer, MPI_REQUEST_NULL, Clock::now()).first->second;
+    int answered = 0;
+    MPI_Test(&request, &answered, MPI_STATUS_IGNORE);
+    if (answered) {
+      MPI_Issend(nullptr, 0, MPI_BYTE, peer, kPingTag, communicator, &request);
+      sent = Clock::now();
+    } else if (Clock::now() - sent > *silenceLimit + 2 * kPingInterval) {
+      aborted = true;
+      failure =
+          concat("rank ", rank, " has had no sign of life from rank ", peer,
+                 " for ", std::chrono::duration<double>(*silenceLimit).count(),
+                 " s; it is frozen, or the link to it is cut");
+      throwIfAborted();
+    }
+  }
+
+  void answerPings() {
+    for (int found = 1; found;) {
+      MPI_Message message = MPI_MESSAGE_NULL;
+      if (MPI_Improbe(MPI_ANY_SOURCE, kPingTag, communicator, &found, &message,
+                      MPI_STATUS_IGNORE) != MPI_SUCCESS)
+        return;
+      if (found)
+        MPI_Mrecv(nullptr, 0, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+    }
+  }
 
   void join(MPI_Comm ranks, bool mayUseThread) {
     MPI_Comm_dup(ranks, &communicator);
@@ -181,6 +229,7 @@ private:
       MPI_Get_count(&status, MPI_BYTE, &count);
       size_t chunk = entry.chunks.size();
       transfer.matched = transfer.matched && count == getCount(transfer, chunk);
+      transfer.sentBytes += count;
       entry.hasAllChunks = static_cast<size_t>(count) < chunkBytes;
       std::byte *data = transfer.matched
                             ? transfer.data + chunk * chunkBytes
@@ -226,15 +275,18 @@ private:
 
   void driveProgress() {
     std::unique_lock lock(mutex);
+    Clock::time_point answered;
     // Parking at once would make every post pay for a wake-up.
     for (int idlePolls = 0; !closing;) {
       idlePolls = pending.empty() ? idlePolls + 1 : 0;
       parked = idlePolls > 100;
-      if (parked)
-        wake.wait(lock);
-      else
-        wake.wait_for(lock, kProgressInterval);
+      wake.wait_for(lock, parked ? Clock::duration(kPingInterval)
+                                 : kProgressInterval);
       progress();
+      if (Clock::now() - answered >= kPingInterval / 2) {
+        answerPings();
+        answered = Clock::now();
+      }
     }
   }
 
@@ -243,11 +295,14 @@ private:
   int rank = 0;
   int size = 0;
   size_t chunkBytes = getChunkBytes();
+  std::optional<Clock::duration> silenceLimit;
 
   /// Guards MPI, and everything below.
   std::mutex mutex;
   std::condition_variable wake;
   std::list<Pending> pending;
+  /// For each peer, the last question and when it was sent.
+  std::map<int, std::pair<MPI_Request, Clock::time_point>> pings;
   std::string failure;
   bool aborted = false;
   bool parked = false;

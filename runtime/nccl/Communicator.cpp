@@ -124,6 +124,7 @@ void Communicator::poll() {
     Pending &entry = pending.front();
     Transfer &transfer = *entry.transfer;
     transfer.matched = entry.ownBytes == entry.theirBytes;
+    transfer.sentBytes = entry.theirBytes;
     if (transfer.matched && !entry.done->isComplete())
       return;
     transfer.completedAt =

@@ -97,7 +97,7 @@ TEST(Channel, MisuseIsAnError) {
   channels[0].send({tensor.data(), sizeof(int), 1, kSizes.data(), nullptr});
   EXPECT_NE(failureOf([&] {
               channels[1].receive(view(tensor.data()));
-            }).find("another size"),
+            }).find("24 bytes, but the message has 8"),
             SIZE_MAX);
 
   api::Ticket lonely = channels[0].receiveAsync(view(tensor.data()));

@@ -103,7 +103,7 @@ func.func @sink() attributes {baton.stage = 2} {
 
 // CHECK-LABEL: @sends_any_size
 // CHECK: %[[SAME:.*]] = arith.cmpi eq, %{{.*}}, %c4
-// CHECK-NEXT: cf.assert %[[SAME]], "this tensor does not have the shape that its receive expects"
+// CHECK-NEXT: cf.assert %[[SAME]], "this tensor does not have the shape that its receive expects, with a size of 4"
 // CHECK-NEXT: baton.send
 func.func @sends_any_size(%x: tensor<?xf32>) attributes {baton.stage = 0} {
   %sent = baton.send %x to next : tensor<?xf32>

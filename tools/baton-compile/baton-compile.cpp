@@ -2,6 +2,7 @@
 
 #include "baton/Dialect/Program.h"
 #include "baton/Driver/Compile.h"
+#include "support/Interrupts.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
@@ -21,6 +22,7 @@ static int wrongUsage(const llvm::Twine &message) {
 }
 
 int main(int argc, char **argv) {
+  baton::handleInterrupts("baton-compile");
   llvm::InitLLVM init(argc, argv);
   mlir::baton::CompileOptions options;
   cl::OptionCategory category("Options");

@@ -181,4 +181,35 @@ def Baton_AllToAllOp : Baton_CollectiveOp<"all_to_all"> {
   }];
 }
 
+def Baton_OffloadOp : Baton_Op<"offload"> {
+  let summary = "Starts copying tensors to the host, each under its key";
+  let description = [{
+    A key has one type, and belongs to one rank and micro-batch. Its latest
+    offload wins. Baton verifies this op, and does not compile it.
+
+    ```mlir
+    %done = baton.offload ["k", "v"] %k, %v : tensor<8x32xf32>, tensor<8x32xf32>
+    ```
+  }];
+  let arguments = (ins StrArrayAttr:$keys, Variadic<AnyRankedTensor>:$values);
+  let results = (outs Baton_EmptyTicket:$ticket);
+  let assemblyFormat = "$keys $values attr-dict (`:` type($values)^)?";
+  let hasVerifier = 1;
+}
+
+def Baton_ReloadOp : Baton_Op<"reload"> {
+  let summary = "Starts copying back what was offloaded under a key";
+  let description = [{
+    An offload of the key must come before it. Baton verifies this op, and does
+    not compile it.
+
+    ```mlir
+    %ticket = baton.reload "k" : tensor<8x32xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$key);
+  let results = (outs Baton_ValueTicket:$ticket);
+  let assemblyFormat = "$key attr-dict `:` custom<Payload>(type($ticket))";
+}
+
 #endif // BATON_DIALECT_BATONOPS_TD

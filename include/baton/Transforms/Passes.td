@@ -170,7 +170,9 @@ def VerifySchedulePass : Pass<"baton-verify-schedule", "ModuleOp"> {
   let description = [{
     Sees through calls, chains, and loops and branches on constants. It warns
     where transfers depend on anything else. A collective under control that
-    depends on a sharded value is an error.
+    depends on a sharded value is an error, as are a reload with no offload
+    before it and, once there are buffers, a write to one that a transfer still
+    needs.
   }];
   let options = [
     Option<"warn", "warn", "bool", "true", "Warn if the check is undecided">

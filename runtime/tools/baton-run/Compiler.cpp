@@ -4,6 +4,7 @@
 #include "core/Json.h"
 #include "core/MappedFile.h"
 
+#include <csignal>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ fs::path baton::getToolDirectory() {
 }
 
 TemporaryArtefact::Directory::Directory() {
+  auto held = deferInterrupts();
   const char *root = std::getenv("TMPDIR");
   std::string name = concat(root && *root ? root : "/tmp", "/baton-XXXXXX");
   if (!mkdtemp(name.data()))
@@ -25,7 +27,7 @@ TemporaryArtefact::Directory::Directory() {
   path = name;
 }
 
-TemporaryArtefact::Directory::~Directory() {
+void TemporaryArtefact::Directory::remove() const {
   std::error_code ignored;
   fs::remove_all(path, ignored);
 }
@@ -38,8 +40,16 @@ static int runCommand(std::vector<std::string> command) {
     words.push_back(word.data());
   words.push_back(nullptr);
   pid_t child = 0;
-  errno =
-      posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ);
+  // It cleans up after itself, and must have before its directory is removed.
+  Cleanup stop([&] {
+    if (child > 0 && kill(child, SIGTERM) == 0)
+      waitpid(child, nullptr, 0);
+  });
+  {
+    auto held = deferInterrupts();
+    errno =
+        posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ);
+  }
   if (errno != 0)
     throw Error(Status::RunFailure, "cannot start ", command[0], ": ",
                 describeErrno(),
@@ -47,6 +57,8 @@ static int runCommand(std::vector<std::string> command) {
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR)
     ;
+  auto held = deferInterrupts();
+  child = 0;
   return status;
 }
 

@@ -4,6 +4,7 @@
 #define BATON_RUNTIME_TOOLS_COMPILER_H
 
 #include "Options.h"
+#include "support/Interrupts.h"
 
 #include <filesystem>
 
@@ -35,8 +36,11 @@ private:
     Directory();
     Directory(const Directory &) = delete;
     Directory &operator=(const Directory &) = delete;
-    ~Directory();
+    ~Directory() { remove(); }
+    void remove() const;
+
     std::filesystem::path path;
+    Cleanup cleanup{[this] { remove(); }};
   } directory;
   CompileStatistics statistics;
 };

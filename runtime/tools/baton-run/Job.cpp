@@ -7,6 +7,7 @@
 #include "core/Error.h"
 #include "core/Inputs.h"
 #include "host/HostDevice.h"
+#include "host/RankThreads.h"
 #include "host/ThreadTransport.h"
 
 #include <algorithm>
@@ -132,32 +133,13 @@ void Job::runOnThreads() {
   loadInputs();
   std::vector<std::unique_ptr<Transport>> transports =
       makeThreadTransports(artefact->getManifest().countRanks());
-  std::mutex mutex;
-  std::exception_ptr cause;
-  auto runGuarded = [&](Transport &transport,
-                        const std::function<void()> &step) {
-    try {
-      step();
-    } catch (const PeerFailed &) {
-      return;
-    } catch (...) {
-      transport.abort();
-      std::scoped_lock lock(mutex);
-      cause = cause ? cause : std::current_exception();
-    }
-  };
-  {
-    std::vector<std::jthread> threads;
-    runGuarded(*transports[0], [&] {
-      for (size_t rank = 1; rank < transports.size(); ++rank)
-        threads.emplace_back([&, &transport = *transports[rank]] {
-          runGuarded(transport, [&] { runRank(transport); });
-        });
-      runRank(*transports[0]);
-    });
-  }
-  if (cause)
-    std::rethrow_exception(cause);
+  // A rank in an endless loop never sees that another has failed.
+  std::optional<Watchdog> watchdog;
+  runRankThreads(
+      transports, [&](Transport &transport) { runRank(transport); },
+      [&](const std::exception &cause) {
+        watchdog.emplace(kGrace, describeFailure(cause.what()));
+      });
 }
 
 static std::string getHostName() {

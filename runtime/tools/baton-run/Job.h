@@ -8,6 +8,14 @@
 
 namespace baton {
 
+/// How long the other ranks get to end after a failure.
+constexpr Clock::duration kGrace = std::chrono::seconds(3);
+
+/// One line, so that other processes' lines cannot come between its parts.
+inline std::string describeFailure(std::string_view cause) {
+  return "baton-run: error: " + std::string(cause) + "\n";
+}
+
 /// What a process has in common with its ranks.
 class Job {
 public:

@@ -9,7 +9,7 @@
 using namespace baton;
 namespace fs = std::filesystem;
 
-OutputFiles::~OutputFiles() {
+void OutputFiles::discard() const {
   std::error_code ignored;
   for (const File &file : files)
     fs::remove(file.temporary, ignored);
@@ -25,6 +25,7 @@ void OutputFiles::fail(const std::string &cause) const {
 
 void OutputFiles::begin(const fs::path &path) {
   close();
+  auto held = deferInterrupts();
   File &file = files.emplace_back(File{path, {}});
   std::error_code error;
   fs::path directory;
@@ -40,6 +41,9 @@ void OutputFiles::begin(const fs::path &path) {
     file.temporary =
         concat(file.path.string(), '.', getpid(), '.', files.size(), ".part");
   }
+  // Opening a pipe waits for its reader.
+  if (file.temporary.empty())
+    held.unlock();
   stream.reset(std::fopen(
       (file.temporary.empty() ? path : file.temporary).c_str(), "wbe"));
   if (!stream)
@@ -58,6 +62,7 @@ void OutputFiles::close() {
 
 void OutputFiles::commit() {
   close();
+  auto held = deferInterrupts();
   for (; !files.empty(); files.pop_back())
     if (const File &file = files.back();
         !file.temporary.empty() &&

@@ -3,6 +3,8 @@
 #ifndef BATON_RUNTIME_TOOLS_OUTPUTFILES_H
 #define BATON_RUNTIME_TOOLS_OUTPUTFILES_H
 
+#include "support/Interrupts.h"
+
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -17,7 +19,7 @@ public:
   OutputFiles(const OutputFiles &) = delete;
   OutputFiles &operator=(const OutputFiles &) = delete;
   /// Removes whatever has not been committed.
-  ~OutputFiles();
+  ~OutputFiles() { discard(); }
 
   /// Ends the current file and starts one, under a temporary name.
   void begin(const std::filesystem::path &path);
@@ -26,6 +28,7 @@ public:
   void commit();
 
 private:
+  void discard() const;
   void close();
   [[noreturn]] void fail(const std::string &cause) const;
 
@@ -37,6 +40,7 @@ private:
   std::vector<File> files;
   std::vector<std::filesystem::path> madeDirectories;
   std::unique_ptr<FILE, int (*)(FILE *)> stream{nullptr, std::fclose};
+  Cleanup cleanup{[this] { discard(); }};
 };
 
 } // namespace baton

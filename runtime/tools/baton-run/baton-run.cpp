@@ -23,18 +23,39 @@ static void run(std::span<char *> arguments, Transport *mpi,
 }
 
 static int report(Status status, std::string_view message) {
-  // In one piece, so that other processes' lines cannot come between.
-  std::cerr << concat("baton-run: error: ", message, '\n');
+  std::cerr << describeFailure(message);
   return static_cast<int>(status);
 }
 
-static int runAndReport(std::span<char *> arguments) {
-  // Both outlive the handlers, since their end may be the end of the process.
-  std::unique_ptr<Transport> mpi;
+/// A wrong command line is reported once the ranks can agree on who does it.
+static Clock::duration findTimeout(std::span<char *> arguments) {
+  try {
+    return Options::parse(arguments).timeout;
+  } catch (const Error &) {
+    return Options().timeout;
+  }
+}
+
+/// For MPI's own start and end, which wait for every rank with no limit.
+static std::unique_ptr<Watchdog> watchMpi(Clock::duration timeout,
+                                          std::string_view step) {
+  return std::make_unique<Watchdog>(
+      timeout + kGrace,
+      describeFailure(concat("MPI could not ", step,
+                             " within the timeout; another rank is frozen, or "
+                             "the link to it is cut")));
+}
+
+static int runAndReport(std::span<char *> arguments, Clock::duration timeout,
+                        std::unique_ptr<Transport> &mpi) {
+  // It outlives the handlers, since its end may be the end of the process.
   std::optional<Job> job;
   try {
-    if (isLaunchedByMpi())
+    if (isLaunchedByMpi()) {
+      std::unique_ptr<Watchdog> watchdog = watchMpi(timeout, "start");
       mpi = loadMpiTransport(getPluginDirectory());
+      mpi->watchPeers(timeout);
+    }
     run(arguments, mpi.get(), job);
     return 0;
   } catch (const PeerFailed &error) {
@@ -51,7 +72,19 @@ static int runAndReport(std::span<char *> arguments) {
 }
 
 int main(int argc, char **argv) {
-  int status = runAndReport({argv + 1, argv + argc});
+  const char *rank = std::getenv("OMPI_COMM_WORLD_RANK");
+  handleInterrupts(!rank || rank == std::string_view("0") ? "baton-run" : "");
+  std::span arguments(argv + 1, argv + argc);
+  Clock::duration timeout = findTimeout(arguments);
+  std::unique_ptr<Transport> mpi;
+  int status = runAndReport(arguments, timeout, mpi);
+  if (mpi) {
+    std::unique_ptr<Watchdog> watchdog =
+        status == static_cast<int>(Status::RunFailure)
+            ? std::make_unique<Watchdog>(kGrace, "")
+            : watchMpi(timeout, "end");
+    mpi.reset();
+  }
   // A GPU driver's exit handlers would wait for work that may never end.
   if (status == static_cast<int>(Status::RunFailure))
     std::_Exit(status);
