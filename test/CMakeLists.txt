@@ -8,3 +8,10 @@ baton_add_fingerprints(baton-pass-cache-tests)
 
 add_executable(baton-embedding-test Faults/Embedding.c)
 target_link_libraries(baton-embedding-test PRIVATE Baton::Runtime)
+
+# A test builds this plugin. Here it gets the flags and the header that clang-tidy needs.
+baton_tablegen(PassCache/Inputs/plugin/Passes.td Passes.h.inc -gen-pass-decls)
+file(GLOB plugin PassCache/Inputs/plugin/*.cpp)
+add_library(BatonTestPlugin OBJECT EXCLUDE_FROM_ALL ${plugin})
+target_include_directories(BatonTestPlugin SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(BatonTestPlugin PRIVATE Baton::PassCache)

@@ -137,7 +137,8 @@ TEST_F(Npy, SaysWhatIsWrongWithAFile) {
   EXPECT_EQ(refuse(makeNpy("{'descr': [('x', '<f4')]}", "")),
             "a.npy: the array's type is 'structured'; save it as floats, "
             "integers or booleans");
-  for (auto [header, cause] : std::vector<std::pair<std::string, const char *>>{
+  for (const auto &[header, cause] :
+       std::vector<std::pair<std::string, const char *>>{
            {"", "expected {"},
            {"{'descr", "expected '"},
            {"{'descr': '<f4'}", "a key is missing"},

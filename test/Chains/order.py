@@ -119,7 +119,8 @@ def test_sends_keep_their_order_after_unequal_yields():
 
 def test_a_failing_member_is_named():
     for wait in ("baton.yield()", "scf.for %i = %c0 to %n step %c1 { baton.yield() }"):
-        source = f"""func.func @main(%x: tensor<?xi64>) -> tensor<?xi64> attributes {{baton.rowwise}} {{
+        source = f"""func.func @main(%x: tensor<?xi64>) -> tensor<?xi64>
+            attributes {{baton.rowwise}} {{
           %c0 = arith.constant 0 : index
           %c1 = arith.constant 1 : index
           %first = tensor.extract %x[%c0] : tensor<?xi64>

@@ -41,7 +41,8 @@ def make_step(rng, name, x, y, width):
          {name}f = tensor.collapse_shape {name}w [[0], [1, 2]] : {turned} into tensor<Bx36xf32>
          {name} = tensor.expand_shape {name}f [[0], [1, 2]] output_shape [ROWS, 6, 6]
              : tensor<Bx36xf32> into !t""", pieces),
-        (f"""{name} = scf.for %i = %c0 to {rng.choice(["%c2", "%two"])} step %c1 iter_args(%h = {a}) -> !t {{
+        (f"""{name} = scf.for %i = %c0 to {rng.choice(["%c2", "%two"])} step %c1
+            iter_args(%h = {a}) -> !t {{
            %sum = arith.addf %h, {b} : !t
            %next = baton.yield(%sum) : !t
            scf.yield %next : !t }}""", left + right + right),

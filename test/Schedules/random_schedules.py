@@ -102,7 +102,8 @@ def write(stages, repeats, rng):
         if repeats == 1 and rng.random() < 0.7:
             body = call.replace("%h", "%x")
         lines = "\n".join(ops)
-        text += f"""func.func private @body{own}(%start: !t) -> !t {{ {lines} \n return {last} : !t }}
+        text += f"""func.func private @body{own}(%start: !t) -> !t {{
+            {lines} \n return {last} : !t }}
         func.func @stage{own}(%x: !t) -> !t attributes {{baton.stage = {own}}} {{
           %y = {body}
           return %y : !t

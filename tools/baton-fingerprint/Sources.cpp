@@ -42,7 +42,7 @@ static SmallVector<std::string> splitWords(StringRef line) {
 }
 
 Sources::Sources(std::string source, std::string build,
-                 std::vector<std::string> skipped)
+                 ArrayRef<std::string> skipped)
     : sourceRoot(std::move(source)), buildRoot(std::move(build)) {
   for (const std::string &directory : skipped)
     if (std::string real = resolve("", directory); !real.empty())
@@ -83,10 +83,9 @@ void Sources::addCommand(StringRef directory, StringRef source,
       command.directories.push_back(resolve(directory, word));
     else if (!takes("-include-pch") && takes("-include"))
       command.files.push_back(resolve(directory, word));
-    else if (word.starts_with("-"))
-      command.flags += withoutRoots(word) + "\n";
-    // As in `-D NAME`.
-    else if (words[i - 1].size() == 2 && words[i - 1] != "-c")
+    // A flag, or the second word of one such as `-D NAME`.
+    else if (word.starts_with("-") ||
+             (words[i - 1].size() == 2 && words[i - 1] != "-c"))
       command.flags += withoutRoots(word) + "\n";
   }
   commands[object] = std::move(command);
@@ -122,8 +121,11 @@ const Sources::File &Sources::read(const std::string &path) {
 
   for (StringRef line : split(text, '\n')) {
     line.consume_front("\xEF\xBB\xBF");
-    if (!(line = line.ltrim()).consume_front("#") ||
-        !(line = line.ltrim()).consume_front("include"))
+    auto consume = [&](StringRef word) {
+      line = line.ltrim();
+      return line.consume_front(word);
+    };
+    if (!consume("#") || !consume("include"))
       continue;
     line.consume_front("_next");
     line = line.ltrim();

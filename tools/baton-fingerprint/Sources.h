@@ -15,7 +15,7 @@ class Sources {
 public:
   /// Headers under `upstream` are left out, since their library has an id.
   Sources(std::string sourceRoot, std::string buildRoot,
-          std::vector<std::string> upstream);
+          llvm::ArrayRef<std::string> upstream);
 
   /// Covers the flags, the source, and whatever it may include under any
   /// condition. Nothing if that may not be all that `object` was made from.

@@ -164,7 +164,7 @@ int main(int argc, char **argv) {
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Run by baton_add_fingerprints\n");
 
-  Sources sources(sourceRoot, buildRoot, {upstream.begin(), upstream.end()});
+  Sources sources(sourceRoot, buildRoot, upstream);
   Program program(sources);
   for (const std::string &input : inputs)
     program.addFile(input);
