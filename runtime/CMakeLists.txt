@@ -43,6 +43,7 @@ add_library(BatonRuntime STATIC
   core/MappedFile.cpp
   core/Microbatch.cpp
   core/Npy.cpp
+  core/PinnedPool.cpp
   core/Plugins.cpp
   core/Rank.cpp
   core/Residence.cpp
@@ -52,6 +53,7 @@ add_library(BatonRuntime STATIC
   core/Tensor.cpp
   core/Trace.cpp
   core/Wire.cpp
+  core/Worker.cpp
   host/HostDevice.cpp
   host/RankThreads.cpp
   host/ThreadPool.cpp
