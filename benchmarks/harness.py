@@ -38,10 +38,18 @@ def check(actual: np.ndarray, directory: Path, name: str) -> None:
 class Baton:
     """Compiles the model that export.py wrote to `directory`, and checks its answer."""
 
-    def __init__(self, directory: Path, *, stages: int = 1, microbatches: int = 1) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        stages: int = 1,
+        microbatches: int | str = 1,
+        flags: Sequence[str] = (),
+        name: str = "model",
+    ) -> None:
         self.directory = directory
-        self.artefact = f"s{stages}m{microbatches}.baton"
-        flags = [f"--stages={stages}", f"--microbatches={microbatches}", "--no-cache"]
+        self.artefact = f"{name}-s{stages}m{microbatches}{''.join(flags)}.baton"
+        flags = [f"--stages={stages}", f"--microbatches={microbatches}", "--no-cache", *flags]
         start = time.perf_counter()
         self._execute(["baton-compile", "model.mlir", "-o", self.artefact, *flags])
         self.compile_seconds = time.perf_counter() - start
@@ -51,14 +59,19 @@ class Baton:
     def _execute(self, command: Sequence[str]) -> None:
         subprocess.run(command, cwd=self.directory, check=True, stdout=subprocess.DEVNULL)
 
-    def run(self, flags: Sequence[str], launcher: Sequence[str] = ()) -> dict[str, list[float]]:
+    def command(self, flags: Sequence[str]) -> list[str]:
         files = ["--input=input0.npy", "--weights=weights.safetensors", "--report=report.json"]
-        self._execute([*launcher, "baton-run", self.artefact, *files, *flags])
+        return ["baton-run", self.artefact, *files, *flags]
+
+    def run(self, flags: Sequence[str], launcher: Sequence[str] = ()) -> dict[str, list[float]]:
+        self._execute([*launcher, *self.command(flags)])
         return dict(json.loads((self.directory / "report.json").read_text()))
 
-    def contender(self, *, threads: int = 1, mpi: bool = False) -> Contender:
+    def contender(
+        self, *, threads: int = 1, mpi: bool = False, flags: Sequence[str] = ()
+    ) -> Contender:
         return lambda runs: self.run(
-            [f"--threads={threads}", f"--repeat={runs}"], MPIRUN if mpi else ()
+            [f"--threads={threads}", f"--repeat={runs}", *flags], MPIRUN if mpi else ()
         )["run_seconds"]
 
 

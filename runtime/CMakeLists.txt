@@ -32,10 +32,12 @@ target_include_directories(BatonABI INTERFACE include)
 add_library(BatonRuntime STATIC
   core/Artefact.cpp
   core/BufferPool.cpp
+  core/Captures.cpp
   core/Collectives.cpp
   core/Exchange.cpp
   core/Fiber.cpp
   core/Frame.cpp
+  core/FrameKeys.cpp
   core/GemmWarmUp.cpp
   core/HostGroup.cpp
   core/Inputs.cpp
@@ -43,15 +45,19 @@ add_library(BatonRuntime STATIC
   core/MappedFile.cpp
   core/Microbatch.cpp
   core/Npy.cpp
-  core/PinnedPool.cpp
+  core/Offloader.cpp
   core/Plugins.cpp
+  core/RangeAllocator.cpp
   core/Rank.cpp
   core/Residence.cpp
   core/Ring.cpp
+  core/Runs.cpp
   core/Safetensors.cpp
+  core/ScratchFile.cpp
   core/Shards.cpp
   core/Tensor.cpp
   core/Trace.cpp
+  core/Weights.cpp
   core/Wire.cpp
   core/Worker.cpp
   host/HostDevice.cpp
@@ -65,7 +71,7 @@ target_link_libraries(BatonRuntime PUBLIC
 
 # The public interface. It finds the plugins beside itself.
 add_library(baton-runtime SHARED api/Boundary.cpp api/Chain.cpp api/Channel.cpp
-  api/Program.cpp)
+  api/Offload.cpp api/OffloadQueue.cpp api/Program.cpp)
 add_library(Baton::Runtime ALIAS baton-runtime)
 set_target_properties(baton-runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(baton-runtime PUBLIC Baton::ABI PRIVATE BatonRuntime)
@@ -85,6 +91,7 @@ target_link_libraries(BatonInterrupts PUBLIC Threads::Threads)
 
 add_executable(baton-run
   tools/baton-run/baton-run.cpp
+  tools/baton-run/CaptureFile.cpp
   tools/baton-run/Compiler.cpp
   tools/baton-run/Job.cpp
   tools/baton-run/Options.cpp

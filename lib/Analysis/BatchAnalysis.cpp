@@ -1,6 +1,7 @@
 // Spreads the batch over a program until nothing more is learnt.
 
 #include "baton/Analysis/BatchAnalysis.h"
+#include "baton/Dialect/Keys.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -8,8 +9,8 @@ using namespace mlir;
 using namespace mlir::baton;
 
 namespace {
-/// Uses whose values become `targets`, by control flow or as a message. They
-/// all have the batch in the same place, or none has.
+/// Uses whose values become `targets`, by control flow, as a message or under a
+/// key. They all have the batch in the same place, or none has.
 struct Flow {
   Operation *op;
   SmallVector<OpOperand *> sources;
@@ -26,6 +27,7 @@ public:
 
 private:
   void findFlows();
+  void findKeyFlows(func::FuncOp stage);
   void addFlow(Flow flow);
   LogicalResult visit(Operation *op);
   LogicalResult visit(const Flow &flow);
@@ -67,7 +69,7 @@ std::optional<BatchAxis> Propagator::getAxis(Value value) const {
 }
 
 void Propagator::addFlow(Flow flow) {
-  if (!getTensorType(flow.targets.front()))
+  if (!flow.targets.empty() && !getTensorType(flow.targets.front()))
     return;
   flowsAt[flow.op].push_back(flows.size());
   for (OpOperand *source : flow.sources)
@@ -77,7 +79,36 @@ void Propagator::addFlow(Flow flow) {
   flows.push_back(std::move(flow));
 }
 
+void Propagator::findKeyFlows(func::FuncOp stage) {
+  llvm::MapVector<Attribute, Flow> keys;
+  DenseSet<Attribute> rowwise;
+  SymbolTableCollection symbols;
+  forEachReachable(stage, symbols, [&](Operation *op) {
+    for (auto [i, key] : llvm::enumerate(getKeys(op))) {
+      if (!stage->isAncestor(op)) {
+        // Only calls to rowwise functions are left by the import.
+        if (isa<OffloadOp>(op) && hasDynamicRows(op->getOperand(i)))
+          rowwise.insert(key);
+        continue;
+      }
+      Flow &flow = keys.try_emplace(key, Flow{op, {}, {}}).first->second;
+      if (isa<OffloadOp>(op))
+        flow.sources.push_back(&op->getOpOperand(i));
+      else
+        flow.targets.push_back(op->getResult(0));
+    }
+  });
+  for (auto &[key, flow] : keys) {
+    if (rowwise.contains(key))
+      for (Value target : flow.targets)
+        result.carriers.try_emplace(target, BatchAxis());
+    addFlow(std::move(flow));
+  }
+}
+
 void Propagator::findFlows() {
+  for (func::FuncOp stage : graph.getStages())
+    findKeyFlows(stage);
   for (auto [send, recv] : graph.getPartners())
     addFlow({recv, {&send->getOpOperand(0)}, {recv->getResult(0)}});
   auto yielded = [](Region &region, unsigned i) {
@@ -186,6 +217,8 @@ LogicalResult Propagator::visit(const Flow &flow) {
   for (Value target : flow.targets)
     if (result.carriers.try_emplace(target, *axis).first->second != axis)
       return refuse(flow.op, "it moves the batch to another dimension");
+  if (isa<OffloadOp>(flow.op) && !axis->outer.asConstant())
+    return refuse(flow.op, "it offloads the batch merged into a '?' before it");
   for (OpOperand *source : flow.sources)
     if (failed(want(*source, *axis)))
       return failure();

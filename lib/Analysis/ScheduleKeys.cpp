@@ -1,6 +1,7 @@
 // Follows the keys that a stage offloads and reloads.
 
 #include "ScheduleTracer.h"
+#include "baton/Dialect/Keys.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -14,19 +15,6 @@ static LogicalResult checkType(Operation *op, StringRef key, Type type,
                              << "\" is a " << type << " here";
   error.attachNote(earlier->getLoc()) << "it is offloaded here as a " << known;
   return error;
-}
-
-void ScheduleGraph::Tracer::forEachReachable(
-    Operation *root, function_ref<void(Operation *)> visit) {
-  SetVector<Operation *> bodies;
-  bodies.insert(root);
-  for (size_t i = 0; i < bodies.size(); ++i)
-    bodies[i]->walk([&](Operation *op) {
-      if (auto call = dyn_cast<func::CallOp>(op))
-        bodies.insert(
-            symbols.lookupNearestSymbolFrom(op, call.getCalleeAttr()));
-      visit(op);
-    });
 }
 
 void ScheduleGraph::Tracer::traceKeys(Operation *op) {
@@ -64,9 +52,9 @@ void ScheduleGraph::Tracer::traceKeys(Operation *op) {
 }
 
 void ScheduleGraph::Tracer::assumeKeys(Operation *op) {
-  forEachReachable(op, [&](Operation *inner) {
+  forEachReachable(op, symbols, [&](Operation *inner) {
     if (isa<OffloadOp>(inner))
       traceKeys(inner);
   });
-  forEachReachable(op, [&](Operation *inner) { traceKeys(inner); });
+  forEachReachable(op, symbols, [&](Operation *inner) { traceKeys(inner); });
 }

@@ -48,8 +48,8 @@ ScheduleGraph::Tracer::lookup(ValueRange operands) const {
 static bool mayBeMessage(Value value) {
   Operation *op = value.getDefiningOp();
   return isa<TicketType>(value.getType()) &&
-         !(op && isa<BatonDialect>(op->getDialect()) && !isMessage(op) &&
-           !isTurn(op));
+         (!op || !isa<BatonDialect>(op->getDialect()) || isMessage(op) ||
+          isTurn(op));
 }
 
 unsigned ScheduleGraph::Tracer::getInvolvement(Operation *op) {

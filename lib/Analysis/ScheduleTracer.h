@@ -36,7 +36,6 @@ private:
   /// For control flow that is not understood: any of its offloads may come
   /// first.
   void assumeKeys(Operation *op);
-  void forEachReachable(Operation *root, function_ref<void(Operation *)> visit);
 
   struct Edge {
     std::vector<unsigned> messages;

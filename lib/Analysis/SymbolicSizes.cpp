@@ -33,6 +33,14 @@ SymbolicSizes::SymbolicSizes(ModuleOp module)
       if (InputDim later{row[0], row[1]}, earlier{row[2], row[3]};
           earlier < later)
         equalSizes[later] = earlier;
+  // In a loop, a reload may come before the offload that changes its sizes.
+  for (size_t before = SIZE_MAX; before != changingKeys.size();) {
+    before = changingKeys.size();
+    visitFunctions(module);
+  }
+}
+
+void SymbolicSizes::visitFunctions(ModuleOp module) {
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal())
       continue;
@@ -132,8 +140,19 @@ void SymbolicSizes::visitLoop(Operation *loop, ValueRange inits,
   }
 }
 
+void SymbolicSizes::visitOffload(OffloadOp offload) {
+  for (auto [key, value] : llvm::zip(offload.getKeys(), offload.getValues())) {
+    SmallVector<Polynomial, 0> sizes(getSizes(value));
+    if (keySizes.try_emplace(key, sizes).first->second != sizes ||
+        !sizesFollowFromInputs(value))
+      changingKeys.insert(key);
+  }
+}
+
 void SymbolicSizes::visit(Operation *op) {
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+  if (auto offload = dyn_cast<OffloadOp>(op)) {
+    visitOffload(offload);
+  } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
     visitLoop(op, loop.getInitArgs(), loop.getRegionIterArgs(),
               loop.getYieldedValues());
   } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
@@ -201,6 +220,13 @@ SymbolicSizes::inferSizes(OpResult result) {
             }
             return sizes;
           })
+      .Case([&](ReloadOp op) {
+        SmallVector<Polynomial> sizes(keySizes.lookup(op.getKeyAttr()));
+        bool isKnown = std::ssize(sizes) == type.getRank() &&
+                       !changingKeys.contains(op.getKeyAttr());
+        sizes.resize(type.getRank());
+        return outside(sizes, [&](int64_t) { return isKnown; });
+      })
       .Case([&](RecvOp op) -> Sizes {
         if (op.getSizes().empty())
           return std::nullopt;

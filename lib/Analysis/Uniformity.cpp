@@ -15,6 +15,11 @@ Uniformity::Uniformity(ModuleOp module, const ScheduleGraph &graph) {
     for (BlockArgument argument : function.getArguments())
       if (function.getArgAttr(argument.getArgNumber(), attr::kShard))
         contents[argument] = argument;
+  module.walk([&](OffloadOp offload) {
+    for (auto [key, source] :
+         llvm::zip(offload.getKeys(), offload->getOpOperands()))
+      offloaded[key].push_back(&source);
+  });
   auto learnt = [&] {
     return contents.size() + shapes.size() + divergent.size();
   };
@@ -116,6 +121,13 @@ void Uniformity::visit(Operation *op) {
       divergent.try_emplace(callee, *divergence);
   } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
     mark(contents, op->getResults(), shapes.lookup(dim.getSource()));
+  } else if (auto reload = dyn_cast<ReloadOp>(op)) {
+    for (OpOperand *source : offloaded.lookup(reload.getKeyAttr())) {
+      flow(source->get(), op->getResults());
+      if (std::optional<Divergence> divergence =
+              findDivergence(source->getOwner()))
+        mark(contents, op->getResults(), divergence->origin);
+    }
   } else if (isa<YieldOp>(op)) {
     flow(op->getOperands(), op->getResults());
   } else if (!op->hasTrait<OpTrait::IsIsolatedFromAbove>() &&

@@ -1,6 +1,7 @@
 // Gives the runtime's buffers to the tensors at a function's edges, and lets
 // one-shot bufferization do the rest.
 
+#include "WeightArguments.h"
 #include "baton/Codegen/Passes.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Dialect/Transfers.h"
@@ -8,7 +9,6 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
@@ -26,22 +26,6 @@ using namespace mlir::bufferization;
 static MemRefType getDenseType(Type shaped) {
   auto type = cast<ShapedType>(shaped);
   return MemRefType::get(type.getShape(), type.getElementType());
-}
-
-static void passInlineWeights(func::FuncOp function) {
-  DenseMap<Attribute, Value> arguments;
-  function.walk([&](ml_program::GlobalLoadConstOp load) {
-    Value &argument = arguments[load.getGlobal()];
-    if (!argument) {
-      NamedAttribute name(attr::kInline, load.getGlobal().getRootReference());
-      (void)function.insertArgument(
-          function.getNumArguments(), load.getType(),
-          DictionaryAttr::get(function.getContext(), name), load.getLoc());
-      argument = function.getArguments().back();
-    }
-    load.replaceAllUsesWith(argument);
-    load.erase();
-  });
 }
 
 /// Gives each use of an empty or filled tensor its own, made just before it.
@@ -98,6 +82,52 @@ static Value copyToBuffer(OpBuilder &builder, Location loc, Value tensor,
 static ToTensorOp readOnlyTensor(OpBuilder &builder, Value buffer, Type type) {
   return ToTensorOp::create(builder, buffer.getLoc(), type, buffer,
                             /*restrict=*/true, /*writable=*/false);
+}
+
+static void bufferizeKeys(func::FuncOp function) {
+  // What shares a loop may run in either order.
+  auto getOutermostLoop = [](Operation *op) {
+    Operation *outermost = op;
+    while ((op = op->getParentOfType<LoopLikeOpInterface>()))
+      outermost = op;
+    return outermost;
+  };
+  SmallVector<Operation *> ops;
+  // Each key's last reload, or the loop that it is in.
+  DenseMap<Attribute, std::pair<size_t, Operation *>> lastReloads;
+  function.walk([&](Operation *op) {
+    if (auto reload = dyn_cast<ReloadOp>(op))
+      lastReloads[reload.getKeyAttr()] = {ops.size(), getOutermostLoop(op)};
+    if (isa<OffloadOp, ReloadOp>(op))
+      ops.push_back(op);
+  });
+  IRRewriter rewriter(function.getContext());
+  for (size_t position = 0; position < ops.size(); ++position) {
+    Operation *op = ops[position];
+    auto isReloadedLater = [&](Attribute key) {
+      auto [last, loop] = lastReloads.lookup(key);
+      return loop && (last > position || loop->isProperAncestor(op));
+    };
+    rewriter.setInsertionPoint(op);
+    if (auto reload = dyn_cast<ReloadOp>(op)) {
+      op->replaceAllUsesWith(ReloadBufferOp::create(
+          rewriter, op->getLoc(), reload.getType(), reload.getKey(),
+          !isReloadedLater(reload.getKeyAttr())));
+      continue;
+    }
+    ArrayAttr keys = cast<OffloadOp>(op).getKeys();
+    auto made = OffloadBufferOp::create(
+        rewriter, op->getLoc(), op->getResultTypes()[0], keys,
+        rewriter.getArrayAttr(llvm::filter_to_vector(keys, isReloadedLater)),
+        llvm::map_to_vector(op->getOperands(), [&](Value value) {
+          return copyToBuffer<MessageBufferOp>(rewriter, op->getLoc(), value);
+        }));
+    if (Attribute axes = op->getAttr(attr::kBatch))
+      made->setAttr(attr::kBatch, axes);
+    op->replaceAllUsesWith(made);
+  }
+  for (Operation *op : ops)
+    op->erase();
 }
 
 static void bufferizeTransfers(func::FuncOp function) {
@@ -173,6 +203,7 @@ struct AssignBuffersPass
         continue;
       passInlineWeights(function);
       unshareDestinations(function);
+      bufferizeKeys(function);
       bufferizeTransfers(function);
       bufferizeSignature(function);
       if (failed(runOneShotBufferize(function, options, state)))

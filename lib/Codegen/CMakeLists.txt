@@ -1,8 +1,11 @@
 baton_library(BatonCodegen
   AssignBuffers.cpp
+  BufferSizes.cpp
   Contraction.cpp
   CudaKernel.cpp
   ExpandMath.cpp
+  FitMemory.cpp
+  Footprint.cpp
   Fuse.cpp
   GemmBufferization.cpp
   GemmKernel.cpp
@@ -16,5 +19,8 @@ baton_library(BatonCodegen
   PlanBuffers.cpp
   SelectGemms.cpp
   SeparateMemory.cpp
-  Weights.cpp
+  SliceWeights.cpp
+  Spills.cpp
+  WeightArguments.cpp
+  WeightStreaming.cpp
   DEPENDS BatonTransforms)

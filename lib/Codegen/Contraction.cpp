@@ -1,8 +1,9 @@
 // Recognises the linalg ops that are matrix products in some layout.
 
 #include "Contraction.h"
-#include "Weights.h"
+#include "baton/Transforms/Weights.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -156,4 +157,13 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
       (m.empty() && !dependsOnlyOnWeights(rhs.source)))
     return std::nullopt;
   return found;
+}
+
+void baton::generalizeNamedOps(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  root->walk([&](linalg::LinalgOp op) {
+    rewriter.setInsertionPoint(op);
+    if (!isa<linalg::FillOp>(op))
+      (void)linalg::generalizeNamedOp(rewriter, op);
+  });
 }

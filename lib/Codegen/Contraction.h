@@ -34,6 +34,9 @@ struct Contraction {
   LoopGroup k;
 };
 
+/// Contractions are matched on generic ops. Fills keep their name.
+void generalizeNamedOps(Operation *root);
+
 } // namespace mlir::baton
 
 #endif // BATON_LIB_CODEGEN_CONTRACTION_H

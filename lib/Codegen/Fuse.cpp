@@ -1,8 +1,8 @@
 // Decides which of upstream's elementwise fusions pay, and applies them.
 
-#include "Weights.h"
 #include "baton/Codegen/Passes.h"
 #include "baton/Dialect/Transfers.h"
+#include "baton/Transforms/Weights.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"

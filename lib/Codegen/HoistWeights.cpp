@@ -1,9 +1,9 @@
 // Moves work on weights alone into functions that run once, at load.
 
-#include "Weights.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Codegen/Passes.h"
 #include "baton/Transforms/Utils.h"
+#include "baton/Transforms/Weights.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
 

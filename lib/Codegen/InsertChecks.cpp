@@ -58,17 +58,45 @@ private:
 };
 } // namespace
 
+/// The most that `index` can be, as an unsigned number, from loop counters and
+/// constants alone. A kernel without checks can be shared between layers.
+static uint64_t findUpperBound(Value index, int depth = 0) {
+  constexpr int kMaxDepth = 12;
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return *constant;
+  Operation *op = index.getDefiningOp();
+  if (!op || depth > kMaxDepth)
+    return UINT64_MAX;
+  auto operand = [&](unsigned i) {
+    return findUpperBound(op->getOperand(i), depth + 1);
+  };
+  return TypeSwitch<Operation *, uint64_t>(op)
+      .Case([](linalg::IndexOp counter) {
+        int64_t range = counter->getParentOfType<linalg::LinalgOp>()
+                            .getStaticLoopRanges()[counter.getDim()];
+        return range > 0 ? range - 1 : UINT64_MAX;
+      })
+      .Case([&](arith::AddIOp) {
+        return llvm::SaturatingAdd(operand(0), operand(1));
+      })
+      .Case([&](arith::MulIOp) {
+        return llvm::SaturatingMultiply(operand(0), operand(1));
+      })
+      .Case([&](arith::MinUIOp) { return std::min(operand(0), operand(1)); })
+      .Case([&](arith::RemUIOp) { return operand(1) - 1; })
+      .Case([&](arith::DivUIOp division) {
+        uint64_t divisor = getConstantIntValue(division.getRhs()).value_or(1);
+        return operand(0) / std::max<uint64_t>(divisor, 1);
+      })
+      .Default(UINT64_MAX);
+}
+
 void Checker::checkIndices(Value buffer, ValueRange indices) {
   ArrayRef<int64_t> shape = cast<MemRefType>(buffer.getType()).getShape();
-  for (int64_t dim = 0; dim < std::ssize(indices); ++dim) {
-    if (auto counter = indices[dim].getDefiningOp<linalg::IndexOp>()) {
-      int64_t range = counter->getParentOfType<linalg::LinalgOp>()
-                          .getStaticLoopRanges()[counter.getDim()];
-      if (ShapedType::isStatic(range) && range <= shape[dim])
-        continue;
-    }
-    require(isInside(indices[dim], buffer, dim), "an index is out of range");
-  }
+  for (int64_t dim = 0; dim < std::ssize(indices); ++dim)
+    if (ShapedType::isDynamic(shape[dim]) ||
+        findUpperBound(indices[dim]) >= static_cast<uint64_t>(shape[dim]))
+      require(isInside(indices[dim], buffer, dim), "an index is out of range");
 }
 
 void Checker::checkSlice(memref::SubViewOp op) {

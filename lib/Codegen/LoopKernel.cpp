@@ -40,6 +40,9 @@ static bool reducesAlongRows(linalg::LinalgOp op,
 LoopPlan::LoopPlan(linalg::LinalgOp op) {
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
   SmallVector<unsigned> independent = findIndependentLoops(op);
+  // An op that gathers what it reads knows the best order itself.
+  if (op.getNumDpsInputs() == 0)
+    llvm::sort(independent);
   SmallVector<unsigned> reductions;
   for (unsigned loop : llvm::seq<unsigned>(ranges.size()))
     if (!llvm::is_contained(independent, loop))

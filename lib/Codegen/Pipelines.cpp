@@ -70,6 +70,7 @@ void buildCodegenPipeline(OpPassManager &pm, Device device,
   pm.addPass(createFusePass());
   addCleanup(pm);
   pm.addPass(createHoistWeightsPass());
+  pm.addPass(createFitMemoryPass({device}));
   pm.addPass(createBufferizePass());
   pm.addPass(createInsertChecksPass());
   addCleanup(pm);

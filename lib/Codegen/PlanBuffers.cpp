@@ -93,18 +93,19 @@ static void elideCopy(memref::CopyOp copy,
   alloc.erase();
 }
 
-/// Outside loops, a transfer's buffer simply lasts as long as its micro-batch.
-static void releaseTransfersInLoops(func::FuncOp function,
-                                    const BufferViewFlowAnalysis &views) {
+/// Outside loops, a message's buffer simply lasts as long as its micro-batch.
+/// Those of keys do not, since offloading is done to save memory.
+static void releaseTransfers(func::FuncOp function,
+                             const BufferViewFlowAnalysis &views) {
   function.walk([&](Operation *op) {
     SmallVector<Value> buffers;
     Value ticket;
-    if (auto send = dyn_cast<SendBufferOp>(op)) {
-      buffers = {send.getBuffer()};
-      ticket = send.getTicket();
+    if (isa<SendBufferOp, OffloadBufferOp>(op)) {
+      buffers = op->getOperands();
+      ticket = op->getResult(0);
     } else if (auto wait = dyn_cast<WaitBufferOp>(op)) {
       Operation *post = wait.getTicket().getDefiningOp();
-      if (!isa_and_present<RecvOp, CollectiveBufferOp>(post) ||
+      if (!isa_and_present<RecvOp, CollectiveBufferOp, ReloadBufferOp>(post) ||
           !post->hasOneUse() || post->getBlock() != op->getBlock())
         return;
       buffers = {wait.getBuffer()};
@@ -112,7 +113,9 @@ static void releaseTransfersInLoops(func::FuncOp function,
         buffers.push_back(collective.getBuffer());
       ticket = wait.getTicket();
     }
-    if (!ticket || !op->getParentOfType<LoopLikeOpInterface>())
+    if (buffers.empty() ||
+        (!op->getParentOfType<LoopLikeOpInterface>() &&
+         !isa<OffloadBufferOp, ReloadBufferOp>(ticket.getDefiningOp())))
       return;
     SmallVector<Operation *> users;
     for (Value buffer : buffers) {
@@ -239,7 +242,7 @@ struct PlanBuffersPass : baton::impl::PlanBuffersPassBase<PlanBuffersPass> {
       for (memref::CopyOp copy : copies)
         elideCopy(copy, beforeElision);
       BufferViewFlowAnalysis views(function);
-      releaseTransfersInLoops(function, views);
+      releaseTransfers(function, views);
       placeInArena(function, views);
     }
   }

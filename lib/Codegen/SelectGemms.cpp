@@ -2,14 +2,17 @@
 
 #include "Contraction.h"
 #include "GemmKernel.h"
-#include "Weights.h"
 #include "baton/Codegen/Passes.h"
 #include "baton/Transforms/Utils.h"
+#include "baton/Transforms/Weights.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+
+#include <numeric>
 
 namespace mlir::baton {
 #define GEN_PASS_DEF_SELECTGEMMSPASS
@@ -22,6 +25,8 @@ using namespace mlir::baton;
 using Factor = Contraction::Factor;
 /// The loops that make up each dimension of a matrix.
 using Layout = std::array<LoopGroup, 3>;
+
+constexpr int64_t kPackedBlockDepth = 16;
 
 /// Merges runs of equal labels. A label of -1 marks a dimension of size 1,
 /// which joins a neighbour.
@@ -224,30 +229,54 @@ Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
 }
 
 /// Packs a weight in one pass from the layout that it has in its file, so that
-/// loading never holds a third copy. The padding repeats the last column.
+/// loading never holds a third copy.
 Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
   int64_t columns = *getConstantIntValue(getSize(layout[2]));
   int64_t width = choosePanelWidth(*target, sumType, columns);
   // 16-bit weights stay narrow in memory; the kernel widens them.
   bool narrow = isOnlyWidened(factor);
   Type type = narrow ? factor.element.getType() : sumType;
-  SmallVector<OpFoldResult> shape = {
-      getSize(layout[0]),
-      b.getIndexAttr(llvm::divideCeilSigned(columns, width)),
-      getSize(layout[1]), b.getIndexAttr(width)};
-  return buildElementwise(shape, type, {}, {}, [&](ValueRange) {
+  // Depth goes in blocks, so that both the reads and the writes are in runs.
+  int64_t depth = *getConstantIntValue(getSize(layout[1]));
+  int64_t block = std::gcd(depth, kPackedBlockDepth);
+  Value empty =
+      tensor::EmptyOp::create(b,
+                              ArrayRef{*getConstantIntValue(getSize(layout[0])),
+                                       llvm::divideCeilSigned(columns, width),
+                                       depth / block, block, width},
+                              type);
+  bool depthIsContiguous =
+      factor.map.getResults().back().isFunctionOfDim(layout[1].back());
+  // The loop over each of those dimensions.
+  std::array<unsigned, 5> order = {0, 2, 1, 3, 4};
+  if (depthIsContiguous)
+    order = {0, 1, 2, 4, 3};
+  auto pack = [&](OpBuilder &, Location, ValueRange) {
     auto constant = [&](int64_t n) -> Value {
       return arith::ConstantIndexOp::create(b, n);
     };
-    auto counter = [&](int64_t dim) -> Value {
-      return linalg::IndexOp::create(b, dim);
-    };
+    SmallVector<Value> counters;
+    for (unsigned loop : order)
+      counters.push_back(linalg::IndexOp::create(b, loop));
     Value column = arith::AddIOp::create(
-        b, arith::MulIOp::create(b, counter(1), constant(width)), counter(3));
+        b, arith::MulIOp::create(b, counters[1], constant(width)), counters[4]);
+    Value step = arith::AddIOp::create(
+        b, arith::MulIOp::create(b, counters[2], constant(block)), counters[3]);
+    // As a branch, the padding lets a row of a panel be one masked load.
+    auto isInside =
+        scf::IfOp::create(b, type,
+                          arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
+                                                column, constant(columns)),
+                          /*withElseRegion=*/true);
+    linalg::YieldOp::create(b, isInside.getResult(0));
+    b.setInsertionPointToStart(isInside.elseBlock());
+    scf::YieldOp::create(
+        b, arith::ConstantOp::create(b, b.getZeroAttr(type)).getResult());
+    b.setInsertionPointToStart(isInside.thenBlock());
     column = arith::MinUIOp::create(b, column, constant(columns - 1));
     SmallVector<Value> loops(loopSizes.size(), constant(0));
     for (auto [group, position] :
-         llvm::zip(layout, std::array{counter(0), counter(2), column})) {
+         llvm::zip(layout, std::array{counters[0], step, column})) {
       Value rest = position;
       for (unsigned loop : llvm::reverse(group)) {
         Value size = constant(*getConstantIntValue(loopSizes[loop]));
@@ -260,8 +289,15 @@ Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
     Value element = tensor::ExtractOp::create(
         b, factor.source,
         *affine::expandAffineMap(b, b.getLoc(), factor.map, loops));
-    return computeElement(factor, element, type);
-  });
+    scf::YieldOp::create(b, computeElement(factor, element, type));
+  };
+  auto panels = linalg::GenericOp::create(
+      b, empty.getType(), ValueRange(), empty,
+      AffineMap::getPermutationMap(order, b.getContext()),
+      SmallVector(order.size(), utils::IteratorType::parallel), pack);
+  return tensor::CollapseShapeOp::create(
+      b, panels.getResult(0),
+      ArrayRef<ReassociationIndices>{{0}, {1}, {2, 3}, {4}});
 }
 
 static bool startsFromZero(Value init) {
@@ -329,11 +365,7 @@ struct SelectGemmsPass : baton::impl::SelectGemmsPassBase<SelectGemmsPass> {
     if (failed(target))
       return signalPassFailure();
     IRRewriter rewriter(&getContext());
-    module.walk([&](linalg::LinalgOp op) {
-      rewriter.setInsertionPoint(op);
-      if (!isa<linalg::FillOp>(op))
-        (void)linalg::generalizeNamedOp(rewriter, op);
-    });
+    generalizeNamedOps(module);
     module.walk([&](linalg::GenericOp op) {
       bool onHost = device == Device::Host;
       if (!op.hasPureTensorSemantics() || op.getNumResults() != 1 ||

@@ -2,6 +2,7 @@
 
 #include "Manifest.h"
 #include "Waves.h"
+#include "baton/Dialect/Keys.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/runtime/abi.h"
 
@@ -10,6 +11,10 @@ using namespace mlir::baton;
 namespace json = llvm::json;
 
 static json::Value text(StringRef string) { return json::fixUTF8(string); }
+
+static json::Object describeAxis(DenseI64ArrayAttr axis) {
+  return json::Object{{"dim", axis[0]}, {"outer", axis[1]}};
+}
 
 static json::Object describeTensor(Type type, DictionaryAttr attributes = {}) {
   auto shaped = cast<ShapedType>(type);
@@ -22,7 +27,10 @@ static json::Object describeTensor(Type type, DictionaryAttr attributes = {}) {
   if (!attributes)
     return tensor;
   if (auto batch = attributes.getAs<DenseI64ArrayAttr>(attr::kBatch))
-    tensor["batch"] = json::Object{{"dim", batch[0]}, {"outer", batch[1]}};
+    tensor["batch"] = describeAxis(batch);
+  for (StringRef name : {attr::kRows, attr::kStreamed})
+    if (auto pair = attributes.getAs<DenseI64ArrayAttr>(name))
+      tensor[name.split('.').second] = json::Array(pair.asArrayRef());
   for (StringRef name : {attr::kInput, attr::kOutput, attr::kShard})
     if (auto index = attributes.getAs<IntegerAttr>(name))
       tensor[name.split('.').second] = index.getValue().getSExtValue();
@@ -141,6 +149,8 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
     manifest.root["batch"] =
         json::Object{{"input", split[1]}, {"dim", split[2]}};
   }
+  if (auto budget = module->getAttrOfType<IntegerAttr>(attr::kMemoryBudget))
+    manifest.root["memory_budget"] = budget.getInt();
   return manifest;
 }
 
@@ -148,6 +158,22 @@ int64_t Manifest::addSite(Location loc, StringRef message) {
   locations.push_back(loc);
   sites.push_back(json::Object{{"text", text(message)}});
   return std::ssize(sites) - 1;
+}
+
+int64_t Manifest::addKey(Operation *user, StringAttr name, Type type,
+                         Attribute axis) {
+  StringAttr stage =
+      SymbolTable::getSymbolName(user->getParentOfType<FunctionOpInterface>());
+  auto [entry, isNew] = keyNumbers.try_emplace({stage, name}, std::ssize(keys));
+  if (isNew)
+    keys.push_back(describeTensor(type));
+  json::Object &key = *keys[entry->second].getAsObject();
+  key["name"] = text(name);
+  key["captured"] = !name.strref().starts_with(kInternalKeyPrefix);
+  if (auto batch = dyn_cast_if_present<DenseI64ArrayAttr>(axis);
+      batch && !batch.empty())
+    key["batch"] = describeAxis(batch);
+  return entry->second;
 }
 
 int64_t Manifest::addCudaKernel(StringRef name) {
@@ -170,6 +196,8 @@ void Manifest::attachTo(ModuleOp module) && {
   root["edges"] = describeRows(edges);
   if (!cudaKernels.empty())
     root["kernels"] = std::move(cudaKernels);
+  if (!keys.empty())
+    root["keys"] = std::move(keys);
   if (!gemms.empty())
     root["gemms"] = describeRows(gemms);
   root["sites"] = std::move(sites);

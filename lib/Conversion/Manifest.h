@@ -28,6 +28,9 @@ public:
 
   void addEdge(int64_t from, int64_t to) { edges.insert({from, to}); }
   void addCollective() { root["collectives"] = true; }
+  /// Returns the number of a key of the function that `user` is in. `axis` is
+  /// where it has the batch, if that is known here.
+  int64_t addKey(Operation *user, StringAttr name, Type type, Attribute axis);
   /// Returns the number by which the host's code launches this CUDA kernel.
   int64_t addCudaKernel(StringRef name);
   /// A BatonGemm's type and sizes, with -1 for each `?`.
@@ -41,6 +44,8 @@ private:
   SmallVector<Attribute> locations;
   std::set<std::array<int64_t, 2>> edges;
   std::set<std::array<int64_t, 5>> gemms;
+  llvm::json::Array keys;
+  DenseMap<std::pair<Attribute, Attribute>, int64_t> keyNumbers;
   llvm::json::Array cudaKernels;
   llvm::StringMap<int64_t> cudaKernelNumbers;
 };

@@ -132,12 +132,17 @@ struct Lowering {
     return {b.describe(type, data, sizes)};
   }
 
-  Results lower(SendBufferOp op, ValueRange operands) {
-    MemRefDescriptor buffer(operands[0]);
-    MemRefType type = op.getBuffer().getType();
+  SmallVector<Value> getSizes(MemRefDescriptor buffer, MemRefType type) {
     SmallVector<Value> sizes;
     for (unsigned dim : llvm::seq<unsigned>(type.getRank()))
       sizes.push_back(buffer.size(b, b.getLoc(), dim));
+    return sizes;
+  }
+
+  Results lower(SendBufferOp op, ValueRange operands) {
+    MemRefDescriptor buffer(operands[0]);
+    MemRefType type = op.getBuffer().getType();
+    SmallVector<Value> sizes = getSizes(buffer, type);
     return {b.callService(offsetof(BatonServices, send), b.getI64Type(),
                           {b.constant(op.getStageAttr().getInt()),
                            buffer.alignedPtr(b, b.getLoc()),
@@ -158,9 +163,7 @@ struct Lowering {
   Results lower(CollectiveBufferOp op, ValueRange operands) {
     MemRefDescriptor buffer(operands[0]);
     MemRefType type = op.getBuffer().getType();
-    SmallVector<Value> sizes;
-    for (unsigned dim : llvm::seq<unsigned>(type.getRank()))
-      sizes.push_back(buffer.size(b, b.getLoc(), dim));
+    SmallVector<Value> sizes = getSizes(buffer, type);
     Type element = type.getElementType();
     Collective collective = *Collective::of(op);
     // The words of a BatonCollective.
@@ -184,6 +187,38 @@ struct Lowering {
                          : (collective.split ? "all_to_all" : "all_gather");
     return {b.callService(offsetof(BatonServices, collective), b.getI64Type(),
                           {b.spill(words), site(name)})};
+  }
+
+  Results lower(OffloadBufferOp op, ValueRange operands) {
+    auto axes = op->getAttrOfType<ArrayAttr>(attr::kBatch);
+    // The words of a BatonOffload for each tensor.
+    SmallVector<Value> words;
+    for (auto [i, key] :
+         llvm::enumerate(op.getKeys().getAsRange<StringAttr>())) {
+      MemRefDescriptor buffer(operands[i]);
+      auto type = cast<MemRefType>(op->getOperand(i).getType());
+      words.append(
+          {b.constant(manifest.addKey(op, key, type, axes ? axes[i] : nullptr)),
+           b.constant(llvm::is_contained(op.getAwaited(), key)),
+           buffer.alignedPtr(b, b.getLoc()), b.spill(getSizes(buffer, type))});
+    }
+    return {b.callService(
+        offsetof(BatonServices, offload), b.getI64Type(),
+        {b.spill(words), b.constant(std::ssize(operands)), site("offload")})};
+  }
+
+  Results lower(ReloadBufferOp op, ValueRange) {
+    int64_t key =
+        manifest.addKey(op, op.getKeyAttr(), op.getType().getPayload(), {});
+    return {b.callService(
+        offsetof(BatonServices, reload), b.getI64Type(),
+        {b.constant(key), b.constant(op.getLast()), site("reload")})};
+  }
+
+  Results lower(UseWeightsOp op, ValueRange) {
+    b.callService(offsetof(BatonServices, useWeights), b.getI64Type(),
+                  {b.constant(op.getGroupAttr().getInt()), site("weights")});
+    return {};
   }
 
   Value wait(Value ticket) {
@@ -240,13 +275,14 @@ private:
 void baton::populateRuntimeCallPatterns(const LLVMTypeConverter &converter,
                                         Manifest &manifest,
                                         RewritePatternSet &patterns) {
-  patterns.add<RuntimeCall<InputSizeOp>, RuntimeCall<MicrobatchOp>,
-               RuntimeCall<ArenaOp>, RuntimeCall<MessageBufferOp>,
-               RuntimeCall<memref::AllocOp>, RuntimeCall<memref::DeallocOp>,
-               RuntimeCall<ResultBufferOp>, RuntimeCall<LaunchOp>,
-               RuntimeCall<SendBufferOp>, RuntimeCall<RecvOp>,
-               RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>,
-               RuntimeCall<ReleaseOp>, RuntimeCall<CollectiveBufferOp>,
-               RuntimeCall<GemmOp>, RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(
+  patterns.add<
+      RuntimeCall<InputSizeOp>, RuntimeCall<MicrobatchOp>, RuntimeCall<ArenaOp>,
+      RuntimeCall<MessageBufferOp>, RuntimeCall<memref::AllocOp>,
+      RuntimeCall<memref::DeallocOp>, RuntimeCall<ResultBufferOp>,
+      RuntimeCall<LaunchOp>, RuntimeCall<SendBufferOp>, RuntimeCall<RecvOp>,
+      RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>, RuntimeCall<ReleaseOp>,
+      RuntimeCall<CollectiveBufferOp>, RuntimeCall<OffloadBufferOp>,
+      RuntimeCall<ReloadBufferOp>, RuntimeCall<UseWeightsOp>,
+      RuntimeCall<GemmOp>, RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(
       converter, manifest);
 }

@@ -111,6 +111,8 @@ static LogicalResult verifyModuleAttribute(Operation *op,
                    "a count, an input and a dimension");
   if (name == attr::kWidth)
     return require(isIntegerIn(value, 1, kMaxStages), op, attribute, "a width");
+  if (name == attr::kMemoryBudget)
+    return require(isIntegerIn(value, 1, INT64_MAX), op, attribute, "a size");
   if (name == attr::kInputShards)
     return require(isa<DenseI64ArrayAttr>(value), op, attribute,
                    "a dimension for each input");
@@ -131,6 +133,14 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
     return verifyModuleAttribute(op, attribute);
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
+  if (isa<OffloadOp, OffloadBufferOp>(op) && name == attr::kBatch)
+    return require(isArrayOf(value,
+                             [](Attribute axis) {
+                               return isIntegerArray(axis, 0) ||
+                                      isIntegerArray(axis, 2);
+                             }) &&
+                       cast<ArrayAttr>(value).size() == op->getNumOperands(),
+                   op, attribute, "an axis for each tensor");
   if (isa<FunctionOpInterface>(op)) {
     if (name == attr::kStage)
       return require(isIntegerIn(value, 0, kMaxStages - 1), op, attribute,
@@ -172,6 +182,8 @@ LogicalResult BatonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (name == attr::kBatch)
     return require(isIntegerArray(value, 2), op, attribute,
                    "a dimension and a factor");
+  if (name == attr::kRows || name == attr::kStreamed)
+    return require(isIntegerArray(value, 2), op, attribute, "two numbers");
   if (name == attr::kPrepared)
     return require(isa<FlatSymbolRefAttr>(value), op, attribute, "a function");
   return emitError(op->getLoc()) << name << " is not an attribute of arguments";

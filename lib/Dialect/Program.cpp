@@ -137,6 +137,11 @@ int64_t baton::getElementBytes(Type elementType) {
       llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8)));
 }
 
+int64_t baton::getStaticBytes(Type type) {
+  auto shaped = cast<ShapedType>(type);
+  return shaped.getNumElements() * getElementBytes(shaped.getElementType());
+}
+
 std::optional<std::string> baton::getRuntimeTypeName(Type elementType) {
   if (elementType.isIndex())
     return "i64";

@@ -31,6 +31,10 @@ bool baton::isPost(Operation *op) {
   return isMessage(op) || Collective::of(op);
 }
 
+bool baton::readsMessageBuffers(Operation *op) {
+  return isa<SendBufferOp, CollectiveBufferOp, OffloadBufferOp>(op);
+}
+
 bool baton::isTurn(Operation *op) { return isa<YieldOp, RegroupOp>(op); }
 
 bool baton::containsAny(Operation *op, function_ref<bool(Operation *)> test) {

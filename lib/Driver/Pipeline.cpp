@@ -22,6 +22,8 @@ void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createPartitionPass({options.stages}));
   pm.addPass(createSplitBatchPass({options.microbatches, options.batch}));
   pm.addPass(createVerifySchedulePass());
+  if (options.memoryBudget > 0)
+    pm.addPass(createSliceWeightsPass({options.memoryBudget}));
   // The later checks are of Baton's own work, and would only repeat a warning.
   pm.addPass(createSchedulePass(options.scheduling));
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
@@ -71,6 +73,8 @@ struct PipelineOptions : CodegenOptions {
   Option<std::string> schedule{*this, "schedule",
                                llvm::cl::desc("The active yield schedule"),
                                llvm::cl::init("default")};
+  Option<int64_t> memoryBudget{*this, "memory-budget",
+                               llvm::cl::desc("Device bytes for each rank")};
 };
 } // namespace
 
@@ -93,6 +97,7 @@ void baton::registerPasses() {
         all.width = options.width;
         all.scheduling.chain = options.chain;
         all.scheduling.schedule = options.schedule;
+        all.memoryBudget = options.memoryBudget;
         buildPipeline(pm, all);
       });
 }

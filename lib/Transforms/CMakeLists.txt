@@ -6,6 +6,7 @@ baton_library(BatonTransforms
   Import.cpp
   IndexedOps.cpp
   InlineCalls.cpp
+  KeysAtCuts.cpp
   Normalize.cpp
   Overlap.cpp
   Partition.cpp
@@ -18,4 +19,5 @@ baton_library(BatonTransforms
   Utils.cpp
   VerifyBuffers.cpp
   VerifySchedule.cpp
+  Weights.cpp
   DEPENDS BatonAnalysis BatonPassCache)

@@ -1,6 +1,7 @@
 // Refuses the ops and types that Baton cannot compile.
 
 #include "CheckSupported.h"
+#include "baton/Dialect/Keys.h"
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -81,6 +82,12 @@ static LogicalResult checkOp(Operation *op, ImportPhase phase) {
     return emitError(op->getLoc())
            << "the body of a linalg op must compute scalars; move this '"
            << op->getName() << "' out of it";
+  for (StringRef key : getKeys(op))
+    if (key.starts_with(kInternalKeyPrefix) || key == "__metadata__")
+      return emitError(op->getLoc())
+             << "the key \"" << key
+             << "\" is reserved, as are all that start with \""
+             << kInternalKeyPrefix << "\"; choose another";
   for (Value result : op->getResults())
     if (failed(checkType(result.getType(), op->getLoc())))
       return failure();

@@ -3,6 +3,7 @@
 #include "Overlap.h"
 #include "Chains.h"
 #include "baton/Dialect/Transfers.h"
+#include "baton/Transforms/Weights.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -82,6 +83,20 @@ void baton::yieldBeforeWaits(const ScheduleGraph &graph, unsigned stage,
   });
 }
 
+void baton::yieldBeforeWeights(func::FuncOp stage) {
+  stage.walk([](linalg::LinalgOp op) {
+    auto isOfWeights = [](Value input) {
+      return isa<TensorType>(input.getType()) && dependsOnlyOnWeights(input);
+    };
+    SmallVector<Value> inputs = op.getDpsInputs();
+    if (op.getNumReductionLoops() == 0 || llvm::none_of(inputs, isOfWeights) ||
+        llvm::all_of(inputs, isOfWeights))
+      return;
+    OpBuilder builder(op);
+    YieldOp::create(builder, op.getLoc(), TypeRange(), ValueRange());
+  });
+}
+
 /// Returns the new wait.
 static Operation *addWait(Operation *post) {
   OpBuilder builder(post->getNextNode());
@@ -93,7 +108,7 @@ void baton::waitAtOnce(ModuleOp module) {
   bool canCheck = succeeded(graph) && !graph->getUndecidedOp();
   SmallVector<Operation *> messages, added;
   module.walk([&](Operation *op) {
-    if (Collective::of(op))
+    if (Collective::of(op) || isa<OffloadOp, ReloadOp>(op))
       added.push_back(addWait(op));
     else if (isMessage(op) && canCheck)
       messages.push_back(op);

@@ -15,6 +15,9 @@ void startEarlyAndWaitLate(func::FuncOp stage);
 void yieldBeforeWaits(const ScheduleGraph &graph, unsigned stage,
                       int64_t width);
 
+/// Yields before each layer, so that a chain fetches its weights only once.
+void yieldBeforeWeights(func::FuncOp stage);
+
 /// Waits for each transfer as soon as it is posted, unless that could deadlock.
 void waitAtOnce(ModuleOp module);
 

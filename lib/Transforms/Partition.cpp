@@ -1,6 +1,7 @@
 // Cuts the entry function into one function per stage.
 
 #include "ChooseCuts.h"
+#include "KeysAtCuts.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/Transfers.h"
@@ -67,7 +68,8 @@ Partitioner::Partitioner(ModuleOp module, func::FuncOp entry)
       continue;
     }
     bool isPlaced = op.use_empty() || containsAny(&op, [](Operation *inner) {
-                      return isPost(inner) || isTurn(inner);
+                      return isPost(inner) || isTurn(inner) ||
+                             isa<OffloadOp, ReloadOp>(inner);
                     });
     for (Value operand : getOperandsAndCaptures(&op)) {
       auto *lifetime = lifetimes.find(operand);
@@ -91,6 +93,16 @@ bool Partitioner::canSend(Value value) {
 }
 
 LogicalResult Partitioner::checkMarkedCut(size_t position, Location loc) {
+  for (auto [offload, reload] : findKeySpans(placed)) {
+    if (position <= offload || position > reload)
+      continue;
+    InFlightDiagnostic error = emitError(
+        loc, "a key belongs to one rank, but this cut lies between an offload "
+             "and its reload; move the cut, or pass the tensor as a value");
+    error.attachNote(placed[offload]->getLoc()) << "it is offloaded here";
+    error.attachNote(placed[reload]->getLoc()) << "it is reloaded here";
+    return error;
+  }
   for (auto &[value, lifetime] : lifetimes) {
     if (!lifetime.crosses(position) || canSend(value))
       continue;
@@ -119,6 +131,10 @@ LogicalResult Partitioner::chooseStages(size_t count) {
     int blocks = canSend(value) ? 0 : 1;
     unsendable[lifetime.defined + 1] += blocks;
     unsendable[lifetime.lastUsed + 1] -= blocks;
+  }
+  for (auto [offload, reload] : findKeySpans(placed)) {
+    ++unsendable[offload + 1];
+    --unsendable[reload + 1];
   }
   bool addsCuts = count - 1 > marks.size();
   SmallVector<CutCandidate> candidates;
@@ -267,6 +283,8 @@ void Partitioner::buildStage(size_t stage, OpBuilder &builder) {
 }
 
 void Partitioner::buildStages() {
+  if (marks.empty())
+    hideSupersededKeys(placed, bounds);
   OpBuilder builder(module.getContext());
   SymbolTable symbols(module);
   for (size_t stage = 0; stage + 1 < bounds.size(); ++stage) {

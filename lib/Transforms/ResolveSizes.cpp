@@ -336,15 +336,6 @@ struct ResolveSizesPass : baton::impl::ResolveSizesPassBase<ResolveSizesPass> {
     FailureOr<ScheduleGraph> graph = ScheduleGraph::build(module);
     if (failed(graph))
       return failure();
-    // Only now, so that a wrong use of a key is named as that.
-    if (containsAny(module, [](Operation *op) {
-          return isa<OffloadOp, ReloadOp>(op) &&
-                 failed(emitError(op->getLoc())
-                        << "'" << op->getName()
-                        << "' can be verified, but not compiled; pass the "
-                           "tensor as a value");
-        }))
-      return failure();
     // No op is erased until the end, so the graph stays valid.
     std::optional<SymbolicSizes> sizes;
     do

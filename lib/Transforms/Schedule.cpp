@@ -162,6 +162,8 @@ struct SchedulePass : baton::impl::SchedulePassBase<SchedulePass> {
       startEarlyAndWaitLate(function);
       if (!hasYields && length > 1)
         yieldBeforeWaits(*graph, stage, getMeshWidth(module).value_or(1));
+      if (length > 1 && module->hasAttr(attr::kMemoryBudget))
+        yieldBeforeWeights(function);
     }
     if (!overlap)
       waitAtOnce(module);

@@ -21,6 +21,22 @@ static DenseI64ArrayAttr getBatchAttr(MLIRContext *context,
       context, {axis.dim, axis.outer.asConstant().value_or(1)});
 }
 
+/// Says how the micro-batches' captures are joined.
+static void
+markOffloads(func::FuncOp function,
+             function_ref<std::optional<BatchAxis>(OpOperand &)> getAxis) {
+  function.walk([&](OffloadOp offload) {
+    Builder builder(offload.getContext());
+    SmallVector<Attribute> axes;
+    for (OpOperand &source : offload->getOpOperands()) {
+      std::optional<BatchAxis> axis = getAxis(source);
+      axes.push_back(axis ? getBatchAttr(offload.getContext(), *axis)
+                          : builder.getDenseI64ArrayAttr({}));
+    }
+    offload->setAttr(attr::kBatch, builder.getArrayAttr(axes));
+  });
+}
+
 namespace {
 class Splitter {
 public:
@@ -254,6 +270,11 @@ void Splitter::split(const BatchAnalysis &analysis,
   }
 
   for (func::FuncOp stage : stages) {
+    markOffloads(stage, [&](OpOperand &source) {
+      return analysis.wanted.contains(&source)
+                 ? std::optional(analysis.wanted.lookup(&source))
+                 : std::nullopt;
+    });
     Operation *terminator = stage.front().getTerminator();
     stage.setFunctionType(builder.getFunctionType(
         stage.front().getArgumentTypes(), terminator->getOperandTypes()));
@@ -331,6 +352,12 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
   if (count <= 1)
     return success();
 
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function->hasAttr(attr::kRowwise))
+      markOffloads(function, [](OpOperand &source) {
+        return hasDynamicRows(source.get()) ? std::optional(BatchAxis())
+                                            : std::nullopt;
+      });
   if (where->dim == 0 && !batch.asConstant() &&
       llvm::all_of(graph->getStages(), [](func::FuncOp stage) {
         return stage->hasAttr(attr::kRowwise);

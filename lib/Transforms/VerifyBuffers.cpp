@@ -18,7 +18,7 @@ private:
   bool writes(OpOperand &use);
   /// A use of any view of `buffer` that `test` accepts.
   Operation *findUse(Value buffer, function_ref<bool(OpOperand &)> test);
-  LogicalResult checkSource(Operation *post);
+  LogicalResult checkSource(Operation *post, Value buffer);
 
   BufferViewFlowAnalysis views;
   SymbolTableCollection symbols;
@@ -67,8 +67,7 @@ static LogicalResult report(Operation *op, const Twine &problem,
   return error;
 }
 
-LogicalResult BufferChecker::checkSource(Operation *post) {
-  Value buffer = post->getOperand(0);
+LogicalResult BufferChecker::checkSource(Operation *post, Value buffer) {
   if (!buffer.getDefiningOp<MessageBufferOp>())
     return emitError(post->getLoc(), "a transfer outlives its stage's own "
                                      "memory, so it needs a message buffer");
@@ -91,15 +90,17 @@ LogicalResult BufferChecker::checkSource(Operation *post) {
 }
 
 LogicalResult BufferChecker::check(Operation *op) {
-  if (isa<SendBufferOp, CollectiveBufferOp>(op))
-    return checkSource(op);
+  if (readsMessageBuffers(op))
+    return success(llvm::all_of(op->getOperands(), [&](Value buffer) {
+      return succeeded(checkSource(op, buffer));
+    }));
   auto release = dyn_cast<ReleaseOp>(op);
   if (!release)
     return success();
   SmallVector<Value> buffers;
   if (Operation *post = release.getTicket().getDefiningOp();
-      isa_and_present<SendBufferOp, CollectiveBufferOp>(post))
-    buffers.push_back(post->getOperand(0));
+      post && readsMessageBuffers(post))
+    llvm::append_range(buffers, post->getOperands());
   for (Operation *user : release.getTicket().getUsers())
     if (auto wait = dyn_cast<WaitBufferOp>(user))
       buffers.push_back(wait.getBuffer());
@@ -115,8 +116,9 @@ LogicalResult BufferChecker::check(Operation *op) {
 }
 
 LogicalResult baton::verifyTransferBuffers(func::FuncOp stage) {
-  if (!containsAny(stage,
-                   llvm::IsaPred<SendBufferOp, CollectiveBufferOp, ReleaseOp>))
+  if (!containsAny(stage, [](Operation *op) {
+        return readsMessageBuffers(op) || isa<ReleaseOp>(op);
+      }))
     return success();
   BufferChecker checker(stage);
   return failure(containsAny(

@@ -4,7 +4,9 @@
 #define BATON_RUNTIME_API_BOUNDARY_H
 
 #include "baton/runtime/error.h"
+#include "baton/runtime/view.h"
 #include "core/Error.h"
+#include "core/Runs.h"
 
 #include <chrono>
 
@@ -29,6 +31,9 @@ inline void require(bool holds, const char *complaint) {
 
 /// 0 stands for the default.
 std::chrono::steady_clock::duration toTimeout(double seconds);
+
+/// Throws if the view is not that of a tensor.
+Runs findRuns(const BatonView *tensor);
 
 /// From a plugin that lies beside this library.
 void *loadEntry(std::string_view plugin, const char *symbol);

@@ -3,7 +3,6 @@
 #include "baton/runtime/channel.h"
 #include "api/Boundary.h"
 #include "core/Polling.h"
-#include "core/Tensor.h"
 #include "core/Wire.h"
 #include "host/ThreadTransport.h"
 
@@ -56,31 +55,6 @@ struct BatonChannelData {
   std::list<SharedPost> inFlight{};
   std::deque<SharedPost> queue{};
 };
-
-static Runs findRuns(const BatonView *tensor) {
-  require(tensor && tensor->elementBytes > 0 && tensor->rank <= kMaxRank &&
-              (tensor->sizes || tensor->rank == 0),
-          "a tensor needs the size of an element, and up to 64 sizes");
-  Runs runs;
-  runs.data = static_cast<std::byte *>(tensor->data);
-  runs.bytes = TensorType{{ElementType::Kind::Unsigned, tensor->elementBytes},
-                          Shape(tensor->sizes, tensor->sizes + tensor->rank)}
-                   .getBytes();
-  require(runs.data || runs.bytes == 0,
-          "a tensor that is not empty needs data");
-  runs.runBytes =
-      tensor->strides && runs.bytes > 0 ? tensor->elementBytes : runs.bytes;
-  for (size_t dim = tensor->strides && runs.bytes > 0 ? tensor->rank : 0;
-       dim-- > 0;) {
-    ptrdiff_t stride =
-        tensor->strides[dim] * static_cast<ptrdiff_t>(tensor->elementBytes);
-    if (runs.outer.empty() && stride == static_cast<ptrdiff_t>(runs.runBytes))
-      runs.runBytes *= tensor->sizes[dim];
-    else if (tensor->sizes[dim] > 1)
-      runs.outer.emplace(runs.outer.begin(), tensor->sizes[dim], stride);
-  }
-  return runs;
-}
 
 SharedPost BatonChannelData::post(bool sends, const BatonView *tensor,
                                   void *stream) {

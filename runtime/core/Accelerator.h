@@ -40,7 +40,7 @@ public:
   virtual ~Accelerator() = default;
 
   virtual Allocator &getMemory() = 0;
-  /// Host memory that downloads reach without staging.
+  /// Host memory that copies reach without staging.
   virtual Allocator &getPinnedMemory() = 0;
   virtual void setPhase(Phase phase) = 0;
   /// Where `finish` adds spans with the device's own times, or null.
@@ -55,7 +55,7 @@ public:
   virtual void multiply(const BatonGemm &gemm, const Trace::Span &label) = 0;
   virtual void flush() = 0;
 
-  /// The caller may change `source` at once.
+  /// The caller may change `source` at once, unless that is pinned memory.
   virtual Fence upload(std::byte *destination, const std::byte *source,
                        size_t bytes, int64_t microbatch) = 0;
   virtual Fence download(std::byte *destination, const std::byte *source,

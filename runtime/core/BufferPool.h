@@ -6,9 +6,17 @@
 #include "core/Allocator.h"
 
 #include <memory>
+#include <optional>
 #include <set>
 
 namespace baton {
+
+/// Counts the memory that several pools hold, and what lies beside them.
+struct MemoryMeter {
+  std::optional<size_t> budget;
+  size_t heldBytes = 0;
+  size_t peakBytes = 0;
+};
 
 /// Not thread-safe. It must outlive its buffers.
 class BufferPool {
@@ -20,7 +28,8 @@ public:
   };
   using Buffer = std::unique_ptr<std::byte, Return>;
 
-  explicit BufferPool(Allocator &allocator) : allocator(allocator) {}
+  BufferPool(Allocator &allocator, MemoryMeter &meter)
+      : allocator(allocator), meter(meter) {}
   BufferPool(const BufferPool &) = delete;
   BufferPool &operator=(const BufferPool &) = delete;
   ~BufferPool() { trim(); }
@@ -30,17 +39,21 @@ public:
   void reserve(Buffer &buffer, size_t bytes);
   /// Frees the memory that is not in use.
   void trim();
-  size_t getPeakBytes() const { return peakBytes; }
+
+  /// Counts memory that is not the pool's. Throws if the budget has no room.
+  void charge(size_t bytes);
+  void refund(size_t bytes) { meter.heldBytes -= bytes; }
 
 private:
+  void makeRoom(size_t bytes);
   void recycle(std::byte *data, size_t capacity);
 
   Allocator &allocator;
+  MemoryMeter &meter;
   /// By address too, so that equal runs get equal buffers and replay graphs.
   std::set<std::pair<size_t, std::byte *>> idle;
   size_t idleBytes = 0;
   size_t heldBytes = 0;
-  size_t peakBytes = 0;
 };
 
 using Buffer = BufferPool::Buffer;

@@ -2,6 +2,7 @@
 
 #include "core/Frame.h"
 #include "core/Error.h"
+#include "core/Weights.h"
 
 #include <algorithm>
 #include <utility>
@@ -26,22 +27,25 @@ auto Frame::serve(BatonCall *call, Args... arguments) {
   }
 }
 
-const BatonServices Frame::kServices = {.arena = serve<&Frame::arena>,
-                                        .allocate = serve<&Frame::allocate>,
-                                        .deallocate = serve<&Frame::deallocate>,
-                                        .result = serve<&Frame::result>,
-                                        .launch = serve<&Frame::launch>,
-                                        .send = serve<&Frame::send>,
-                                        .receive = serve<&Frame::receive>,
-                                        .wait = serve<&Frame::wait>,
-                                        .release = serve<&Frame::release>,
-                                        .launchThreads =
-                                            serve<&Frame::launchThreads>,
-                                        .multiply = serve<&Frame::multiply>,
-                                        .read = serve<&Frame::read>,
-                                        .mirror = serve<&Frame::mirror>,
-                                        .collective = serve<&Frame::collective>,
-                                        .yield = serve<&Frame::yield>};
+const BatonServices Frame::kServices = {
+    .arena = serve<&Frame::arena>,
+    .allocate = serve<&Frame::allocate>,
+    .deallocate = serve<&Frame::deallocate>,
+    .result = serve<&Frame::result>,
+    .launch = serve<&Frame::launch>,
+    .send = serve<&Frame::send>,
+    .receive = serve<&Frame::receive>,
+    .wait = serve<&Frame::wait>,
+    .release = serve<&Frame::release>,
+    .launchThreads = serve<&Frame::launchThreads>,
+    .multiply = serve<&Frame::multiply>,
+    .read = serve<&Frame::read>,
+    .mirror = serve<&Frame::mirror>,
+    .collective = serve<&Frame::collective>,
+    .yield = serve<&Frame::yield>,
+    .offload = serve<&Frame::offload>,
+    .reload = serve<&Frame::reload>,
+    .useWeights = serve<&Frame::useWeights>};
 
 Frame::Frame(RankServices &rank, size_t member)
     : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank),
@@ -124,8 +128,13 @@ void Frame::checkStatus(int32_t status) const {
 
 void Frame::drain() {
   selectStream();
-  for (Ticket &ticket : tickets)
+  keys.clear();
+  lingering = nullptr;
+  for (Ticket &ticket : tickets) {
     redeem(ticket, *ticket.span.site);
+    for (const Offloader::SharedCopy &copy : ticket.copies)
+      rank.offloader->finish(*copy);
+  }
   if (rank.accelerator)
     residence.end();
   tickets.clear();
@@ -230,7 +239,7 @@ Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
   flush();
   Trace::Span span = makeSpan(category, site);
   int width = rank.manifest.width;
-  if (category != Category::Collective)
+  if (category == Category::Send || category == Category::Recv)
     span.peer =
         static_cast<int>(stage) * width + rank.transport.getRank() % width;
   span.bytes = bytes;
@@ -240,7 +249,7 @@ Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
   ticket.transfer.data = static_cast<std::byte *>(data);
   ticket.transfer.bytes = bytes;
   ticket.transfer.microbatch = microbatch;
-  ticket.redeemed = rank.rehearsing;
+  ticket.redeemed = rank.rehearsing || category == Category::Copy;
   ticket.transfer.complete = rank.rehearsing;
   return ticket;
 }
@@ -295,6 +304,11 @@ int64_t Frame::yield(int64_t regroup) {
   return rank.chainHasFailed ? -1 : 0;
 }
 
+int64_t Frame::useWeights(int64_t group, int64_t site) {
+  rank.weights->use(group, makeSpan(Category::Copy, site));
+  return 0;
+}
+
 void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
   // In a rehearsal too, so that a run takes the same buffers.
   auto freeScratch = [&] {
@@ -344,10 +358,14 @@ void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
 const BatonTensor *Frame::wait(int64_t ticket, int64_t site) {
   flush();
   redeem(tickets.at(ticket), rank.manifest.sites.at(site));
+  awaitCopies(tickets[ticket], rank.manifest.sites[site]);
   return &tickets[ticket].tensor;
 }
 
 int64_t Frame::release(int64_t ticket) {
-  released.push_back(&tickets.at(ticket));
+  if (tickets.at(ticket).span.category == Category::Copy)
+    releaseCopies(tickets[ticket]);
+  else
+    released.push_back(&tickets[ticket]);
   return 0;
 }

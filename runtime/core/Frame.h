@@ -3,6 +3,7 @@
 #ifndef BATON_RUNTIME_CORE_FRAME_H
 #define BATON_RUNTIME_CORE_FRAME_H
 
+#include "core/Offloader.h"
 #include "core/Residence.h"
 
 #include <deque>
@@ -30,6 +31,8 @@ public:
   static void call(BatonWave wave, std::span<Frame *const> members);
   /// Memory that lasts until the frame has drained.
   std::byte *acquire(size_t bytes);
+  /// Follows the stage's call, after which nothing can be reloaded.
+  void forgetKeys();
   /// Waits for every transfer that is left, and frees the buffers.
   void drain();
 
@@ -51,6 +54,9 @@ private:
     bool redeemed = false;
     /// Only for a collective.
     std::optional<Exchange> exchange;
+    /// Only for an offload or a reload.
+    std::vector<Offloader::SharedCopy> copies;
+    std::vector<void *> sources;
   };
 
   template <auto Service, typename... Args>
@@ -74,6 +80,13 @@ private:
   void *mirror(const void *constant, int64_t bytes);
   int64_t collective(const BatonCollective *collective, int64_t site);
   int64_t yield(int64_t regroup);
+  int64_t useWeights(int64_t group, int64_t site);
+
+  // In FrameKeys.cpp.
+  int64_t offload(const BatonOffload *tensors, int64_t count, int64_t site);
+  int64_t reload(int64_t key, int64_t isLast, int64_t site);
+  void awaitCopies(const Ticket &ticket, const Manifest::Site &site);
+  void releaseCopies(Ticket &ticket);
 
   void selectStream() const;
   Ticket &addTicket(Trace::Category category, int64_t stage, void *data,
@@ -99,6 +112,13 @@ private:
   /// Tickets whose buffers may be freed as soon as they are complete.
   std::deque<Ticket *> released;
   std::unordered_map<void *, Buffer> buffers;
+  /// The keys that await a reload.
+  std::unordered_map<int64_t, Offloader::SharedStored> keys;
+  /// Where each key's latest capture went.
+  std::unordered_map<int64_t, Captures::Region *> captured;
+  /// The last offload to be released, which is left to run.
+  Ticket *lingering = nullptr;
+  size_t offloadedBytes = 0;
   std::exception_ptr failure;
 };
 

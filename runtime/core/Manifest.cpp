@@ -21,6 +21,7 @@ private:
   }
   TensorType readType(const Json &json) const;
   ShardDim readShard(const Json &json) const;
+  std::optional<Manifest::BatchAxis> readAxis(const Json &json) const;
   Manifest::Port readPort(const Json &json) const;
   Manifest::Function readFunction(const Json &json) const;
   void readSignature(const Json &json);
@@ -47,6 +48,16 @@ ShardDim Reader::readShard(const Json &json) const {
   return dim;
 }
 
+std::optional<Manifest::BatchAxis> Reader::readAxis(const Json &json) const {
+  if (!json.contains("batch"))
+    return std::nullopt;
+  Manifest::BatchAxis axis{json.at("batch").at("dim"),
+                           json.at("batch").at("outer")};
+  require(axis.dim < json.at("shape").size() && axis.outer > 0,
+          "no such batch dimension");
+  return axis;
+}
+
 Manifest::Port Reader::readPort(const Json &json) const {
   Manifest::Port port;
   port.type = readType(json);
@@ -68,11 +79,22 @@ Manifest::Port Reader::readPort(const Json &json) const {
   } else {
     port.index = json.value("output", SIZE_MAX);
   }
-  if (json.contains("batch")) {
-    port.batch = {json.at("batch").at("dim"), json.at("batch").at("outer")};
-    require(port.batch->dim < port.type.shape.size() && port.batch->outer > 0,
-            "no such batch dimension");
+  port.batch = readAxis(json);
+  if (json.contains("rows")) {
+    auto [first, total] =
+        port.rows.emplace(json.at("rows").get<std::array<int64_t, 2>>());
+    require(!port.type.shape.empty() && port.type.tryGetBytes() && first >= 0 &&
+                first <= total && port.type.shape[0] <= total - first &&
+                total <= INT64_MAX / manifest.width,
+            "no such rows");
   }
+  if (json.contains("streamed"))
+    require(port.streamed.emplace(
+                json.at("streamed").get<std::array<size_t, 2>>())[1] <=
+                    manifest.memoryBudget.value_or(0) &&
+                port.source != Source::Input && !port.type.shape.empty() &&
+                port.type.tryGetBytes() > 0,
+            "no such streamed weight");
   return port;
 }
 
@@ -83,6 +105,9 @@ Manifest::Function Reader::readFunction(const Json &json) const {
     require(function.arguments.emplace_back(readPort(argument)).source !=
                 Source::Output,
             "an argument comes from nowhere");
+  for (const Manifest::Port &port : function.arguments)
+    require(!port.streamed || (*port.streamed)[0] < function.arguments.size(),
+            "no such group of weights");
   for (const Json &result : json.at("results"))
     function.results.push_back(readPort(result));
   function.yields = json.value("yields", false);
@@ -156,6 +181,11 @@ void Reader::readCuda(const Json &json) {
 Manifest Reader::read(const Json &json) {
   readSignature(json);
   readPacing(json);
+  if (json.contains("memory_budget"))
+    manifest.memoryBudget = json.at("memory_budget").get<size_t>();
+  for (const Json &key : json.value("keys", Json::array()))
+    manifest.keys.push_back(
+        {key.at("name"), readType(key), readAxis(key), key.at("captured")});
   for (const Json &entry : json.at("prepare")) {
     Manifest::Function function = readFunction(entry);
     require(function.results.size() == 1 &&

@@ -29,6 +29,17 @@ struct Manifest {
     std::string name;
     std::optional<BatchAxis> batch;
     ShardDim shard;
+    /// For a part of a weight: its first row, and how many the whole has.
+    std::optional<std::array<int64_t, 2>> rows;
+    /// For a weight that is fetched: its group, and its offset in the window.
+    std::optional<std::array<size_t, 2>> streamed;
+  };
+
+  struct Key {
+    std::string name;
+    TensorType type;
+    std::optional<BatchAxis> batch;
+    bool isCaptured = true;
   };
 
   struct Function {
@@ -77,6 +88,8 @@ struct Manifest {
   std::vector<Function> stages;
   std::vector<Function> prepare;
   std::vector<Site> sites;
+  std::vector<Key> keys;
+  std::optional<size_t> memoryBudget;
   std::string architecture;
   std::string cpu;
   std::vector<std::string> features;

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <system_error>
+#include <unistd.h>
 
 using namespace baton;
 
@@ -63,4 +64,21 @@ std::shared_ptr<std::byte> MappedFile::share(size_t offset) {
 void MappedFile::releasePages() const {
   if (mapping)
     madvise(mapping, bytes.size(), MADV_DONTNEED);
+}
+
+static size_t getOffsetInPage(const std::byte *data) {
+  return reinterpret_cast<uintptr_t>(data) % getpagesize();
+}
+
+void baton::readAhead(const std::byte *data, size_t bytes) {
+  size_t before = getOffsetInPage(data);
+  madvise(const_cast<std::byte *>(data) - before, before + bytes,
+          MADV_WILLNEED);
+}
+
+void baton::discardPages(std::byte *data, size_t bytes) {
+  size_t head = (getpagesize() - getOffsetInPage(data)) % getpagesize();
+  size_t tail = getOffsetInPage(data + bytes);
+  if (bytes > head + tail)
+    madvise(data + head, bytes - head - tail, MADV_DONTNEED);
 }

@@ -31,6 +31,11 @@ private:
   std::string copy;
 };
 
+/// Starts reading that part of a mapped file from the disk.
+void readAhead(const std::byte *data, size_t bytes);
+/// Gives back the whole pages in a buffer, whose contents are lost.
+void discardPages(std::byte *data, size_t bytes);
+
 /// The text of `errno`.
 std::string describeErrno();
 

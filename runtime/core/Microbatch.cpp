@@ -2,6 +2,7 @@
 
 #include "core/Microbatch.h"
 #include "core/Error.h"
+#include "core/RowLayout.h"
 
 #include <algorithm>
 #include <cstring>
@@ -60,6 +61,7 @@ void Microbatch::bind() {
 }
 
 void Microbatch::collect() {
+  frame.forgetKeys();
   if (rank.accelerator) {
     frame.getResidence().downloadOutputs(frame.getMicrobatch());
     if (std::ranges::any_of(
@@ -69,21 +71,6 @@ void Microbatch::collect() {
   for (size_t i = 0; i < results.size(); ++i)
     copyRows(bindings.stage.results[i], bindings.results[i].whole, results[i]);
 }
-
-namespace {
-/// A tensor as `runs` x the batch x `rowBytes`.
-struct RowLayout {
-  RowLayout(const TensorType &type, Manifest::BatchAxis axis, int64_t batch)
-      : runs(axis.outer) {
-    for (size_t dim = 0; dim < axis.dim; ++dim)
-      runs *= type.shape[dim];
-    rowBytes = runs * batch == 0 ? 0 : type.getBytes() / (runs * batch);
-  }
-
-  size_t runs;
-  size_t rowBytes;
-};
-} // namespace
 
 std::byte *Microbatch::getRows(const Manifest::Port &port, const Tensor &whole,
                                Rows &rows) {

@@ -17,6 +17,13 @@ struct Bindings {
     BatonTensor view{};
     /// For a result: whether this run has decided its shape.
     bool isPlaced = false;
+
+    /// Makes `whole`, which is the host's, visible to compute.
+    void expose(RankServices &rank) {
+      view = {
+          rank.makeVisible(whole.data.get(), whole.type.getBytes(), storage),
+          whole.type.shape.data()};
+    }
   };
 
   const Manifest::Function &stage;

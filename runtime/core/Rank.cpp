@@ -5,18 +5,19 @@
 #include "core/GemmWarmUp.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 using namespace baton;
 using Source = Manifest::Port::Source;
 
 Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator,
-           Transport &transport, Checkpoint *params, Clock::duration timeout)
-    : artefact(artefact),
-      services{artefact.getManifest(), host, accelerator, transport, timeout},
+           Transport &transport, Checkpoint *params, Clock::duration timeout,
+           const OffloadOptions &offloads)
+    : services{artefact.getManifest(), host, accelerator, transport, timeout},
+      offloader(services, offloads),
       stage(services.manifest.stages.at(transport.getRank() /
                                         services.manifest.width)),
-      params(params), body(artefact.getFunction(stage.symbol)),
+      body(artefact.getFunction(stage.symbol)),
       chain(stage.yields ? services.manifest.chain : 1), bindings{stage} {
   if (!stage.prefetchSymbol.empty())
     prefetch = artefact.getFunction(stage.prefetchSymbol);
@@ -25,90 +26,17 @@ Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator,
   for (int64_t member = 0; member < chain; ++member) {
     RankServices::Member &own = services.members.emplace_back();
     if (member > 0 && accelerator && services.manifest.hasMemberStreams)
-      own.pool.emplace(accelerator->getMemory());
+      own.pool.emplace(accelerator->getMemory(), services.meter);
   }
   // Whole waves, so that a slot always has the same place in the chain.
   int64_t waves = 2 + (services.manifest.prefetch + chain - 1) / chain;
   for (int64_t slot = 0; slot < waves * chain; ++slot)
     slots.emplace_back(services, bindings, slot % chain);
-
-  // A weight is in memory twice while it is prepared, so the largest go first.
-  std::vector<size_t> order(stage.arguments.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater<>(), [&](size_t i) {
-    return std::pair(stage.arguments[i].type.tryGetBytes(), ~i);
-  });
-  for (size_t i : order) {
-    const Manifest::Port &port = stage.arguments[i];
-    Binding &binding = bindings.arguments[i];
-    if (port.source == Source::Prepared) {
-      prepare(services.manifest.prepare[port.index], binding);
-    } else if (port.source != Source::Input) {
-      binding.whole = loadWeight(port);
-      expose(binding);
-    }
-    if (accelerator || port.source == Source::Prepared || port.shard)
-      releaseWeightFiles();
-  }
-}
-
-/// Makes a tensor of the host's visible to compute.
-void Rank::expose(Binding &binding) {
-  const auto &[type, data] = binding.whole;
-  binding.view = {
-      services.makeVisible(data.get(), type.getBytes(), binding.storage),
-      type.shape.data()};
-}
-
-Tensor Rank::loadWeight(const Manifest::Port &port) {
-  int width = services.manifest.width;
-  if (port.source == Source::Param) {
-    if (!params)
-      throw Error(Status::InvalidInput, "the program's weights, such as '",
-                  port.name, "', are missing");
-    Tensor whole =
-        params->get(port.name, getWholeType(port.type, port.shard, width));
-    if (port.shard && whole.type.shape[*port.shard] % width != 0)
-      throw Error(Status::InvalidInput, "the weight '", port.name, "' is a ",
-                  whole.type.getName(), ", whose dimension ", *port.shard,
-                  " does not split evenly among ", width, " ranks");
-    return takeShard(whole, port.shard, services.transport.getRank() % width,
-                     width);
-  }
-  if (!inlineWeights)
-    inlineWeights.emplace(artefact.getInlineWeightsPath());
-  return inlineWeights->get(port.name, port.type);
-}
-
-void Rank::prepare(const Manifest::Function &function, Binding &binding) {
-  std::vector<Binding> weights(function.arguments.size());
-  std::vector<BatonTensor> views(weights.size());
-  for (size_t i = 0; i < weights.size(); ++i) {
-    weights[i].whole = loadWeight(function.arguments[i]);
-    expose(weights[i]);
-    views[i] = weights[i].view;
-  }
-  Frame &frame = slots[0].getFrame();
-  frame.bind(views.data(), [&](size_t, const int64_t *sizes) {
-    TensorType type = function.results[0].type;
-    std::copy_n(sizes, type.shape.size(), type.shape.begin());
-    binding.storage = services.pool.acquire(type.getBytes());
-    binding.whole = borrow(type, binding.storage);
-    binding.view = {binding.storage.get(), binding.whole.type.shape.data()};
-    return binding.storage.get();
-  });
-  frame.call(artefact.getFunction(function.symbol));
-  frame.drain();
-  weights.clear();
-  services.members[0].arena.reset();
-  services.pool.trim();
-}
-
-void Rank::releaseWeightFiles() {
-  if (params)
-    params->releasePages();
-  if (inlineWeights)
-    inlineWeights->releasePages();
+  services.offloader = &offloader;
+  // Weights may be prepared in the midst of any member's call.
+  services.members.emplace_back();
+  services.weights =
+      &weights.emplace(artefact, services, bindings, params, chain);
 }
 
 static int64_t getBatchSize(const Manifest &manifest,
@@ -147,8 +75,10 @@ void Rank::rehearse(const std::vector<Tensor> &inputs) {
   services.rehearsing = true;
   // Only once the pool has stopped growing does a run get the same addresses
   // each time, which a graph needs.
-  if (!rehearseOnce(inputs, Accelerator::Phase::Sizing))
+  bool sawEverything = rehearseOnce(inputs, Accelerator::Phase::Sizing);
+  if (!sawEverything)
     warmUpGemms(services);
+  offloader.pinPool(sawEverything);
   rehearseOnce(inputs, Accelerator::Phase::Capturing);
   services.rehearsing = false;
   services.accelerator->setPhase(Accelerator::Phase::Running);
@@ -160,6 +90,7 @@ void Rank::run(const std::vector<Tensor> &inputs, Trace *trace) {
     if (services.accelerator)
       services.accelerator->setTrace(trace);
     runMicrobatches(inputs);
+    offloader.drain();
     if (services.accelerator)
       services.accelerator->finish();
   } catch (...) {
@@ -169,6 +100,7 @@ void Rank::run(const std::vector<Tensor> &inputs, Trace *trace) {
 }
 
 void Rank::bindInputs(const std::vector<Tensor> &inputs) {
+  services.pool.refund(std::exchange(inputBytes, 0));
   bindings.inputSizes.clear();
   for (const Tensor &input : inputs)
     bindings.inputSizes.push_back(input.type.shape.data());
@@ -178,7 +110,11 @@ void Rank::bindInputs(const std::vector<Tensor> &inputs) {
       continue;
     bindings.arguments[i].whole = inputs[port.index];
     if (!port.batch)
-      expose(bindings.arguments[i]);
+      bindings.arguments[i].expose(services);
+    if (!services.accelerator) {
+      services.pool.charge(inputs[port.index].type.getBytes());
+      inputBytes += inputs[port.index].type.getBytes();
+    }
   }
   for (Binding &result : bindings.results)
     result.isPlaced = false;
@@ -189,6 +125,8 @@ void Rank::runMicrobatches(const std::vector<Tensor> &inputs) {
   services.chainHasFailed = false;
   bindInputs(inputs);
   int64_t count = countMicrobatches(services.manifest, inputs);
+  if (Captures *captures = offloader.getCaptures())
+    captures->beginRun(bindings.batch, count);
   int64_t started = 0;
   int64_t drained = 0;
   for (int64_t first = 0; first < count; first += chain) {
@@ -230,14 +168,4 @@ void Rank::computeWave(int64_t first, int64_t end) {
 Tensor Rank::getOutput(size_t output) const {
   auto port = std::ranges::find(stage.results, output, &Manifest::Port::index);
   return bindings.results.at(port - stage.results.begin()).whole;
-}
-
-size_t Rank::getPeakBytes() const {
-  size_t bytes = services.pool.getPeakBytes();
-  for (const RankServices::Member &member : services.members)
-    bytes += member.pool ? member.pool->getPeakBytes() : 0;
-  for (const Binding &argument : bindings.arguments)
-    if (!argument.storage && !services.accelerator)
-      bytes += argument.whole.type.getBytes();
-  return bytes;
 }

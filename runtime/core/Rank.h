@@ -3,9 +3,7 @@
 #ifndef BATON_RUNTIME_CORE_RANK_H
 #define BATON_RUNTIME_CORE_RANK_H
 
-#include "core/Artefact.h"
-#include "core/Microbatch.h"
-#include "core/Safetensors.h"
+#include "core/Weights.h"
 
 namespace baton {
 
@@ -15,7 +13,8 @@ public:
   /// `params` may be null if the stage has no `baton.param`.
   /// `accelerator` is null if the artefact is for the host.
   Rank(const Artefact &artefact, Device &host, Accelerator *accelerator,
-       Transport &transport, Checkpoint *params, Clock::duration timeout);
+       Transport &transport, Checkpoint *params, Clock::duration timeout,
+       const OffloadOptions &offloads = {});
 
   /// Does ahead of time all that would block a GPU's run on inputs of these
   /// shapes. No rank may start to run before every rank has rehearsed.
@@ -29,7 +28,8 @@ public:
   /// This rank's part of one of its stage's outputs, valid until the next run.
   Tensor getOutput(size_t output) const;
   /// Of weights, inputs, outputs and everything between.
-  size_t getPeakBytes() const;
+  size_t getPeakBytes() const { return services.meter.peakBytes; }
+  Offloader &getOffloader() { return offloader; }
   /// Micro-batches finished in all runs. Any thread may ask.
   int64_t getProgress() const { return progress; }
 
@@ -39,10 +39,6 @@ public:
 private:
   using Binding = Bindings::Binding;
 
-  Tensor loadWeight(const Manifest::Port &port);
-  void expose(Binding &binding);
-  void prepare(const Manifest::Function &function, Binding &binding);
-  void releaseWeightFiles();
   /// Returns false if it met control flow that depends on data.
   bool rehearseOnce(const std::vector<Tensor> &inputs,
                     Accelerator::Phase phase);
@@ -51,17 +47,18 @@ private:
   void computeWave(int64_t first, int64_t end);
   Microbatch &getSlot(int64_t index) { return slots[index % slots.size()]; }
 
-  const Artefact &artefact;
   RankServices services;
+  Offloader offloader;
   const Manifest::Function &stage;
-  Checkpoint *params;
-  std::optional<Checkpoint> inlineWeights;
   BatonFunction body;
   BatonFunction prefetch = nullptr;
   BatonWave wave = nullptr;
   /// How many micro-batches take turns on this stage.
   int64_t chain;
   Bindings bindings;
+  std::optional<Weights> weights;
+  /// What the host's inputs count for in the memory.
+  size_t inputBytes = 0;
   /// One wave computes while later ones receive and the last one sends.
   std::deque<Microbatch> slots;
   std::vector<Frame *> members;

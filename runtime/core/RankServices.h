@@ -12,6 +12,9 @@
 
 namespace baton {
 
+class Offloader;
+class Weights;
+
 struct RankServices {
   const Manifest &manifest;
   Device &host;
@@ -20,9 +23,12 @@ struct RankServices {
   Transport &transport;
   Clock::duration timeout;
 
+  MemoryMeter meter{manifest.memoryBudget};
+  MemoryMeter pinnedMeter{};
   /// The memory that compute works in.
-  BufferPool pool{accelerator ? accelerator->getMemory() : host};
-  BufferPool pinnedPool{accelerator ? accelerator->getPinnedMemory() : host};
+  BufferPool pool{accelerator ? accelerator->getMemory() : host, meter};
+  BufferPool pinnedPool{accelerator ? accelerator->getPinnedMemory() : host,
+                        pinnedMeter};
   /// What one member of a chain has to itself.
   struct Member {
     /// Only with a stream of its own, in whose order it reuses its memory.
@@ -36,6 +42,8 @@ struct RankServices {
   std::unique_ptr<Group> hostGroup = makeHostGroup(transport, manifest.width);
   /// The GPU's copies of the code's constants.
   std::unordered_map<const void *, Buffer> mirrors{};
+  Offloader *offloader = nullptr;
+  Weights *weights = nullptr;
   /// Null when the run is not traced.
   Trace *trace = nullptr;
   /// No data moves in a rehearsal.

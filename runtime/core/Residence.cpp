@@ -38,6 +38,8 @@ void Residence::awaitOutputs() {
 
 void Residence::end() {
   awaitOutputs();
+  for (const auto &[argument, input] : inputs)
+    rank.accelerator->wait(input.copied);
   inputs.clear();
   outputs.clear();
 }

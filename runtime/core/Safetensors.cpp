@@ -81,7 +81,28 @@ static std::optional<ElementType> parseDtype(std::string dtype) {
   return ElementType::parse(dtype);
 }
 
-Tensor Checkpoint::get(const std::string &name, const TensorType &wanted) {
+std::string baton::getDtypeName(ElementType element) {
+  if (element.kind == ElementType::Kind::Bool)
+    return "BOOL";
+  std::string name = element.getName();
+  if (name.starts_with("ui"))
+    name.erase(1, 1);
+  for (char &letter : name)
+    letter =
+        static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return name;
+}
+
+fs::path Checkpoint::getShardPath(const std::string &name) const {
+  return index ? path.parent_path() / index->at(name) : path;
+}
+
+std::string Checkpoint::describe(const std::string &name) const {
+  return concat(getShardPath(name).string(), ": the weight '", name, "'");
+}
+
+Tensor Checkpoint::getStored(const std::string &name, const TensorType &wanted,
+                             std::optional<RowRange> rows) {
   auto missing = [&](const fs::path &file) {
     return Error(Status::InvalidInput, file.string(), ": the weight '", name,
                  "' (", wanted.getName(),
@@ -90,14 +111,14 @@ Tensor Checkpoint::get(const std::string &name, const TensorType &wanted) {
   };
   if (index && !index->contains(name))
     throw missing(path);
-  fs::path shardPath = index ? path.parent_path() / index->at(name) : path;
+  fs::path shardPath = getShardPath(name);
   Shard &shard = open(shardPath);
   auto found = shard.entries.find(name);
   if (found == shard.entries.end())
     throw missing(shardPath);
 
   const Entry &entry = found->second;
-  std::string origin = concat(shardPath.string(), ": the weight '", name, "'");
+  std::string origin = describe(name);
   std::optional<ElementType> element = parseDtype(entry.dtype);
   if (!element)
     throw Error(Status::InvalidInput, origin, " has type ", entry.dtype,
@@ -108,10 +129,22 @@ Tensor Checkpoint::get(const std::string &name, const TensorType &wanted) {
     throw Error(Status::InvalidInput, origin, " is ", type.getName(),
                 ", but its data is bytes ", entry.begin, " to ", entry.end,
                 "; the file is damaged");
-  Tensor stored{type, shard.file->share(shard.dataStart + entry.begin)};
-  Tensor result = conform(stored, wanted, origin);
+  requireConformable(type, wanted, origin);
+  size_t offset = shard.dataStart + entry.begin;
+  if (rows && type.shape[0] > 0) {
+    offset += type.getBytes() / type.shape[0] * rows->first;
+    type.shape[0] = rows->count;
+  }
+  return {type, shard.file->share(offset)};
+}
+
+Tensor Checkpoint::get(const std::string &name, const TensorType &wanted,
+                       std::optional<RowRange> rows) {
+  Tensor stored = getStored(name, wanted, rows);
+  Tensor result =
+      conform(stored, {wanted.element, stored.type.shape}, describe(name));
   if (result.data != stored.data)
-    shard.file->releasePages();
+    open(getShardPath(name)).file->releasePages();
   return result;
 }
 

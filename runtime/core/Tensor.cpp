@@ -169,14 +169,19 @@ static std::string describeInteger(const Tensor &tensor, size_t index) {
              : concat(bits);
 }
 
-Tensor baton::conform(Tensor tensor, const TensorType &wanted,
-                      const std::string &origin) {
-  ElementType from = tensor.type.element;
-  if (!wanted.admits(tensor.type.shape) ||
-      from.isFloat() != wanted.element.isFloat())
-    throw Error(Status::InvalidInput, origin, " is ", tensor.type.getName(),
+void baton::requireConformable(const TensorType &type, const TensorType &wanted,
+                               const std::string &origin) {
+  if (!wanted.admits(type.shape) ||
+      type.element.isFloat() != wanted.element.isFloat())
+    throw Error(Status::InvalidInput, origin, " is ", type.getName(),
                 ", but the program takes ", wanted.getName(),
                 "; supply that, or export the model for this");
+}
+
+Tensor baton::conform(Tensor tensor, const TensorType &wanted,
+                      const std::string &origin) {
+  requireConformable(tensor.type, wanted, origin);
+  ElementType from = tensor.type.element;
   bool same = isSameRepresentation(from, wanted.element);
   if (same &&
       reinterpret_cast<uintptr_t>(tensor.data.get()) % from.bytes == 0) {

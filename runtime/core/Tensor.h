@@ -60,6 +60,9 @@ struct Tensor {
 /// `origin`, which names the file and the tensor.
 Tensor conform(Tensor tensor, const TensorType &wanted,
                const std::string &origin);
+/// Throws if `conform` would refuse any tensor of that type.
+void requireConformable(const TensorType &type, const TensorType &wanted,
+                        const std::string &origin);
 
 } // namespace baton
 

@@ -3,22 +3,7 @@
 #include "core/Wire.h"
 #include "core/Error.h"
 
-#include <cstring>
-
 using namespace baton;
-
-void Runs::forEach(const std::function<void(ptrdiff_t)> &visit,
-                   size_t dims) const {
-  if (dims == 0)
-    return visit(0);
-  auto [size, stride] = outer[dims - 1];
-  forEach(
-      [&, size = size, stride = stride](ptrdiff_t offset) {
-        for (int64_t i = 0; i < size; ++i)
-          visit(offset + i * stride);
-      },
-      dims - 1);
-}
 
 namespace {
 class HostWire final : public Wire {
@@ -36,13 +21,8 @@ public:
     transfer.bytes = tensor.bytes;
     if (!tensor.outer.empty()) {
       flight->packed.resize(tensor.bytes);
-      std::byte *next = transfer.data = flight->packed.data();
-      tensor.forEach(
-          [&](ptrdiff_t offset) {
-            std::memcpy(next, tensor.data + offset, tensor.runBytes);
-            next += tensor.runBytes;
-          },
-          tensor.outer.size());
+      transfer.data = flight->packed.data();
+      tensor.gather(transfer.data);
     }
     sends ? transport->send(transfer) : transport->receive(transfer);
     return flight;

@@ -3,26 +3,12 @@
 #ifndef BATON_RUNTIME_CORE_WIRE_H
 #define BATON_RUNTIME_CORE_WIRE_H
 
+#include "core/Runs.h"
 #include "core/Transport.h"
 
-#include <functional>
 #include <memory>
-#include <vector>
 
 namespace baton {
-
-/// A tensor as runs of contiguous bytes.
-struct Runs {
-  /// Calls `visit` with the offset of each point of the first `dims` of
-  /// `outer`.
-  void forEach(const std::function<void(ptrdiff_t)> &visit, size_t dims) const;
-
-  std::byte *data = nullptr;
-  size_t runBytes = 0;
-  size_t bytes = 0;
-  /// The sizes, and the strides in bytes, of the dimensions around a run.
-  std::vector<std::pair<int64_t, ptrdiff_t>> outer;
-};
 
 class Wire {
 public:

@@ -2,6 +2,7 @@
 add_library(baton-cuda SHARED
   ComputeQueue.cpp
   CopyLink.cpp
+  CopyStream.cpp
   CudaDevice.cpp
   Driver.cpp
   Gemms.cpp

@@ -77,6 +77,14 @@ Fence CudaDevice::upload(std::byte *destination, const std::byte *source,
                          size_t bytes, int64_t microbatch) {
   for (ComputeQueue &each : queues)
     uploads->waitFor(each.mark());
+  auto copyIn = [&](const std::byte *from, size_t offset, size_t count) {
+    return copy(*uploads, microbatch, [&](CUstream stream) {
+      return cuMemcpyHtoDAsync(toAddress(destination + offset), from, count,
+                               stream);
+    });
+  };
+  if (bytes > 0 && pinned.contains(source))
+    return copyIn(source, 0, bytes);
   Fence arrived;
   for (size_t done = 0; done < bytes; done += StagingRing::kMaxPieceBytes) {
     size_t piece = std::min(bytes - done, StagingRing::kMaxPieceBytes);
@@ -84,10 +92,7 @@ Fence CudaDevice::upload(std::byte *destination, const std::byte *source,
         piece,
         [&](std::byte *staging) {
           std::memcpy(staging, source + done, piece);
-          return copy(*uploads, microbatch, [&](CUstream stream) {
-            return cuMemcpyHtoDAsync(toAddress(destination + done), staging,
-                                     piece, stream);
-          });
+          return copyIn(staging, done, piece);
         },
         [&](const Fence &fence) { wait(fence); });
   }

@@ -23,16 +23,35 @@ void cuda::check(CUresult result, std::string_view action) {
 
 void cuda::copyRows(void *to, size_t toPitch, const void *from,
                     size_t fromPitch, size_t bytes, size_t rows,
-                    CUstream stream) {
+                    CUstream stream, CUmemorytype toKind) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): set below.
   CUDA_MEMCPY2D copy{};
-  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcMemoryType = CU_MEMORYTYPE_DEVICE;
   copy.srcDevice = toAddress(from);
   copy.srcPitch = fromPitch;
+  copy.dstMemoryType = toKind;
+  copy.dstHost = to;
   copy.dstDevice = toAddress(to);
   copy.dstPitch = toPitch;
   copy.WidthInBytes = bytes;
   copy.Height = rows;
   check(cuMemcpy2DAsync(&copy, stream), "copy memory");
+}
+
+void cuda::gather(const Runs &tensor, std::byte *to, CUmemorytype toKind,
+                  CUstream stream) {
+  // One copy takes a whole dimension, if its runs ascend and do not overlap.
+  auto [rows, pitch] = tensor.outer.back();
+  bool takesRows = pitch >= static_cast<ptrdiff_t>(tensor.runBytes);
+  size_t count = takesRows ? rows : 1;
+  tensor.forEach(
+      [&, pitch = pitch](ptrdiff_t offset) {
+        copyRows(to, tensor.runBytes, tensor.data + offset,
+                 takesRows ? pitch : tensor.runBytes, tensor.runBytes, count,
+                 stream, toKind);
+        to += count * tensor.runBytes;
+      },
+      tensor.outer.size() - takesRows);
 }
 
 Context::Context(int localRank) {

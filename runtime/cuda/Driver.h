@@ -4,6 +4,7 @@
 #define BATON_RUNTIME_CUDA_DRIVER_H
 
 #include "core/Accelerator.h"
+#include "core/Runs.h"
 
 #include <array>
 #include <cuda.h>
@@ -21,7 +22,11 @@ inline CUdeviceptr toAddress(const void *data) {
 
 /// Copies `rows` runs of `bytes` on the device, which lie a pitch apart.
 void copyRows(void *to, size_t toPitch, const void *from, size_t fromPitch,
-              size_t bytes, size_t rows, CUstream stream);
+              size_t bytes, size_t rows, CUstream stream,
+              CUmemorytype toKind = CU_MEMORYTYPE_DEVICE);
+/// Copies the runs of a tensor that is not dense next to each other.
+void gather(const Runs &tensor, std::byte *to, CUmemorytype toKind,
+            CUstream stream);
 
 class Marker;
 using SharedMarker = std::shared_ptr<const Marker>;

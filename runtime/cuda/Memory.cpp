@@ -5,6 +5,8 @@
 
 #include <bit>
 #include <cstdlib>
+#include <iostream>
+#include <utility>
 
 using namespace baton;
 using namespace baton::cuda;
@@ -69,6 +71,10 @@ std::byte *PinnedMemory::allocate(size_t bytes) {
       blocks[data] = {context.own(data, cuMemFreeHost), bytes};
       return data;
     }
+    if (!std::exchange(wasRefused, true))
+      std::cerr << concat("baton: warning: the driver refused to pin ", bytes,
+                          " bytes, so copies go through pageable memory and "
+                          "overlap less\n");
   }
   return static_cast<std::byte *>(std::aligned_alloc(64, bytes / 64 * 64 + 64));
 }

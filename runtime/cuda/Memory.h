@@ -55,6 +55,7 @@ private:
   Context &context;
   ComputeQueue *const &queue;
   std::map<const std::byte *, Block> blocks;
+  bool wasRefused = false;
 };
 
 } // namespace baton::cuda

@@ -96,19 +96,7 @@ private:
     check(cuMemAllocAsync(&address, tensor.bytes, stream.get()),
           "allocate memory");
     auto *packed = std::bit_cast<std::byte *>(address);
-    // One copy takes a whole dimension, if its runs ascend and do not overlap.
-    auto [rows, pitch] = tensor.outer.back();
-    bool takesRows = pitch >= static_cast<ptrdiff_t>(tensor.runBytes);
-    size_t count = takesRows ? rows : 1;
-    std::byte *next = packed;
-    tensor.forEach(
-        [&, pitch = pitch](ptrdiff_t offset) {
-          copyRows(next, tensor.runBytes, tensor.data + offset,
-                   takesRows ? pitch : tensor.runBytes, tensor.runBytes, count,
-                   stream.get());
-          next += count * tensor.runBytes;
-        },
-        tensor.outer.size() - takesRows);
+    gather(tensor, packed, CU_MEMORYTYPE_DEVICE, stream.get());
     return packed;
   }
 

@@ -8,6 +8,7 @@ add_executable(baton-runtime-tests
   FormatsTest.cpp
   HostTest.cpp
   ManifestTest.cpp
+  OffloadTest.cpp
   TensorTest.cpp)
 target_link_libraries(baton-runtime-tests PRIVATE Baton::Runtime BatonRuntime GTest::gtest_main)
 add_test(NAME units COMMAND baton-runtime-tests --gtest_brief=1)

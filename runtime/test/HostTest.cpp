@@ -18,7 +18,8 @@ namespace {
 class HostBuffers : public testing::Test {
 protected:
   HostDevice device{1};
-  BufferPool pool{device};
+  MemoryMeter meter;
+  BufferPool pool{device, meter};
 };
 } // namespace
 
@@ -42,7 +43,7 @@ TEST_F(HostBuffers, ASteadyRunAllocatesNothing) {
     std::array buffers = {pool.acquire(1000), pool.acquire(1000),
                           pool.acquire(5000)};
     EXPECT_NE(buffers[0], buffers[1]);
-    EXPECT_EQ(pool.getPeakBytes(), 7000U);
+    EXPECT_EQ(meter.peakBytes, 7000U);
   }
 }
 
@@ -74,15 +75,15 @@ TEST_F(HostBuffers, TrimFreesOnlyIdleMemory) {
   pool.acquire(2000).reset();
   pool.trim();
   *kept = std::byte{1};
-  EXPECT_EQ(pool.getPeakBytes(), 3000U);
+  EXPECT_EQ(meter.peakBytes, 3000U);
   pool.acquire(3000).reset();
-  EXPECT_EQ(pool.getPeakBytes(), 4000U);
+  EXPECT_EQ(meter.peakBytes, 4000U);
 }
 
 TEST_F(HostBuffers, AGrowingTensorDoesNotKeepEverySize) {
   for (size_t size = 1; size <= 32; ++size)
     pool.acquire(size * kMebibyte).reset();
-  EXPECT_LE(pool.getPeakBytes(), (64 + 32) * kMebibyte);
+  EXPECT_LE(meter.peakBytes, (64 + 32) * kMebibyte);
 }
 
 TEST_F(HostBuffers, RunningOutIsAnError) {
@@ -91,7 +92,7 @@ TEST_F(HostBuffers, RunningOutIsAnError) {
       getError([&] { pool.acquire(size_t{1} << 60); }, Status::RunFailure),
       "out of memory: cannot allocate 1152921504606846976 bytes beside the "
       "1000 in use; try more micro-batches or stages");
-  EXPECT_EQ(pool.getPeakBytes(), 1000U);
+  EXPECT_EQ(meter.peakBytes, 1000U);
 }
 
 using Body = std::function<int32_t(int64_t begin, int64_t end)>;

@@ -131,7 +131,7 @@ def test_a_failing_member_is_named():
           {wait}
           return %x : tensor<?xi64> }}"""
         message = Model(source, 1, 4).fail([np.int64([2, 2, 3, 1])], status=3)
-        assert_mentions(message, "model.mlir:8:", "a one", "micro-batch 3")
+        assert_mentions(message, "model.mlir:9:", "a one", "micro-batch 3")
 
 
 def test_prefetch_depth():

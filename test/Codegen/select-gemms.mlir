@@ -26,8 +26,9 @@ func.func @batch_from_zero(%a: tensor<2x4x3xi32>, %b: tensor<2x3x5xi32>) -> tens
 
 // A linear layer as exporters write it is one GEMM, packed from the weight itself.
 // CHECK-LABEL: @linear
-// CHECK: %[[PANELS:.*]] = linalg.generic
+// CHECK: %[[BLOCKS:.*]] = linalg.generic
 // CHECK: tensor.extract %arg1
+// CHECK: %[[PANELS:.*]] = tensor.collapse_shape %[[BLOCKS]]
 // CHECK: baton.internal.gemm %{{.*}}, %[[PANELS]] into {{.*}} : tensor<1x8x3xf32>, tensor<1x{{[0-9]+}}x3x{{[0-9]+}}xf32>, tensor<1x8x5xf32>
 func.func @linear(%x: tensor<2x4x3xf32>, %w: tensor<5x3xf32> {baton.param = "w"},
                   %out: tensor<2x4x5xf32>) -> tensor<2x4x5xf32> {

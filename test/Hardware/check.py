@@ -23,11 +23,21 @@ def read_array(path):
     start = 10 + int.from_bytes(raw[8:10], "little")
     header = ast.literal_eval(raw[10:start].decode())
     layout = f"<{math.prod(header['shape'])}{FORMATS[header['descr'][1:]]}"
-    return (header["descr"], header["shape"]), struct.unpack(layout, raw[start:])
+    return (header["descr"][1:], header["shape"]), struct.unpack(layout, raw[start:])
 
 
-def compare(actual_path, expected_path, tolerance):
-    actual_type, actual = read_array(actual_path)
+def read_capture(path, name):
+    raw = path.read_bytes()
+    start = 8 + int.from_bytes(raw[:8], "little")
+    entry = json.loads(raw[8:start])[name]
+    dtype, shape = entry["dtype"], tuple(entry["shape"])
+    code = "b1" if dtype == "BOOL" else f"{dtype[0].lower()}{int(dtype[1:]) // 8}"
+    layout = f"<{math.prod(shape)}{FORMATS[code]}"
+    return (code, shape), struct.unpack_from(layout, raw, start + entry["data_offsets"][0])
+
+
+def compare(array, expected_path, tolerance):
+    actual_type, actual = array
     expected_type, expected = read_array(expected_path)
     if actual_type != expected_type:
         return f"its type is {actual_type}, not {expected_type}"
@@ -46,13 +56,20 @@ def run_case(launch, case):
     command += [f"--input=input{index}.npy" for index in range(description["inputs"])]
     command += [f"--weights={path.name}" for path in case.glob("*.safetensors")]
     with tempfile.TemporaryDirectory() as output:
-        command += ["--timeout=60", f"--output={output}"]
+        captures = Path(output, "captures.safetensors")
+        command += ["--timeout=60", f"--output={output}", f"--captures={captures}"]
         done = subprocess.run(command, cwd=case, capture_output=True, text=True)
         if done.returncode != 0:
             return f"exit status {done.returncode}\n{(done.stdout + done.stderr)[-2000:]}"
         for n, tolerance in enumerate(description["tolerances"]):
-            if problem := compare(Path(output, f"{n}.npy"), case / f"expected{n}.npy", tolerance):
+            actual = read_array(Path(output, f"{n}.npy"))
+            if problem := compare(actual, case / f"expected{n}.npy", tolerance):
                 return f"output {n}: {problem}"
+        for n, (name, tolerance) in enumerate(description["captures"].items()):
+            if problem := compare(
+                read_capture(captures, name), case / f"capture{n}.npy", tolerance
+            ):
+                return f"capture {name}: {problem}"
     return None
 
 

@@ -30,9 +30,8 @@ def test_reasons():
 def test_valid_programs_pass_in_silence():
     tests = INPUTS.parents[1]
     valid = [*tests.glob("Chains/Inputs/*.mlir"), *tests.glob("Cuda/Inputs/*.mlir")]
-    for source in [*valid, INPUTS / "capture_and_reload.mlir"]:
+    for source in valid:
         assert invoke("baton-opt", source, "--baton-verify-schedule").stderr == ""
-    assert_mentions(refuse(INPUTS / "capture_and_reload.mlir"), "verified, but not compiled")
 
 
 harness.main()

@@ -6,6 +6,7 @@ BATON_TEST_RECORD names a directory, `check` saves each small case there for the
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ import traceback
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 # Pairs of stages and micro-batches.
 LAYOUTS = ((1, 1), (2, 2), (3, 4))
@@ -74,6 +75,11 @@ def assert_close(actual, expected, tolerance=None):
         np.testing.assert_allclose(got, wanted, rtol=0, atol=allowed * largest, **options)
 
 
+def assert_captured(actual, expected):
+    assert sorted(actual) == sorted(expected), f"captured {sorted(actual)}, not {sorted(expected)}"
+    assert_close([actual[name] for name in expected], list(expected.values()))
+
+
 def input_flags(inputs):
     """Saves those of `inputs` that are not files yet."""
     directory = new_directory()
@@ -127,6 +133,16 @@ class Model:
         invoke(*self.command(inputs, "--output", output, *flags, mpi=mpi))
         return read_outputs(output)
 
+    def capture(self, inputs, *flags, mpi=False):
+        """Returns the outputs, and the captures by name."""
+        path = new_directory() / "captures.safetensors"
+        return self.run(inputs, "--captures", path, *flags, mpi=mpi), load_file(path)
+
+    def report(self, inputs, *flags, mpi=False):
+        """Returns the outputs, and the report."""
+        path = new_directory() / "report.json"
+        return self.run(inputs, "--report", path, *flags, mpi=mpi), json.loads(path.read_text())
+
     def fail(self, inputs, *flags, status, mpi=False):
         """Returns the message of a run that must fail and write nothing."""
         return run_failing(*self.command(inputs, *flags, mpi=mpi), status=status)
@@ -149,7 +165,12 @@ def refuse(source, stages=None, microbatches=1, *, flags=(), status=1):
     return done.stderr
 
 
-def _record(model, inputs, expected, tolerance, directory):
+def find_least_budget(source, stages=None, microbatches=1, flags=()):
+    message = refuse(source, stages, microbatches, flags=[*flags, "--memory-budget=1"])
+    return int(re.search(r"the least that would do is \w+ \((\d+) bytes\)", message)[1])
+
+
+def _record(model, inputs, expected, captures, tolerance, directory):
     weights = [model.weights] if model.weights else []
     files = [*model.path.iterdir(), *weights, *input_flags(inputs)[1::2]]
     if sum(f.stat().st_size for f in files) + sum(e.nbytes for e in expected) > _RECORD_BYTES:
@@ -164,21 +185,39 @@ def _record(model, inputs, expected, tolerance, directory):
         shutil.copy(path, case / f"input{index}.npy")
     for index, array in enumerate(expected):
         np.save(case / f"expected{index}.npy", np.array(array, order="C"))
+    for index, array in enumerate(captures.values()):
+        np.save(case / f"capture{index}.npy", np.array(array, order="C"))
     allowed = [_get_tolerance(array, tolerance) for array in expected]
     description = {"ranks": model.ranks, "inputs": len(inputs), "tolerances": allowed}
+    description["captures"] = {k: _get_tolerance(v, tolerance) for k, v in captures.items()}
     (case / "case.json").write_text(json.dumps(description))
 
 
-def check(source, inputs, expected, layouts=LAYOUTS, *, mpi=False, tolerance=None, **options):
+def check(
+    source,
+    inputs,
+    expected,
+    layouts=LAYOUTS,
+    *,
+    mpi=False,
+    tolerance=None,
+    captures=None,
+    **options,
+):
     """Compares each layout's outputs with `expected`; with `mpi`, the last also under mpirun."""
     for layout in layouts:
         try:
             model = Model(source, *layout, **options)
             if (directory := os.environ.get("BATON_TEST_RECORD")) and layout == layouts[-1]:
-                _record(model, inputs, list(map(np.asarray, expected)), tolerance, directory)
-            assert_close(model.run(inputs), expected, tolerance)
-            if mpi and layout == layouts[-1]:
-                assert_close(model.run(inputs, mpi=True), expected, tolerance)
+                arrays = list(map(np.asarray, expected))
+                _record(model, inputs, arrays, captures or {}, tolerance, directory)
+            for launched in [False, True] if mpi and layout == layouts[-1] else [False]:
+                if captures is None:
+                    outputs = model.run(inputs, mpi=launched)
+                else:
+                    outputs, captured = model.capture(inputs, mpi=launched)
+                    assert_captured(captured, captures)
+                assert_close(outputs, expected, tolerance)
         except AssertionError as error:
             raise AssertionError(f"at (stages, micro-batches) = {layout}: {error}") from None
 

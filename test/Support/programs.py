@@ -41,3 +41,32 @@ class Mlp:
         for weight in self.weights.values():
             x = np.tanh(x @ weight)
         return [x]
+
+
+class Hourglass:
+    """A U-Net's shape: each layer on the way down is added to its mirror on the way up."""
+
+    def __init__(self, rows=64, width=8, depth=8):
+        self.depth = depth
+        self.weights = {f"w{i}": normal(width, width) / width**0.5 for i in range(2 * depth)}
+        matrix, value = f"tensor<{width}x{width}xf32>", f"tensor<{rows}x{width}xf32>"
+        params = "".join(f', %{w}: {matrix} {{baton.param = "{w}"}}' for w in self.weights)
+        self.source = f"func.func @main(%x: {value}{params}) -> {value} {{"
+        last = "%x"
+        for i in range(2 * depth):
+            self.source += dense(f"h{i}", last, f"%w{i}", rows, width, width)
+            last = f"%h{i}"
+            if i >= depth:
+                self.source += f"\n  %s{i} = arith.addf {last}, %h{2 * depth - 1 - i} : {value}"
+                last = f"%s{i}"
+        self.source += f"\n  return {last} : {value}\n}}\n"
+
+    def __call__(self, x):
+        down = []
+        for i, weight in enumerate(self.weights.values()):
+            x = np.tanh(x @ weight)
+            if i < self.depth:
+                down.append(x)
+            else:
+                x = x + down.pop()
+        return [x]

@@ -84,6 +84,9 @@ int main(int argc, char **argv) {
   cl::list<int64_t> specialize(
       "specialize", cl::CommaSeparated, cl::value_desc("N,..."),
       cl::desc("For a ? batch, add a variant for each of these sizes"), own);
+  cl::opt<std::string> budget(
+      "memory-budget", cl::value_desc("200M"),
+      cl::desc("Device memory per rank (default: no limit)"), own);
   cl::opt<std::string> cacheDirectory(
       "cache-dir", cl::init(Store::getDefaultDirectory()),
       cl::value_desc("DIR"),
@@ -153,6 +156,12 @@ int main(int argc, char **argv) {
     return wrongUsage("--specialize takes up to " + llvm::Twine(kMaxVariants) +
                       " batch sizes, each from 1 to " + llvm::Twine(INT32_MAX));
   options.specialize.assign(sizes.begin(), sizes.end());
+  if (budget.getNumOccurrences() > 0) {
+    options.memoryBudget = Store::parseSize(budget).value_or(0);
+    if (options.memoryBudget <= 0)
+      return wrongUsage("--memory-budget takes a size, such as 200M, not '" +
+                        budget + "'");
+  }
   std::optional<uint64_t> maxBytes = Store::getDefaultMaxBytes();
   if (!maxBytes)
     return wrongUsage("BATON_CACHE_MAX_SIZE takes a size, such as 500M or 2G");

@@ -63,7 +63,9 @@ private:
   using Expression = std::tuple<const void *, const void *, const void *,
                                 unsigned, std::vector<Polynomial>>;
 
+  void visitFunctions(ModuleOp module);
   void visit(Operation *op);
+  void visitOffload(OffloadOp offload);
   void visitRegions(Operation *op);
   void visitLoop(Operation *loop, ValueRange inits, ValueRange arguments,
                  ValueRange yielded);
@@ -89,6 +91,9 @@ private:
   DenseMap<std::pair<Value, int64_t>, Polynomial> opaqueSymbols;
   DenseMap<Value, SmallVector<Polynomial, 0>> sizesOf;
   DenseMap<Value, Polynomial> valueOf;
+  /// Of the keys whose offloads all have sizes that are alike.
+  DenseMap<Attribute, SmallVector<Polynomial, 0>> keySizes;
+  DenseSet<Attribute> changingKeys;
 };
 
 } // namespace mlir::baton

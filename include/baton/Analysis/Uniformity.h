@@ -32,6 +32,8 @@ private:
   SymbolTableCollection symbols;
   /// The origins of varying contents, and of varying shapes.
   DenseMap<Value, Value> contents, shapes;
+  /// What has been offloaded under each key.
+  DenseMap<Attribute, SmallVector<OpOperand *>> offloaded;
   /// Loops and branches, and the functions that are called inside them.
   DenseMap<Operation *, Divergence> divergent;
 };

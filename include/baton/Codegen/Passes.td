@@ -5,13 +5,31 @@
 
 include "mlir/Pass/PassBase.td"
 
+def DeviceOption : Option<"device", "device", "::mlir::baton::Device",
+                          "::mlir::baton::Device::Host", "`host` or `cuda`",
+                          "::mlir::baton::getDeviceNames()">;
 defvar TargetOptions = [
-  Option<"device", "device", "::mlir::baton::Device",
-         "::mlir::baton::Device::Host", "`host` or `cuda`",
-         "::mlir::baton::getDeviceNames()">,
+  DeviceOption,
   Option<"targetCpu", "target-cpu", "std::string", "",
          "The CPU to tile for; by default this one">
 ];
+
+def SliceWeightsPass : Pass<"baton-slice-weights", "ModuleOp"> {
+  let summary = "Sets a memory budget, and cuts large weights into pieces";
+  let description = [{
+    A product with a large weight becomes several, each with a run of the
+    weight's rows. A loop over the layers of a stacked weight is unrolled. It
+    runs before `baton-schedule`, and does nothing without a budget.
+  }];
+  let options = [
+    Option<"budget", "budget", "int64_t", "0",
+           "The bytes of device memory that a rank may take; 0 for any">,
+    Option<"pieceBytes", "piece-bytes", "int64_t", "16 << 20",
+           "The most bytes in one piece of a weight">
+  ];
+  let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
+                           "linalg::LinalgDialect", "tensor::TensorDialect"];
+}
 
 def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
   let summary = "Turns contractions and convolutions into GEMMs";
@@ -25,7 +43,7 @@ def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
   let options = TargetOptions;
   let dependentDialects = ["BatonDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "linalg::LinalgDialect",
-                           "tensor::TensorDialect"];
+                           "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
 def FusePass : Pass<"baton-fuse", "ModuleOp"> {
@@ -44,6 +62,17 @@ def HoistWeightsPass : Pass<"baton-hoist-weights", "ModuleOp"> {
     Each such value gets a `baton.prepare` function, and the stage takes the
     result as an argument. Broadcasts stay, since they would only take memory.
   }];
+}
+
+def FitMemoryPass : Pass<"baton-fit-memory", "ModuleOp"> {
+  let summary = "Bufferizes a program so that it stays within its memory budget";
+  let description = [{
+    The weights that do not fit are streamed through a window. If that is not
+    enough, activations that wait long for their next use are offloaded. If
+    nothing is, the error states the least budget that would do. It does nothing
+    without `baton.memory_budget`.
+  }];
+  let options = [DeviceOption];
 }
 
 def BufferizePass : Pass<"baton-bufferize", "ModuleOp"> {

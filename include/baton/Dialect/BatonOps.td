@@ -185,7 +185,9 @@ def Baton_OffloadOp : Baton_Op<"offload"> {
   let summary = "Starts copying tensors to the host, each under its key";
   let description = [{
     A key has one type, and belongs to one rank and micro-batch. Its latest
-    offload wins. Baton verifies this op, and does not compile it.
+    offload wins. The copies go to a bounded pool of pinned memory, and
+    `baton-run --captures` saves them. Keys that start with `baton.` are the
+    compiler's.
 
     ```mlir
     %done = baton.offload ["k", "v"] %k, %v : tensor<8x32xf32>, tensor<8x32xf32>
@@ -200,8 +202,8 @@ def Baton_OffloadOp : Baton_Op<"offload"> {
 def Baton_ReloadOp : Baton_Op<"reload"> {
   let summary = "Starts copying back what was offloaded under a key";
   let description = [{
-    An offload of the key must come before it. Baton verifies this op, and does
-    not compile it.
+    An offload of the key must come before it, in the same stage. The copy starts
+    once that offload is complete.
 
     ```mlir
     %ticket = baton.reload "k" : tensor<8x32xf32>

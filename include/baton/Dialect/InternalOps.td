@@ -112,6 +112,34 @@ def Baton_CollectiveBufferOp
   }];
 }
 
+def Baton_OffloadBufferOp : Baton_InternalOp<"offload_buffer", [Baton_Ordered]> {
+  let summary = "`baton.offload` of message buffers";
+  let description = [{ The `awaited` keys are kept for a reload. }];
+  let arguments = (ins StrArrayAttr:$keys, StrArrayAttr:$awaited,
+                       Arg<Variadic<AnyMemRef>, "", [MemRead]>:$buffers);
+  let results = (outs Baton_EmptyTicket:$ticket);
+  let assemblyFormat = [{
+    $keys `awaited` $awaited $buffers attr-dict (`:` type($buffers)^)?
+  }];
+}
+
+def Baton_ReloadBufferOp : Baton_InternalOp<"reload_buffer", [Baton_Ordered]> {
+  let summary = "`baton.reload`, which if it is the `last` gives the key up";
+  let arguments = (ins StrAttr:$key, UnitAttr:$last);
+  let results = (outs Baton_ValueTicket:$ticket);
+  let assemblyFormat = "$key (`last` $last^)? attr-dict `:` custom<Payload>(type($ticket))";
+}
+
+def Baton_UseWeightsOp : Baton_InternalOp<"use_weights", [Baton_Ordered]> {
+  let summary = "Brings in a group of streamed weights, and starts on the next";
+  let description = [{
+    They stay until the next turn or the next such op. Made by
+    `baton-fit-memory`.
+  }];
+  let arguments = (ins I64Attr:$group);
+  let assemblyFormat = "$group attr-dict";
+}
+
 def Baton_WaitBufferOp : Baton_InternalOp<"wait_buffer", [Baton_Ordered]> {
   let summary = "`baton.wait` that gives the received buffer, read-only";
   let arguments = (ins Baton_ValueTicket:$ticket);

@@ -31,6 +31,8 @@ constexpr StringLiteral kWidth = "baton.width";
 constexpr StringLiteral kInputShards = "baton.input_shards";
 /// How the runtime takes micro-batches through the stages; see `Pacing`.
 constexpr StringLiteral kPacing = "baton.pacing";
+/// The bytes of device memory that a rank may take.
+constexpr StringLiteral kMemoryBudget = "baton.memory_budget";
 /// The JSON that tells the runtime how to call the lowered module.
 constexpr StringLiteral kManifest = "baton.manifest";
 /// The location of each of the manifest's sites. Kept apart, they let the cache
@@ -49,12 +51,17 @@ constexpr StringLiteral kResults = "baton.results";
 // Internal, on arguments and results.
 constexpr StringLiteral kInput = "baton.input";
 constexpr StringLiteral kOutput = "baton.output";
-/// (dim, outer): dimension `dim` is `outer` x batch x the rest.
+/// (dim, outer): dimension `dim` is `outer` x batch x the rest. An offload
+/// has a list of them, which are empty for the tensors without the batch.
 constexpr StringLiteral kBatch = "baton.batch";
 /// A weight that was in the program's text, by its name in the artefact.
 constexpr StringLiteral kInline = "baton.inline";
 /// The result of the named `baton.prepare` function.
 constexpr StringLiteral kPrepared = "baton.prepared";
+/// (first, total): the argument is only some of its weight's rows.
+constexpr StringLiteral kRows = "baton.rows";
+/// (group, offset): where the weight is in the window while it is fetched.
+constexpr StringLiteral kStreamed = "baton.streamed";
 } // namespace attr
 
 constexpr int64_t kMaxStages = 4096;
@@ -102,6 +109,9 @@ SmallVector<RankedTensorType> getInputTypes(ModuleOp module);
 
 /// The bytes that one element takes in memory.
 int64_t getElementBytes(Type elementType);
+
+/// The bytes of a statically shaped value.
+int64_t getStaticBytes(Type type);
 
 /// The name that the manifest gives an element type, if the runtime can load
 /// and store it.

@@ -24,6 +24,8 @@ struct Collective {
 bool isMessage(Operation *op);
 /// Either of those, or a collective.
 bool isPost(Operation *op);
+/// A send, a collective or an offload, on buffers.
+bool readsMessageBuffers(Operation *op);
 /// Whether another micro-batch may run at `op`.
 bool isTurn(Operation *op);
 /// Whether `op` or any op in it passes the `test`.

@@ -27,6 +27,8 @@ struct CompileOptions {
   /// 0 for the program's own.
   unsigned width = 0;
   SchedulePassOptions scheduling{};
+  /// The bytes of device memory that a rank may take; 0 for any.
+  int64_t memoryBudget = 0;
 };
 
 /// Adds the passes from a model to the LLVM dialect.

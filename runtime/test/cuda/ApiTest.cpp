@@ -1,5 +1,6 @@
 // The public ring and channel, on the doubles' streams and communicators.
 
+#include "TestGpu.h"
 #include "baton/runtime/Runtime.h"
 
 #include <cuda.h>
@@ -9,28 +10,7 @@
 #include <thread>
 
 namespace api = baton::runtime;
-
-namespace {
-constexpr size_t kCount = 12;
-constexpr size_t kBytes = kCount * sizeof(int);
-
-struct Gpu {
-  explicit Gpu(int ordinal) {
-    CUcontext context = nullptr;
-    cuDevicePrimaryCtxRetain(&context, ordinal);
-    cuCtxSetCurrent(context);
-    cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, 0);
-    cuMemAlloc(&memory, 4 * kBytes);
-    cuMemHostAlloc(reinterpret_cast<void **>(&pinned), 4 * kBytes, 0);
-    std::iota(pinned, pinned + kCount, 0);
-  }
-  int *getDevice() const { return std::bit_cast<int *>(memory); }
-
-  CUstream stream = nullptr;
-  CUdeviceptr memory = 0;
-  int *pinned = nullptr;
-};
-} // namespace
+using namespace doubles;
 
 TEST(Api, OwnStreamsForkFromTheCallersAndJoinIt) {
   Gpu gpu(0);

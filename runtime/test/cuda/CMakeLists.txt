@@ -8,7 +8,7 @@ add_executable(baton-doubles-tests DoublesTest.cpp)
 target_link_libraries(baton-doubles-tests PRIVATE cublas-double nccl-double GTest::gtest_main)
 add_test(NAME doubles COMMAND baton-doubles-tests --gtest_brief=1)
 
-add_executable(baton-cuda-api-tests ApiTest.cpp)
+add_executable(baton-cuda-api-tests ApiTest.cpp OffloadTest.cpp)
 target_link_libraries(baton-cuda-api-tests PRIVATE Baton::Runtime nccl-double GTest::gtest_main)
 add_dependencies(baton-cuda-api-tests baton-nccl cublas-double)
 foreach(seed RANGE 7)

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <sched.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 using namespace baton;
 namespace fs = std::filesystem;
@@ -89,7 +90,8 @@ void Job::checkAgreement(Transport &transport) const {
       manifest.microbatches, " micro-batches in chains of ", manifest.chain,
       ", ", manifest.stages.size(), " stages, ", manifest.device, ", schedule ",
       manifest.scheduleFingerprint.substr(0, 12), ", ",
-      options.repeat.value_or(0), " repeats, inputs");
+      options.repeat.value_or(0), " repeats, ",
+      options.captures.empty() ? "" : "captures, ", "inputs");
   for (const Tensor &input : inputs)
     plan += " " + input.type.getName();
   Collectives group(transport);
@@ -196,6 +198,18 @@ static Clock::time_point agreeOnOrigin(Collectives &group) {
                   : Clock::now();
 }
 
+static OffloadOptions getOffloadOptions(const Options &options) {
+  if (options.captures.empty())
+    return {options.pinnedPool, {}};
+  // Where the file is to go has room for it, unless that is another host's.
+  std::error_code error;
+  fs::path directory = fs::absolute(options.captures, error).parent_path();
+  if (access(directory.c_str(), W_OK) != 0 ||
+      fs::is_other(options.captures, error))
+    directory = ScratchFile::getDefaultDirectory();
+  return {options.pinnedPool, directory};
+}
+
 void Job::runRank(Transport &host) {
   const Manifest &manifest = artefact->getManifest();
   bool onGpu = manifest.device == "cuda";
@@ -220,9 +234,9 @@ void Job::runRank(Transport &host) {
       device = std::make_unique<HostDevice>(measurements.threads);
       if (!options.weights.empty())
         params = std::make_unique<Checkpoint>(options.weights);
-      rank =
-          std::make_unique<Rank>(*artefact, *device, gpus[host.getRank()].get(),
-                                 transport, params.get(), options.timeout);
+      rank = std::make_unique<Rank>(
+          *artefact, *device, gpus[host.getRank()].get(), transport,
+          params.get(), options.timeout, getOffloadOptions(options));
       rank->rehearse(shards);
     });
     measurements.loadSeconds = getSecondsSince(start);

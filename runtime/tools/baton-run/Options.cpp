@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 
 using namespace baton;
 
@@ -22,6 +23,8 @@ threads of this process, or under `mpirun -n RANKS` one process each.
   --threads T           Compute threads per rank (default: share out the cores)
   --repeat N            Run N times after one warm-up
   --timeout SECONDS     The longest that one wait may last (default: 300)
+  --captures F          Write the offloaded keys to a .safetensors file
+  --pinned-pool SIZE    The most that a rank's offloads hold (default: 1G)
   --trace F.json        Write the last run as Chrome trace events
   --report F.json       Write times and memory
 
@@ -30,16 +33,17 @@ With a source, these go to baton-compile, whose --help explains them:
   --device host|cuda  --cuda-arch sm_XX  --tf32  --width W  --specialize N,...
   --chain N  --schedule NAME  --chain-streams KIND  --prefetch D  --no-overlap
   --cache-dir DIR  --no-cache  --cache-explain  --cache-verify
+  --memory-budget SIZE
 
 Exit status: 0 success, 1 invalid program or input, 2 wrong usage, 3 failure
 while running.
 )";
 
-constexpr std::array<std::string_view, 14> kCompileFlags = {
+constexpr std::array<std::string_view, 15> kCompileFlags = {
     "--chain",      "--schedule",  "--chain-streams", "--prefetch",
     "--specialize", "--cache-dir", "--stages",        "--microbatches",
     "--batch",      "--entry",     "--target-cpu",    "--device",
-    "--width",      "--cuda-arch"};
+    "--width",      "--cuda-arch", "--memory-budget"};
 
 template <typename... Parts>
 static Error wrongUsage(const Parts &...parts) {
@@ -59,6 +63,24 @@ static Number parseNumber(const std::string &flag, const std::string &text,
   return number;
 }
 
+/// Such as 4096, 500M or 1.5G, in powers of 1024.
+static size_t parseSize(const std::string &flag, const std::string &text) {
+  constexpr std::string_view kUnits = "KMGT";
+  double number = 0;
+  const char *end = text.data() + text.size();
+  auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (size_t unit = kUnits.find(static_cast<char>(*stop & ~0x20));
+      unit != std::string_view::npos) {
+    number = std::ldexp(number, 10 * static_cast<int>(unit + 1));
+    ++stop;
+  }
+  bool isSensible = number >= 1 && number <= 0x1p44;
+  if (error != std::errc() || stop != end || !isSensible)
+    throw wrongUsage(flag, " takes a size of up to 16T, such as 200M, not '",
+                     text, "'");
+  return static_cast<size_t>(number);
+}
+
 /// Returns false if `flag` is not one that takes a value.
 static bool setValue(Options &options, const std::string &flag,
                      const std::string &value) {
@@ -70,6 +92,10 @@ static bool setValue(Options &options, const std::string &flag,
     options.weights = value;
   else if (flag == "--output")
     options.output = value;
+  else if (flag == "--captures")
+    options.captures = value;
+  else if (flag == "--pinned-pool")
+    options.pinnedPool = parseSize(flag, value);
   else if (flag == "--trace")
     options.trace = value;
   else if (flag == "--report")

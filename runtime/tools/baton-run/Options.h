@@ -27,6 +27,8 @@ struct Options {
   int64_t randomSize = 8;
   std::string weights;
   std::string output;
+  std::string captures;
+  std::optional<size_t> pinnedPool;
   std::string trace;
   std::string report;
   std::optional<unsigned> threads;

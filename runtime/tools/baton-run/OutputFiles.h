@@ -13,6 +13,9 @@
 
 namespace baton {
 
+/// Files travel in pieces, so that rank 0 never holds another's whole.
+constexpr size_t kPieceBytes = size_t{4} << 20;
+
 class OutputFiles {
 public:
   OutputFiles() = default;

@@ -1,7 +1,7 @@
 // Brings what the ranks made to rank 0, which writes it.
 
 #include "Results.h"
-#include "OutputFiles.h"
+#include "CaptureFile.h"
 #include "core/Collectives.h"
 #include "core/Json.h"
 #include "core/Npy.h"
@@ -11,9 +11,6 @@
 #include <iostream>
 
 using namespace baton;
-
-/// Outputs travel in pieces, so that rank 0 never holds another's whole.
-constexpr size_t kPieceBytes = size_t{4} << 20;
 
 using Sink = std::function<void(std::string_view)>;
 
@@ -53,8 +50,11 @@ static std::string makeReport(const Transport &transport,
                               const Measurements &measurements,
                               const std::vector<std::string> &peakBytes) {
   Json peaks = Json::array();
-  for (const std::string &bytes : peakBytes)
-    peaks.push_back(std::stoull(bytes));
+  Json pools = Json::array();
+  for (const std::string &pair : peakBytes) {
+    peaks.push_back(std::stoull(pair));
+    pools.push_back(std::stoull(pair.substr(pair.find(' '))));
+  }
   return toText({{"ranks", transport.getSize()},
                  {"microbatches", measurements.microbatches},
                  {"device", manifest.device},
@@ -68,7 +68,8 @@ static std::string makeReport(const Transport &transport,
                    {"misses", measurements.compile.cacheMisses}}},
                  {"load_seconds", measurements.loadSeconds},
                  {"run_seconds", measurements.runSeconds},
-                 {"peak_device_bytes", peaks}},
+                 {"peak_device_bytes", peaks},
+                 {"peak_offloaded_bytes", pools}},
                 2) +
          "\n";
 }
@@ -102,9 +103,12 @@ static Tensor joinShards(Transport &transport, int width, size_t output,
 }
 
 void baton::deliverResults(const Options &options, const Manifest &manifest,
-                           Transport &transport, const Rank &rank,
+                           Transport &transport, Rank &rank,
                            const Measurements &measurements) {
   Collectives group(transport);
+  OutputFiles files;
+  if (const Captures *captures = rank.getOffloader().getCaptures())
+    writeCaptures(*captures, transport, options.captures, files);
   int width = manifest.width;
   const auto &ownResults = manifest.stages[transport.getRank() / width].results;
   std::vector<Tensor> outputs(manifest.outputs.size());
@@ -121,7 +125,8 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
       serialise(outputs[output], sink);
   };
   std::vector<std::string> events = group.gather(measurements.traceEvents);
-  std::vector<std::string> peaks = group.gather(concat(rank.getPeakBytes()));
+  std::vector<std::string> peaks = group.gather(
+      concat(rank.getPeakBytes(), ' ', rank.getOffloader().getPeakBytes()));
   if (transport.getRank() % width != 0)
     return;
   if (transport.getRank() != 0) {
@@ -133,7 +138,6 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
     return;
   }
 
-  OutputFiles files;
   std::vector<std::string> summaries(manifest.outputs.size());
   for (int owner = 0; owner < transport.getSize(); owner += width) {
     for (const Manifest::Port &result :

@@ -21,7 +21,7 @@ struct Measurements {
 
 /// Every rank calls this once it has run.
 void deliverResults(const Options &options, const Manifest &manifest,
-                    Transport &transport, const Rank &rank,
+                    Transport &transport, Rank &rank,
                     const Measurements &measurements);
 
 } // namespace baton

@@ -6,9 +6,12 @@
 
 #include "baton/runtime/chain.h"
 #include "baton/runtime/channel.h"
+#include "baton/runtime/offload.h"
 
 #include <exception>
+#include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <vector>
 
@@ -135,6 +138,84 @@ public:
 private:
   std::unique_ptr<BatonChannelData, void (*)(BatonChannel)> channel{
       nullptr, batonChannelDestroy};
+};
+
+class OffloadTicket {
+public:
+  explicit OffloadTicket(BatonOffloadTicket ticket)
+      : ticket(ticket, batonOffloadTicketDestroy) {}
+
+  void wait() { check(batonOffloadTicketWait(ticket.get())); }
+  bool isComplete() {
+    int complete = 0;
+    check(batonOffloadTicketPoll(ticket.get(), &complete));
+    return complete != 0;
+  }
+  BatonView get(const char *key) {
+    BatonView copy{};
+    check(batonOffloadTicketGet(ticket.get(), key, &copy));
+    return copy;
+  }
+
+private:
+  std::unique_ptr<BatonOffloadTicketData, void (*)(BatonOffloadTicket)> ticket;
+};
+
+class Offloader {
+public:
+  using Tensors = std::span<const BatonNamedTensor>;
+  using Completion = std::function<void(Tensors copies)>;
+
+  explicit Offloader(const BatonOffloaderOptions &options = {}) {
+    BatonOffloader made = nullptr;
+    check(batonOffloaderCreate(&options, &made));
+    offloader.reset(made);
+  }
+
+  /// `sources` is kept until the tensors have been read. What `complete` throws
+  /// reaches whoever waits, as a Failure.
+  OffloadTicket offload(Tensors tensors, std::shared_ptr<void> sources = {},
+                        Completion complete = {}) {
+    struct Held {
+      std::shared_ptr<void> sources;
+      Completion complete;
+    };
+    auto held =
+        std::make_unique<Held>(Held{std::move(sources), std::move(complete)});
+    BatonOffloadCallbacks callbacks{};
+    callbacks.context = held.get();
+    callbacks.release = [](void *context) {
+      static_cast<Held *>(context)->sources.reset();
+    };
+    callbacks.complete = [](void *context, const BatonNamedTensor *copies,
+                            size_t count) -> BatonError {
+      try {
+        if (const Completion &call = static_cast<Held *>(context)->complete)
+          call({copies, count});
+        return nullptr;
+      } catch (const std::exception &error) {
+        return batonErrorCreate(error.what());
+      }
+    };
+    callbacks.destroy = [](void *context) {
+      delete static_cast<Held *>(context);
+    };
+    BatonOffloadTicket ticket = nullptr;
+    check(batonOffload(offloader.get(), tensors.data(), tensors.size(),
+                       &callbacks, &ticket));
+    (void)held.release();
+    return OffloadTicket(ticket);
+  }
+
+  void waitKey(const char *key) {
+    check(batonOffloaderWaitKey(offloader.get(), key));
+  }
+  void drain() { check(batonOffloaderDrain(offloader.get())); }
+  bool isPinned() const { return batonOffloaderIsPinned(offloader.get()) != 0; }
+
+private:
+  std::unique_ptr<BatonOffloaderData, void (*)(BatonOffloader)> offloader{
+      nullptr, batonOffloaderDestroy};
 };
 
 } // namespace baton::runtime

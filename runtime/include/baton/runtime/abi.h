@@ -96,6 +96,17 @@ struct BatonCollective {
   void *data;
 };
 
+/* One tensor of an offload. */
+struct BatonOffload {
+  /* Counts in the manifest's `keys`. */
+  int64_t key;
+  /* Whether a reload may follow. */
+  int64_t isAwaited;
+  /* From `allocate`. */
+  void *data;
+  const int64_t *sizes;
+};
+
 struct BatonCall;
 
 /* What generated code may ask of the runtime. A service fails by returning
@@ -141,6 +152,15 @@ struct BatonServices {
   /* Lets the chain's next member run; with `regroup`, until all have called
    * this so or ended. */
   int64_t (*yield)(struct BatonCall *, int64_t regroup);
+
+  /* Both return a ticket. After its last reload, a key is forgotten. */
+  int64_t (*offload)(struct BatonCall *, const struct BatonOffload *tensors,
+                     int64_t count, int64_t site);
+  int64_t (*reload)(struct BatonCall *, int64_t key, int64_t isLast,
+                    int64_t site);
+  /* Makes a group of streamed arguments valid, until the next turn or the next
+   * such call. */
+  int64_t (*useWeights)(struct BatonCall *, int64_t group, int64_t site);
 };
 
 /* One call of a generated function. Generated code has no other state. */

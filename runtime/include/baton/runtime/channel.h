@@ -4,9 +4,7 @@
 #define BATON_RUNTIME_CHANNEL_H
 
 #include "baton/runtime/error.h"
-
-#include <stddef.h>
-#include <stdint.h>
+#include "baton/runtime/view.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,16 +13,6 @@ extern "C" {
 /* One thread at a time may use a channel and its tickets. */
 typedef struct BatonChannelData *BatonChannel;
 typedef struct BatonTicketData *BatonTicket;
-
-/* A tensor in the host's memory, or for NCCL in the GPU's. */
-typedef struct {
-  void *data;
-  size_t elementBytes;
-  size_t rank;
-  const int64_t *sizes;
-  /* In elements; null if it is dense and row-major. */
-  const int64_t *strides;
-} BatonView;
 
 /* No wait lasts longer than `timeoutSeconds`; 0 means 300. */
 BATON_API BatonError batonChannelCreate(double timeoutSeconds,

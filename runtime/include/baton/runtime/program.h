@@ -3,7 +3,8 @@
 #ifndef BATON_RUNTIME_PROGRAM_H
 #define BATON_RUNTIME_PROGRAM_H
 
-#include "baton/runtime/channel.h"
+#include "baton/runtime/error.h"
+#include "baton/runtime/view.h"
 
 #ifdef __cplusplus
 extern "C" {

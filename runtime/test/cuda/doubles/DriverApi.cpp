@@ -95,6 +95,11 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  *context = getCurrentContext();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int) {
   auto held = lock();
   if (flags != CU_STREAM_NON_BLOCKING)
@@ -152,6 +157,9 @@ CUresult cuEventQuery(CUevent event) {
   auto held = lock();
   if (!*getRecord(event))
     advance();
+  // Like a real fault, this one shows once the work has stopped.
+  if (hasFault("events") && *getRecord(event))
+    return CUDA_ERROR_ILLEGAL_ADDRESS;
   return *getRecord(event) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
@@ -209,6 +217,8 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
 CUresult cuMemHostAlloc(void **data, size_t bytes, unsigned) {
   auto held = lock();
   block("cuMemHostAlloc");
+  if (bytes > static_cast<size_t>(getSetting("PINNABLE", INT64_MAX)))
+    return CUDA_ERROR_OUT_OF_MEMORY;
   *data = allocatePinned(bytes);
   return CUDA_SUCCESS;
 }
@@ -229,7 +239,8 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes,
 
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *rows, CUstream stream) {
   if (rows->srcMemoryType != CU_MEMORYTYPE_DEVICE ||
-      rows->dstMemoryType != CU_MEMORYTYPE_DEVICE ||
+      (rows->dstMemoryType == CU_MEMORYTYPE_HOST &&
+       rows->dstDevice != reinterpret_cast<CUdeviceptr>(rows->dstHost)) ||
       std::min(rows->srcPitch, rows->dstPitch) < rows->WidthInBytes)
     return CUDA_ERROR_INVALID_VALUE;
   auto held = lock();
@@ -255,7 +266,11 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes,
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes,
                            CUstream stream) {
-  return copy(reinterpret_cast<CUdeviceptr>(to), from, bytes, stream);
+  if (!hasFault("pageable"))
+    return copy(reinterpret_cast<CUdeviceptr>(to), from, bytes, stream);
+  auto held = lock();
+  enqueue(stream, [=] { std::memcpy(to, resolve(from, bytes), bytes); });
+  return cuStreamSynchronize(stream);
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,

@@ -1,7 +1,7 @@
 // Tells the values that are the same in every run from the others.
 
-#ifndef BATON_LIB_CODEGEN_WEIGHTS_H
-#define BATON_LIB_CODEGEN_WEIGHTS_H
+#ifndef BATON_TRANSFORMS_WEIGHTS_H
+#define BATON_TRANSFORMS_WEIGHTS_H
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -11,6 +11,9 @@ namespace mlir::baton {
 /// is given the ops that compute it. A very long computation is not recognised.
 bool dependsOnlyOnWeights(Value value, SetVector<Operation *> *ops = nullptr);
 
+/// Whether `value` is a `baton.param` or an inline weight, as it is stored.
+bool isStoredWeight(Value value);
+
 /// Whether `op` only moves its one input's elements about.
 bool isRearrangement(linalg::LinalgOp op);
 
@@ -19,4 +22,4 @@ bool readsRepeatedly(linalg::LinalgOp op, OpOperand &operand);
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_CODEGEN_WEIGHTS_H
+#endif // BATON_TRANSFORMS_WEIGHTS_H

@@ -1,6 +1,6 @@
-// Shares out one region of host memory, which never grows.
+// Shares out one region of memory or of a file, which never grows.
 
-#include "core/PinnedPool.h"
+#include "core/RangeAllocator.h"
 #include "core/Error.h"
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 using namespace baton;
 
-PinnedPool::Block PinnedPool::tryAcquire(size_t bytes) {
+RangeAllocator::Range RangeAllocator::tryAcquire(size_t bytes) {
   std::lock_guard lock(mutex);
   size_t begin = 0;
   for (auto [offset, end] : blocks) {
@@ -17,18 +17,20 @@ PinnedPool::Block PinnedPool::tryAcquire(size_t bytes) {
     begin = (end + kAlignment - 1) / kAlignment * kAlignment;
   }
   if (begin > capacity || capacity - begin < bytes)
-    return {nullptr, {this}};
+    return {};
   blocks[begin] = begin + bytes;
   peak = std::max(peak, begin + bytes);
-  return {region.get() + begin, {this}};
+  Range range;
+  range.owner = {this, {begin}};
+  return range;
 }
 
-void PinnedPool::release(std::byte *data) {
+void RangeAllocator::release(size_t offset) {
   std::lock_guard lock(mutex);
-  blocks.erase(data - region.get());
+  blocks.erase(offset);
 }
 
-size_t PinnedPool::getUsedBytes() const {
+size_t RangeAllocator::getUsedBytes() const {
   std::lock_guard lock(mutex);
   size_t bytes = 0;
   for (auto [offset, end] : blocks)
@@ -36,7 +38,7 @@ size_t PinnedPool::getUsedBytes() const {
   return bytes;
 }
 
-size_t PinnedPool::getPeakBytes() const {
+size_t RangeAllocator::getPeakBytes() const {
   std::lock_guard lock(mutex);
   return peak;
 }

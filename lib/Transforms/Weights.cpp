@@ -1,7 +1,8 @@
 // Tells the values that are the same in every run from the others.
 
-#include "Weights.h"
+#include "baton/Transforms/Weights.h"
 #include "baton/Transforms/Utils.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -18,6 +19,16 @@ static bool canRunAtLoad(Operation *op) {
          (isa<linalg::LinalgOp>(op) && isa<func::FuncOp>(op->getParentOp()));
 }
 
+bool baton::isStoredWeight(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument)
+    return isa<ml_program::GlobalLoadConstOp>(value.getDefiningOp());
+  auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  unsigned number = argument.getArgNumber();
+  return function && (function.getArgAttr(number, attr::kParam) ||
+                      function.getArgAttr(number, attr::kInline));
+}
+
 bool baton::dependsOnlyOnWeights(Value value, SetVector<Operation *> *ops) {
   SetVector<Operation *> local;
   SetVector<Operation *> &found = ops ? *ops : local;
@@ -26,10 +37,7 @@ bool baton::dependsOnlyOnWeights(Value value, SetVector<Operation *> *ops) {
       found.insert(op);
       return canRunAtLoad(op) && found.size() <= kMaxOps;
     }
-    auto argument = cast<BlockArgument>(operand);
-    auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    return function &&
-           function.getArgAttr(argument.getArgNumber(), attr::kParam);
+    return isStoredWeight(operand);
   };
   if (!add(value))
     return false;

@@ -1,0 +1,22 @@
+// The device memory that a bufferized stage needs beside its weights.
+
+#ifndef BATON_LIB_CODEGEN_FOOTPRINT_H
+#define BATON_LIB_CODEGEN_FOOTPRINT_H
+
+#include "BufferSizes.h"
+#include "baton/Codegen/Device.h"
+
+namespace mlir::baton {
+
+/// The most that the runtime takes for the stage's inputs, outputs, arenas and
+/// transfers, with every micro-batch that can be in flight.
+int64_t measureActivations(func::FuncOp stage, Device device,
+                           BufferSizes &sizes);
+
+/// The same for one call of a prepare function, without its arguments and its
+/// result.
+int64_t measureScratch(func::FuncOp prepare, BufferSizes &sizes);
+
+} // namespace mlir::baton
+
+#endif // BATON_LIB_CODEGEN_FOOTPRINT_H
