@@ -1,7 +1,13 @@
-"""The GPT-2 models that the example, the demo and the tests export."""
+"""The models that the examples, the demo, the tests and the benchmarks export."""
 
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    BertModel,
+    GPT2Config,
+    GPT2LMHeadModel,
+)
 
 NAME = "openai-community/gpt2"
 
@@ -24,11 +30,73 @@ class Logits(torch.nn.Module):
         return logits
 
 
+class Encoding(torch.nn.Module):
+    """Maps token ids to hidden states with an unchanged Hugging Face encoder."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = self.model(ids).last_hidden_state
+        return states
+
+
+class Classes(torch.nn.Module):
+    """Maps images to logits with an unchanged Hugging Face classifier."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.model(pixels).logits
+        return logits
+
+
+def _tokens(model: torch.nn.Module) -> tuple[torch.Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    return (torch.randint(model.config.vocab_size, (8, 64), generator=generator),)
+
+
+def _images() -> tuple[torch.Tensor]:
+    return (torch.randn(4, 3, 224, 224, generator=torch.Generator().manual_seed(0)),)
+
+
 def gpt2() -> Example:
     """The published GPT-2, with 8 x 64 seeded token ids."""
     model = GPT2LMHeadModel.from_pretrained(NAME, attn_implementation="eager")
-    generator = torch.Generator().manual_seed(0)
-    return Logits(model), (torch.randint(model.config.vocab_size, (8, 64), generator=generator),)
+    return Logits(model), _tokens(model)
+
+
+def llama() -> Example:
+    """SmolLM2-135M, which is built like Llama, in f32 with 8 x 64 seeded token ids."""
+    model = AutoModelForCausalLM.from_pretrained(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", attn_implementation="eager", dtype=torch.float32
+    )
+    return Logits(model), _tokens(model)
+
+
+def bert() -> Example:
+    """BERT-base, with 8 x 64 seeded token ids."""
+    model = BertModel.from_pretrained(
+        "google-bert/bert-base-uncased", attn_implementation="eager", add_pooling_layer=False
+    )
+    return Encoding(model), _tokens(model)
+
+
+def vit() -> Example:
+    """ViT-base, with 4 seeded images."""
+    name = "google/vit-base-patch16-224"
+    model = AutoModelForImageClassification.from_pretrained(name, attn_implementation="eager")
+    return Classes(model), _images()
+
+
+def resnet() -> Example:
+    """ResNet-50, with 4 seeded images."""
+    return Classes(
+        AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    ), _images()
 
 
 def tiny() -> Example:

@@ -8,7 +8,6 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -229,7 +228,7 @@ Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
 }
 
 /// Packs a weight in one pass from the layout that it has in its file, so that
-/// loading never holds a third copy.
+/// loading never holds a third copy. The padding repeats the last column.
 Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
   int64_t columns = *getConstantIntValue(getSize(layout[2]));
   int64_t width = choosePanelWidth(*target, sumType, columns);
@@ -262,17 +261,6 @@ Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
         b, arith::MulIOp::create(b, counters[1], constant(width)), counters[4]);
     Value step = arith::AddIOp::create(
         b, arith::MulIOp::create(b, counters[2], constant(block)), counters[3]);
-    // As a branch, the padding lets a row of a panel be one masked load.
-    auto isInside =
-        scf::IfOp::create(b, type,
-                          arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
-                                                column, constant(columns)),
-                          /*withElseRegion=*/true);
-    linalg::YieldOp::create(b, isInside.getResult(0));
-    b.setInsertionPointToStart(isInside.elseBlock());
-    scf::YieldOp::create(
-        b, arith::ConstantOp::create(b, b.getZeroAttr(type)).getResult());
-    b.setInsertionPointToStart(isInside.thenBlock());
     column = arith::MinUIOp::create(b, column, constant(columns - 1));
     SmallVector<Value> loops(loopSizes.size(), constant(0));
     for (auto [group, position] :
@@ -289,7 +277,7 @@ Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
     Value element = tensor::ExtractOp::create(
         b, factor.source,
         *affine::expandAffineMap(b, b.getLoc(), factor.map, loops));
-    scf::YieldOp::create(b, computeElement(factor, element, type));
+    linalg::YieldOp::create(b, computeElement(factor, element, type));
   };
   auto panels = linalg::GenericOp::create(
       b, empty.getType(), ValueRange(), empty,

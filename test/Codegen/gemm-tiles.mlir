@@ -1,11 +1,11 @@
 // Panels and register tiles fit the target's vectors.
 // REQUIRES: x86_64
 // RUN: baton-opt %s --baton-partition --baton-codegen=target-cpu=x86-64 \
-// RUN:   | FileCheck %s -DLANES=4 -DPANELS=8x64x12
+// RUN:   | FileCheck %s -DLANES=4 -DPANELS=8x4x16x12
 // RUN: baton-opt %s --baton-partition --baton-codegen=target-cpu=haswell \
-// RUN:   | FileCheck %s -DLANES=8 -DPANELS=4x64x24 --check-prefixes=CHECK,AVX2
+// RUN:   | FileCheck %s -DLANES=8 -DPANELS=4x4x16x24 --check-prefixes=CHECK,AVX2
 // RUN: baton-opt %s --baton-partition --baton-codegen=target-cpu=skylake-avx512 \
-// RUN:   | FileCheck %s -DLANES=16 -DPANELS=2x64x48
+// RUN:   | FileCheck %s -DLANES=16 -DPANELS=2x4x16x48
 // RUN: not baton-opt %s --baton-select-gemms=target-cpu=abacus 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=UNKNOWN -DCPU=abacus
 // RUN: not baton-opt %s --baton-outline-kernels=target-cpu=i386 2>&1 \

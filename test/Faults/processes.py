@@ -198,20 +198,40 @@ def test_a_message_of_another_size_names_both():
     )
 
 
-def test_memory_does_not_grow_with_micro_batches():
-    source = MLP.source.replace("%cut1 = baton.cut", "baton.yield()\n%cut1 = baton.cut")
+def measure_peak(command):
+    """In kB."""
     script = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     script += f"print(resource.getrusage({resource.RUSAGE_CHILDREN}).ru_maxrss)"
+    return int(invoke(sys.executable, "-c", script, *command).stdout.split()[-1])
+
+
+def test_memory_does_not_grow_with_micro_batches():
+    source = MLP.source.replace("%cut1 = baton.cut", "baton.yield()\n%cut1 = baton.cut")
     x = [normal(100_000, 8)]
     for mpi in (False, True):
         commands = [
             Model(source, 2, count, weights=MLP.weights).command(x, mpi=mpi)
             for count in (1000, 100_000)
         ]
-        few, many = (
-            int(invoke(sys.executable, "-c", script, *c).stdout.split()[-1]) for c in commands
-        )
+        few, many = map(measure_peak, commands)
         assert many < few + 1024, f"{few} kB grew to {many} kB"
+
+
+def test_captures_take_no_memory_per_microbatch():
+    source = """func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> attributes {baton.rowwise} {
+      %c0 = arith.constant 0 : index
+      %rows = tensor.dim %x, %c0 : tensor<?xf32>
+      %empty = tensor.empty(%rows) : tensor<?x65536xf32>
+      %wide = linalg.broadcast ins(%x : tensor<?xf32>) outs(%empty : tensor<?x65536xf32>)
+          dimensions = [1]
+      %t = baton.offload ["wide"] %wide : tensor<?x65536xf32>
+      return %x : tensor<?xf32>
+    }"""
+    model = Model(source, 1, 1000)
+    few, many = (
+        measure_peak(model.command([normal(rows)], "--captures=/dev/null")) for rows in (50, 1000)
+    )
+    assert many < few + 2048, f"{few} kB grew to {many} kB"
 
 
 harness.main()

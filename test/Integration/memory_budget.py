@@ -77,6 +77,23 @@ def test_transformer():
         check_least(folder / "model.mlir", inputs, logits, layout, weights=weights)
 
 
+def test_large_weights_are_cut_into_pieces():
+    source = """!x = tensor<2x2100xf32>
+    !w = tensor<2100x2100xf32>
+    func.func @main(%x: !x, %w: !w {baton.param = "w"}) -> !x {
+      %h = linalg.matmul ins(%x, %w : !x, !w) outs(%x : !x) -> !x
+      %empty = tensor.empty() : !w
+      %turned = linalg.transpose ins(%w : !w) outs(%empty : !w) permutation = [1, 0]
+      %y = linalg.matmul ins(%h, %turned : !x, !w) outs(%h : !x) -> !x
+      return %y : !x
+    }"""
+    x, w = normal(2, 2100), normal(2100, 2100) / 46
+    h = x + x @ w
+    model = Model(source, weights={"w": w}, flags=["--memory-budget=1G"])
+    assert_close(model.run([x]), [h + h @ w.T])
+    assert '"rows"' in (model.path / "manifest.json").read_text()
+
+
 def test_a_loop_over_stacked_weights():
     source = f"""func.func @main(%x: tensor<4x32xf32>,
         %w: tensor<20x32x32xf32> {{baton.param = "w"}})

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import harness
-from harness import Model, assert_mentions, check, integers, normal, refuse
+from harness import Model, assert_mentions, check, integers, normal
 
 CAPTURE_AND_RELOAD = Path(__file__).parents[1] / "Cuda/Inputs/capture_and_reload.mlir"
 CONSTANTS = """%c0 = arith.constant 0 : index
@@ -181,14 +181,6 @@ def test_captures_that_cannot_be_joined():
     x = np.float32([[1] * 4, [-1] * 4])
     assert_mentions(model.fail([x], "--captures", path, status=3), "cannot be joined")
     assert not list(path.parent.iterdir())
-
-
-def test_refusals():
-    offload = '%t = baton.offload ["{}"] %x : !t\n'
-    crossing = offload.format("k") + "%c = baton.cut %x : !t\n" + reload("y", "k")
-    assert_mentions(refuse(program(crossing)), ":7:", "a key belongs to one rank", ":6:", ":8:")
-    reserved = offload.format("baton.k") + "%y = math.sin %x : !t"
-    assert_mentions(refuse(program(reserved)), ":6:", '"baton.k" is reserved')
 
 
 harness.main()

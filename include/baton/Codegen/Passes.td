@@ -43,7 +43,7 @@ def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
   let options = TargetOptions;
   let dependentDialects = ["BatonDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "linalg::LinalgDialect",
-                           "scf::SCFDialect", "tensor::TensorDialect"];
+                           "tensor::TensorDialect"];
 }
 
 def FusePass : Pass<"baton-fuse", "ModuleOp"> {
