@@ -89,16 +89,27 @@ add_library(BatonInterrupts STATIC support/Interrupts.cpp)
 target_include_directories(BatonInterrupts PUBLIC .)
 target_link_libraries(BatonInterrupts PUBLIC Threads::Threads)
 
+add_library(BatonPlan STATIC
+  plan/Measure.cpp
+  plan/Profile.cpp
+  plan/Simulation.cpp
+  plan/Timeline.cpp
+  plan/Workload.cpp)
+target_include_directories(BatonPlan PUBLIC .)
+target_include_directories(BatonPlan SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
+
 add_executable(baton-run
   tools/baton-run/baton-run.cpp
   tools/baton-run/CaptureFile.cpp
   tools/baton-run/Compiler.cpp
+  tools/baton-run/Forecast.cpp
   tools/baton-run/Job.cpp
   tools/baton-run/Options.cpp
   tools/baton-run/OutputFiles.cpp
   tools/baton-run/Progress.cpp
-  tools/baton-run/Results.cpp)
-target_link_libraries(baton-run PRIVATE BatonInterrupts BatonRuntime)
+  tools/baton-run/Results.cpp
+  tools/baton-run/StreamedOutputs.cpp)
+target_link_libraries(baton-run PRIVATE BatonInterrupts BatonPlan BatonRuntime)
 target_compile_definitions(baton-run PRIVATE BATON_VERSION="${PROJECT_VERSION}")
 if(TARGET baton-mpi)
   add_dependencies(baton-run baton-mpi)

@@ -10,17 +10,15 @@
 using namespace mlir;
 using namespace mlir::baton;
 
-constexpr double kNominalSize = 32;
 constexpr double kNominalTripCount = 8;
 constexpr double kElementCost = 6;
 constexpr double kTranscendentalCost = 20;
-constexpr double kTransferCostPerByte = 8;
 
 double baton::estimateElements(ArrayRef<int64_t> sizes) {
   double elements = 1;
   for (int64_t size : sizes)
     elements *=
-        ShapedType::isDynamic(size) ? kNominalSize : static_cast<double>(size);
+        static_cast<double>(ShapedType::isDynamic(size) ? kAssumedSize : size);
   return elements;
 }
 
@@ -29,7 +27,11 @@ double baton::estimateIterationCost(linalg::LinalgOp op) {
       (linalg::isaContractionOpInterface(op) ||
        isa<linalg::ConvolutionOpInterface>(*op)))
     return 2;
-  double cost = kElementCost;
+  return kElementCost + estimateBodyCost(op);
+}
+
+double baton::estimateBodyCost(linalg::LinalgOp op) {
+  double cost = 0;
   op.getBlock()->walk([&](Operation *nested) {
     cost +=
         isa<math::MathDialect>(nested->getDialect()) ? kTranscendentalCost : 1;
@@ -53,17 +55,21 @@ double baton::estimateCost(Operation *op) {
   for (Region &region : op->getRegions())
     for (Operation &nested : region.getOps())
       cost += estimateCost(&nested);
-  auto loop = dyn_cast<LoopLikeOpInterface>(op);
-  if (!loop)
-    return cost;
-  std::optional<APInt> trips = loop.getStaticTripCount();
-  return cost * (trips ? trips->roundToDouble() : kNominalTripCount);
+  return cost * estimateTrips(op);
 }
 
-double baton::estimateTransferCost(Type type) {
+double baton::estimateTrips(Operation *op) {
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
+  if (!loop)
+    return 1;
+  std::optional<APInt> trips = loop.getStaticTripCount();
+  return trips ? trips->roundToDouble() : kNominalTripCount;
+}
+
+double baton::estimateBytes(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
-    return kTransferCostPerByte;
-  return kTransferCostPerByte * estimateElements(tensor.getShape()) *
+    return 1;
+  return estimateElements(tensor.getShape()) *
          static_cast<double>(getElementBytes(tensor.getElementType()));
 }

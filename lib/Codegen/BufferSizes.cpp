@@ -3,6 +3,7 @@
 #include "BufferSizes.h"
 #include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -13,8 +14,9 @@ static ShapedType getShapedType(Value value) {
   return cast<ShapedType>(value.getType());
 }
 
-BufferSizes::BufferSizes(ModuleOp module)
-    : inputs(getInputTypes(module)), width(getMeshWidth(module).value_or(1)) {
+BufferSizes::BufferSizes(ModuleOp module, int64_t assumed)
+    : assumed(assumed), inputs(getInputTypes(module)),
+      width(getMeshWidth(module).value_or(1)) {
   if (auto split =
           module->getAttrOfType<DenseI64ArrayAttr>(attr::kMicrobatches)) {
     batch = std::max<int64_t>(getInputSize(split[1], split[2]), 1);
@@ -57,6 +59,16 @@ int64_t BufferSizes::getSize(Value value, int64_t dim) {
     return axis && axis[0] == dim ? size / batch * rows : size;
   }
   Operation *op = value.getDefiningOp();
+  // What a loop carries is taken to keep its size, which is not certain.
+  auto result = dyn_cast<OpResult>(value);
+  if (auto loop = dyn_cast<scf::ForOp>(
+          op ? op : value.getParentBlock()->getParentOp())) {
+    exact = false;
+    return getSize((result ? loop.getTiedLoopInit(result)
+                           : loop.getTiedLoopInit(cast<BlockArgument>(value)))
+                       ->get(),
+                   dim);
+  }
   if (!op)
     return guess();
   // Their last operands are the sizes of each `?`.
@@ -64,6 +76,22 @@ int64_t BufferSizes::getSize(Value value, int64_t dim) {
           memref::ViewOp>(op))
     return evaluate(op->getOperands().take_back(
         type.getNumDynamicDims())[type.getDynamicDimIndex(dim)]);
+  auto evaluateMixed = [&](OpFoldResult size) {
+    std::optional<int64_t> constant = getConstantIntValue(size);
+    return constant ? *constant : evaluate(cast<Value>(size));
+  };
+  if (auto expand = dyn_cast<memref::ExpandShapeOp>(op))
+    return evaluateMixed(expand.getMixedOutputShape()[dim]);
+  if (auto slice = dyn_cast<OffsetSizeAndStrideOpInterface>(op);
+      slice && slice.getSizes().size() == type.getNumDynamicDims())
+    return evaluate(slice.getSizes()[type.getDynamicDimIndex(dim)]);
+  if (auto collapse = dyn_cast<memref::CollapseShapeOp>(op)) {
+    int64_t size = 1;
+    ReassociationIndices merged = collapse.getReassociationIndices()[dim];
+    for (int64_t part : merged)
+      size *= getSize(collapse.getSrc(), part);
+    return size;
+  }
   if (isa<WaitBufferOp, memref::CastOp>(op))
     return getSize(op->getOperand(0), dim);
   if (std::optional<Collective> collective = Collective::of(op))
@@ -85,6 +113,17 @@ int64_t BufferSizes::getSize(Value value, int64_t dim) {
   });
   known.erase(value);
   return largest;
+}
+
+double BufferSizes::countIterations(linalg::LinalgOp op) {
+  double count = 1;
+  for (unsigned loop : llvm::seq(op.getNumLoops())) {
+    Value operand;
+    unsigned dim = 0;
+    if (succeeded(op.mapIterationSpaceDimToOperandDim(loop, operand, dim)))
+      count *= static_cast<double>(getSize(operand, dim));
+  }
+  return count;
 }
 
 int64_t BufferSizes::evaluate(Value scalar) {

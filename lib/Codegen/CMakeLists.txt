@@ -1,8 +1,10 @@
 baton_library(BatonCodegen
   AssignBuffers.cpp
   BufferSizes.cpp
+  ChannelsLast.cpp
   Contraction.cpp
   CudaKernel.cpp
+  DescribeWorkload.cpp
   ExpandMath.cpp
   FitMemory.cpp
   Footprint.cpp
@@ -23,4 +25,4 @@ baton_library(BatonCodegen
   Spills.cpp
   WeightArguments.cpp
   WeightStreaming.cpp
-  DEPENDS BatonTransforms)
+  DEPENDS BatonPlan BatonTransforms)

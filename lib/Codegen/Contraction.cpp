@@ -143,10 +143,11 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
 
   // Summing in the order in which lhs is stored may spare a copy of it.
   SetVector<unsigned> order;
-  if (lhs.map.isProjectedPermutation(/*allowZeroInResults=*/true))
-    for (AffineExpr expr : lhs.map.getResults())
+  for (AffineExpr index : lhs.map.getResults())
+    index.walk([&](AffineExpr expr) {
       if (auto loop = dyn_cast<AffineDimExpr>(expr))
         order.insert(loop.getPosition());
+    });
   order.insert_range(llvm::seq<unsigned>(ranges.size()));
   for (unsigned loop : order)
     if (ranges[loop] != 1 && !outMap.isFunctionOfDim(loop))

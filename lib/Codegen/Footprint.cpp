@@ -143,8 +143,8 @@ int64_t baton::measureScratch(func::FuncOp prepare, BufferSizes &sizes) {
          PoolModel(prepare, sizes).getBytes(1, 0) + measureConstants(prepare);
 }
 
-int64_t baton::measureActivations(func::FuncOp stage, Device device,
-                                  BufferSizes &sizes) {
+Activations baton::measureActivations(func::FuncOp stage, Device device,
+                                      BufferSizes &sizes) {
   auto module = stage->getParentOfType<ModuleOp>();
   Pacing pacing = Pacing::of(module);
   int64_t chain = containsAny(stage, isTurn) ? pacing.chain : 1;
@@ -167,11 +167,12 @@ int64_t baton::measureActivations(func::FuncOp stage, Device device,
 
   // The host has inputs and outputs whole, and gathers rows that lie apart. A
   // GPU has only each micro-batch's rows.
+  int64_t wholeBytes = 0;
   auto addPort = [&](Value part, Type whole, Attribute batch, int64_t copies) {
     int64_t bytes = roundUp(sizes.getBytes(part));
     auto axis = cast_if_present<DenseI64ArrayAttr>(batch);
     if (onHost)
-      total += roundUp(sizes.getWholeBytes(whole));
+      wholeBytes += roundUp(sizes.getWholeBytes(whole));
     if (onHost && axis)
       copies = axis[0] > 0 || axis[1] > 1 ? slots : 0;
     total += copies * bytes;
@@ -190,5 +191,5 @@ int64_t baton::measureActivations(func::FuncOp stage, Device device,
     addPort(result, cast<TypeAttr>(whole).getValue(), port.get(attr::kBatch),
             onHost && sizes.getMicrobatches() == 1 ? 0 : unfinished);
   }
-  return total;
+  return {wholeBytes, total};
 }

@@ -8,10 +8,17 @@
 
 namespace mlir::baton {
 
+struct Activations {
+  /// The host's inputs and outputs.
+  int64_t whole = 0;
+  /// What the micro-batches take.
+  int64_t working = 0;
+};
+
 /// The most that the runtime takes for the stage's inputs, outputs, arenas and
 /// transfers, with every micro-batch that can be in flight.
-int64_t measureActivations(func::FuncOp stage, Device device,
-                           BufferSizes &sizes);
+Activations measureActivations(func::FuncOp stage, Device device,
+                               BufferSizes &sizes);
 
 /// The same for one call of a prepare function, without its arguments and its
 /// result.

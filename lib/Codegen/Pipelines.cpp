@@ -63,8 +63,10 @@ struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
 };
 } // namespace
 
-void buildCodegenPipeline(OpPassManager &pm, Device device,
-                          StringRef targetCpu) {
+void buildBufferPipeline(OpPassManager &pm, Device device,
+                         StringRef targetCpu) {
+  if (device == Device::Host)
+    pm.addPass(createChannelsLastPass());
   pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));
   addCleanup(pm);
   pm.addPass(createFusePass());
@@ -72,6 +74,12 @@ void buildCodegenPipeline(OpPassManager &pm, Device device,
   pm.addPass(createHoistWeightsPass());
   pm.addPass(createFitMemoryPass({device}));
   pm.addPass(createBufferizePass());
+  pm.addPass(createDescribeWorkloadPass({device}));
+}
+
+void buildCodegenPipeline(OpPassManager &pm, Device device,
+                          StringRef targetCpu) {
+  buildBufferPipeline(pm, device, targetCpu);
   pm.addPass(createInsertChecksPass());
   addCleanup(pm);
   if (device == Device::Cuda)

@@ -48,10 +48,7 @@ struct Gap {
   Operation *nextUser = nullptr;
 
   double getWorth() const {
-    auto type = cast<RankedTensorType>(value.getType());
-    return estimateElements(type.getShape()) *
-           static_cast<double>(getElementBytes(type.getElementType()) *
-                               (end - begin));
+    return estimateBytes(value.getType()) * static_cast<double>(end - begin);
   }
 };
 } // namespace

@@ -82,7 +82,8 @@ WeightStreaming::WeightStreaming(func::FuncOp stage, Device device)
     return a.bytes > b.bytes;
   });
   findGroups();
-  int64_t activations = measureActivations(stage, device, sizes);
+  auto [whole, working] = measureActivations(stage, device, sizes);
+  int64_t activations = whole + working;
   isExact = sizes.isExact();
 
   // The host prepares a weight at each fetch, and a GPU only at load.

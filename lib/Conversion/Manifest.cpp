@@ -149,6 +149,9 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
     manifest.root["batch"] =
         json::Object{{"input", split[1]}, {"dim", split[2]}};
   }
+  if (auto workload =
+          cast_if_present<StringAttr>(module->removeAttr(attr::kWorkload)))
+    manifest.root["workload"] = text(workload);
   if (auto budget = module->getAttrOfType<IntegerAttr>(attr::kMemoryBudget))
     manifest.root["memory_budget"] = budget.getInt();
   return manifest;

@@ -122,7 +122,7 @@ static LogicalResult verifyModuleAttribute(Operation *op,
   if (name == attr::kSites)
     return require(isArrayOf(value, llvm::IsaPred<LocationAttr>), op, attribute,
                    "an array of locations");
-  if (name == attr::kManifest)
+  if (name == attr::kManifest || name == attr::kWorkload)
     return require(isa<StringAttr>(value), op, attribute, "a string");
   return emitError(op->getLoc()) << name << " is not an attribute of modules";
 }

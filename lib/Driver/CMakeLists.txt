@@ -5,6 +5,8 @@ baton_library(BatonDriver
   InlineWeights.cpp
   NativeCode.cpp
   Pipeline.cpp
+  PlanTable.cpp
+  Planner.cpp
   Ptx.cpp
   ReadSource.cpp
   Terminal.cpp

@@ -4,9 +4,12 @@
 #include "ArtefactDirectory.h"
 #include "InlineWeights.h"
 #include "NativeCode.h"
+#include "PlanTable.h"
+#include "Planner.h"
 #include "Ptx.h"
 #include "ReadSource.h"
 #include "Terminal.h"
+#include "baton/Analysis/Cost.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -24,9 +27,10 @@ namespace {
 class Compilation {
 public:
   Compilation(StringRef source, StringRef artefact,
-              const CompileOptions &options, PassCache &cache);
+              const CompileOptions &options, const PlanningOptions &planning,
+              PassCache &cache);
 
-  LogicalResult run(StringRef report);
+  LogicalResult run();
 
 private:
   FailureOr<InlineWeights> readProgram();
@@ -35,7 +39,11 @@ private:
   LogicalResult writeVariant(RuntimeShape shape);
   LogicalResult writeKernels(ModuleOp module, StringRef folder,
                              json::Object &target);
-  LogicalResult writeReport(StringRef path);
+  LogicalResult loadProfile();
+  LogicalResult schedule();
+  void predict();
+  std::string makeReport();
+  LogicalResult writeFiles();
   StringRef getDeviceName() const {
     return options.device == Device::Cuda ? "cuda" : "host";
   }
@@ -43,26 +51,32 @@ private:
   std::chrono::steady_clock::time_point start =
       std::chrono::steady_clock::now();
   StringRef source;
-  const CompileOptions &options;
+  CompileOptions options;
+  const PlanningOptions &planning;
   PassCache &cache;
   MLIRContext context;
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler diagnostics{sources, &context};
   ArtefactDirectory directory;
-  StringRef cpu;
+  std::string cpu;
   json::Object describedTarget;
   Digest sourceDigest;
   /// Up to the last pass that does not depend on the shape.
   OwningOpRef<ModuleOp> program;
   /// Of the variant that was written last, which is the general one.
   json::Object manifest;
+  std::optional<::baton::Profile> profile;
+  ::baton::Workload workload;
+  ::baton::Plan plan;
+  std::optional<::baton::Prediction> prediction;
 };
 } // namespace
 
 Compilation::Compilation(StringRef source, StringRef artefact,
-                         const CompileOptions &options, PassCache &cache)
-    : source(source), options(options), cache(cache),
-      directory(artefact, &context), cpu(options.targetCpu) {
+                         const CompileOptions &options,
+                         const PlanningOptions &planning, PassCache &cache)
+    : source(source), options(options), planning(planning), cache(cache),
+      directory(artefact, &context), cpu(this->options.targetCpu) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
@@ -167,34 +181,112 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
   });
 }
 
-LogicalResult Compilation::writeReport(StringRef path) {
-  std::chrono::duration<double> elapsed =
-      std::chrono::steady_clock::now() - start;
-  json::Value report =
-      json::Object{{"ranks", std::ssize(*manifest.getArray("stages")) *
-                                 getMeshWidth(*program).value_or(1)},
-                   {"microbatches", manifest["microbatches"]},
-                   {"device", getDeviceName()},
-                   {"compile_seconds", elapsed.count()},
-                   {"cache", cache.getReport()}};
-  std::error_code error;
-  llvm::raw_fd_ostream stream(path, error);
-  if (!error) {
-    stream << llvm::formatv("{0:2}\n", report);
-    stream.flush();
-    error = stream.error();
-    stream.clear_error();
-  }
-  if (error)
-    return emitError(getFileLoc(path, &context))
-           << "cannot write the report: " << error.message();
-  return success();
+/// Measuring takes a moment, so only a compile that needs a profile has one.
+LogicalResult Compilation::loadProfile() {
+  std::string error;
+  if (!planning.profile.empty())
+    profile = ::baton::readProfile(planning.profile, error);
+  else if (planning.choosesMicrobatches || !planning.timeline.empty() ||
+           (!planning.report.empty() && planning.reportsPrediction))
+    profile = ::baton::getLocalProfile(options.device == Device::Cuda,
+                                       planning.profileDirectory,
+                                       planning.storesProfile);
+  if (error.empty())
+    return success();
+  return emitError(getFileLoc(planning.profile, &context),
+                   StringRef(error).drop_front(planning.profile.size() + 2));
 }
 
-LogicalResult Compilation::run(StringRef report) {
+LogicalResult Compilation::schedule() {
+  // Otherwise the artefact is the same on every machine.
+  bool plans = planning.choosesMicrobatches || !planning.profile.empty();
+  if (failed(runPasses(*program, "shared", {}, [&](OpPassManager &pm) {
+        addNormalization(pm);
+        if (!plans)
+          addScheduling(pm, options);
+      })))
+    return failure();
+  if (!plans)
+    return success();
+  options = choosePlan(
+      *program, options, planning, *profile,
+      [&](ModuleOp trial, function_ref<void(OpPassManager &)> build) {
+        ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+        return runPasses(trial, "trial", {}, build);
+      });
+  return runPasses(*program, "planned", {},
+                   [&](OpPassManager &pm) { addScheduling(pm, options); });
+}
+
+void Compilation::predict() {
+  workload = *::baton::Workload::parse(*manifest.getString("workload"));
+  Pacing pacing = Pacing::of(*program);
+  plan = {1,
+          1,
+          pacing.chain,
+          pacing.prefetch,
+          pacing.overlaps,
+          profile->shareCores(std::ssize(workload.stages) * workload.width)};
+  if (auto split = program.get()->getAttrOfType<DenseI64ArrayAttr>(
+          attr::kMicrobatches)) {
+    plan.batch = static_cast<int64_t>(estimateElements(
+        getInputTypes(*program)[split[1]].getDimSize(split[2])));
+    plan.microbatches = std::min(split[0], plan.batch);
+  }
+  prediction = ::baton::predict(workload, plan, *profile);
+}
+
+std::string Compilation::makeReport() {
+  std::chrono::duration<double> elapsed =
+      std::chrono::steady_clock::now() - start;
+  Pacing pacing = Pacing::of(*program);
+  json::Object report{{"ranks", std::ssize(*manifest.getArray("stages")) *
+                                    getMeshWidth(*program).value_or(1)},
+                      {"microbatches", manifest["microbatches"]},
+                      {"chain", pacing.chain},
+                      {"prefetch", pacing.prefetch},
+                      {"device", getDeviceName()},
+                      {"compile_seconds", elapsed.count()},
+                      {"cache", cache.getReport()}};
+  if (prediction && std::isfinite(prediction->seconds)) {
+    report["predicted_seconds"] = prediction->seconds;
+    report["profile"] = llvm::cantFail(json::parse(profile->toJson()));
+  }
+  return llvm::formatv("{0:2}\n", json::Value(std::move(report)));
+}
+
+LogicalResult Compilation::writeFiles() {
+  auto write = [&](StringRef path, StringRef role,
+                   StringRef text) -> LogicalResult {
+    std::error_code error;
+    llvm::raw_fd_ostream stream(path, error);
+    if (!error) {
+      (stream << text).flush();
+      error = stream.error();
+      stream.clear_error();
+    }
+    if (error)
+      return emitError(getFileLoc(path, &context))
+             << "cannot write the " << role << ": " << error.message();
+    return success();
+  };
+  if (!planning.timeline.empty()) {
+    std::string title =
+        json::fixUTF8(llvm::sys::path::filename(source)) + ", predicted";
+    if (failed(write(planning.timeline, "timeline",
+                     ::baton::drawTimeline(prediction->spans, title))))
+      return failure();
+  }
+  return planning.report.empty()
+             ? success()
+             : write(planning.report, "report", makeReport());
+}
+
+LogicalResult Compilation::run() {
   FailureOr<HostTarget> target =
       HostTarget::get(cpu, getFileLoc(source, &context));
-  if (failed(target) || failed(directory.checkDestination()))
+  if (failed(target) || failed(directory.checkDestination()) ||
+      failed(loadProfile()))
     return failure();
   describedTarget = json::Object{
       {"device", getDeviceName()},
@@ -213,10 +305,7 @@ LogicalResult Compilation::run(StringRef report) {
                                     .add(getDeviceName())
                                     .finish());
   std::optional<::baton::Cleanup> unlock(std::in_place, [&] { lock.reset(); });
-  if (failed(runPasses(*program, "shared", {}, [&](OpPassManager &pm) {
-        addNormalization(pm);
-        addScheduling(pm, options);
-      })))
+  if (failed(schedule()))
     return failure();
   for (int64_t size : options.specialize)
     if (failed(writeVariant(size)))
@@ -231,17 +320,22 @@ LogicalResult Compilation::run(StringRef report) {
         writeSafetensors(*weights, os);
       })))
     return failure();
-  if (!report.empty() && failed(writeReport(report)))
+  if (profile)
+    predict();
+  if (failed(writeFiles()) || failed(directory.commit()))
     return failure();
-  return directory.commit();
+  showProgress("");
+  if (planning.choosesMicrobatches || !planning.profile.empty())
+    printPlan(workload, plan, *prediction, llvm::outs());
+  return success();
 }
 
 LogicalResult mlir::baton::compileFile(StringRef source, StringRef artefact,
-                                       StringRef report,
                                        const CompileOptions &options,
+                                       const PlanningOptions &planning,
                                        PassCache &cache) {
   LogicalResult result =
-      Compilation(source, artefact, options, cache).run(report);
+      Compilation(source, artefact, options, planning, cache).run();
   showProgress("");
   return result;
 }

@@ -19,7 +19,9 @@ void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
 }
 
 void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
-  pm.addPass(createPartitionPass({options.stages}));
+  PartitionPassOptions cuts{options.stages};
+  cuts.linkCost = options.linkCost;
+  pm.addPass(createPartitionPass(cuts));
   pm.addPass(createSplitBatchPass({options.microbatches, options.batch}));
   pm.addPass(createVerifySchedulePass());
   if (options.memoryBudget > 0)

@@ -11,16 +11,24 @@ namespace mlir::baton {
 struct CutCandidate {
   /// The number of ops before the cut.
   size_t position = 0;
-  /// What crossing it costs the stage on each side.
-  double transferCost = 0;
+  /// What crosses it.
+  double bytes = 0;
   bool required = false;
+};
+
+/// In the unit of the ops' costs.
+struct PipelineCosts {
+  /// A link's time for a byte, which runs beside the stages' compute.
+  double linkPerByte;
+  double microbatches;
 };
 
 /// Picks `count` of the `candidates`, which are in order of position: all that
 /// are required, then so that as few stages as possible have nothing to do,
-/// and then so that the costliest stage is as cheap as possible.
+/// and then so that the last micro-batch leaves the pipeline soonest.
 SmallVector<size_t> chooseCuts(ArrayRef<double> opCosts,
-                               ArrayRef<CutCandidate> candidates, size_t count);
+                               ArrayRef<CutCandidate> candidates, size_t count,
+                               PipelineCosts costs);
 
 } // namespace mlir::baton
 

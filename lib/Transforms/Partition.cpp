@@ -26,7 +26,7 @@ public:
   Partitioner(ModuleOp module, func::FuncOp entry);
 
   size_t getMarkedCutCount() const { return marks.size(); }
-  LogicalResult chooseStages(size_t count);
+  LogicalResult chooseStages(size_t count, PipelineCosts pipeline);
   void buildStages();
 
 private:
@@ -120,14 +120,14 @@ LogicalResult Partitioner::checkMarkedCut(size_t position, Location loc) {
   return success();
 }
 
-LogicalResult Partitioner::chooseStages(size_t count) {
+LogicalResult Partitioner::chooseStages(size_t count, PipelineCosts pipeline) {
   // Both are changes from one position to the next.
-  std::vector<double> transferCost(placed.size() + 2);
+  std::vector<double> crossingBytes(placed.size() + 2);
   std::vector<int> unsendable(placed.size() + 2);
   for (auto &[value, lifetime] : lifetimes) {
-    double cost = estimateTransferCost(value.getType());
-    transferCost[lifetime.defined + 1] += cost;
-    transferCost[lifetime.lastUsed + 1] -= cost;
+    double bytes = estimateBytes(value.getType());
+    crossingBytes[lifetime.defined + 1] += bytes;
+    crossingBytes[lifetime.lastUsed + 1] -= bytes;
     int blocks = canSend(value) ? 0 : 1;
     unsendable[lifetime.defined + 1] += blocks;
     unsendable[lifetime.lastUsed + 1] -= blocks;
@@ -138,18 +138,18 @@ LogicalResult Partitioner::chooseStages(size_t count) {
   }
   bool addsCuts = count - 1 > marks.size();
   SmallVector<CutCandidate> candidates;
-  double cost = 0;
+  double bytes = 0;
   int blocked = 0;
   const auto *mark = marks.begin();
   for (size_t position = 0; position <= placed.size(); ++position) {
-    cost += transferCost[position];
+    bytes += crossingBytes[position];
     blocked += unsendable[position];
     if (addsCuts && !blocked && position > 0 && position < placed.size())
-      candidates.push_back({position, cost, /*required=*/false});
+      candidates.push_back({position, bytes, /*required=*/false});
     for (; mark != marks.end() && mark->first == position; ++mark) {
       if (count > 1 && failed(checkMarkedCut(position, mark->second)))
         return failure();
-      candidates.push_back({position, cost, addsCuts});
+      candidates.push_back({position, bytes, addsCuts});
     }
   }
   while (candidates.size() < count - 1)
@@ -157,7 +157,7 @@ LogicalResult Partitioner::chooseStages(size_t count) {
 
   SmallVector<double> costs = llvm::map_to_vector(placed, estimateCost);
   bounds = {0};
-  bounds.append(chooseCuts(costs, candidates, count - 1));
+  bounds.append(chooseCuts(costs, candidates, count - 1, pipeline));
   bounds.push_back(placed.size());
   int64_t idle = llvm::count_if(llvm::seq(count), [&](size_t stage) {
     return std::all_of(&costs.begin()[bounds[stage]],
@@ -316,7 +316,8 @@ static LogicalResult dropNestedCuts(func::FuncOp entry, bool allowed) {
   return failure(walk.wasInterrupted());
 }
 
-static LogicalResult partition(ModuleOp module, int64_t requested) {
+static LogicalResult partition(ModuleOp module, int64_t requested,
+                               PipelineCosts costs) {
   if (int64_t width = getMeshWidth(module).value_or(1);
       width > 1 && requested * width > kMaxStages)
     return emitError(module.getLoc()) << "there may be at most " << kMaxStages
@@ -347,7 +348,7 @@ static LogicalResult partition(ModuleOp module, int64_t requested) {
     return failure();
   Partitioner partitioner(module, *entry);
   if (failed(partitioner.chooseStages(
-          count ? count : partitioner.getMarkedCutCount() + 1)))
+          count ? count : partitioner.getMarkedCutCount() + 1, costs)))
     return failure();
   partitioner.buildStages();
   return success();
@@ -372,7 +373,9 @@ struct PartitionPass : baton::impl::PartitionPassBase<PartitionPass> {
       return signalPassFailure();
     }
     if (failed(runPipeline(import, getOperation())) ||
-        failed(partition(getOperation(), stages)))
+        failed(partition(getOperation(), stages,
+                         {linkCost, static_cast<double>(std::max(
+                                        microbatches.getValue(), 2U))})))
       signalPassFailure();
   }
 };

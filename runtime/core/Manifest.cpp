@@ -181,6 +181,7 @@ void Reader::readCuda(const Json &json) {
 Manifest Reader::read(const Json &json) {
   readSignature(json);
   readPacing(json);
+  manifest.workload = json.value("workload", "");
   if (json.contains("memory_budget"))
     manifest.memoryBudget = json.at("memory_budget").get<size_t>();
   for (const Json &key : json.value("keys", Json::array()))

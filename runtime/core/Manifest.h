@@ -89,6 +89,8 @@ struct Manifest {
   std::vector<Function> prepare;
   std::vector<Site> sites;
   std::vector<Key> keys;
+  /// The JSON of a Workload; may be empty.
+  std::string workload;
   std::optional<size_t> memoryBudget;
   std::string architecture;
   std::string cpu;

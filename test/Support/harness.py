@@ -172,6 +172,8 @@ def find_least_budget(source, stages=None, microbatches=1, flags=()):
 
 def _record(model, inputs, expected, captures, tolerance, directory):
     weights = [model.weights] if model.weights else []
+    if any(path.suffix != ".safetensors" for path in weights):
+        return
     files = [*model.path.iterdir(), *weights, *input_flags(inputs)[1::2]]
     if sum(f.stat().st_size for f in files) + sum(e.nbytes for e in expected) > _RECORD_BYTES:
         return

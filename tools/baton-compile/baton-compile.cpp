@@ -25,6 +25,7 @@ int main(int argc, char **argv) {
   baton::handleInterrupts("baton-compile");
   llvm::InitLLVM init(argc, argv);
   mlir::baton::CompileOptions options;
+  mlir::baton::PlanningOptions planning;
   cl::OptionCategory category("Options");
   cl::cat own(category);
   cl::opt<std::string> source(cl::Positional, cl::Required,
@@ -58,9 +59,18 @@ int main(int argc, char **argv) {
   cl::opt<bool> noOverlap(
       "no-overlap",
       cl::desc("Wait for each transfer as early as cannot deadlock"), own);
-  cl::opt<unsigned, true> microbatches(
-      "microbatches", cl::location(options.microbatches), cl::value_desc("M"),
+  cl::opt<std::string> microbatches(
+      "microbatches", cl::init("1"), cl::value_desc("M|auto"),
       cl::desc("Micro-batches; need not divide the batch (default: 1)"), own);
+  cl::opt<std::string, true> profile(
+      "profile", cl::location(planning.profile), cl::value_desc("F.json"),
+      cl::desc("The machine or cluster to plan for (default: this machine)"),
+      own);
+  cl::opt<std::string, true> timeline(
+      "timeline", cl::location(planning.timeline), cl::value_desc("F.svg"),
+      cl::desc("Draw the predicted schedule"), own);
+  // For baton-run, which predicts from the real inputs.
+  cl::opt<bool> noPrediction("no-prediction", cl::Hidden);
   cl::opt<std::string, true> batch(
       "batch", cl::location(options.batch), cl::value_desc("I:D"),
       cl::desc("The batch is dimension D of input I (default: 0:0)"), own);
@@ -106,9 +116,9 @@ int main(int argc, char **argv) {
   cl::opt<std::string> dumpDirectory(
       "dump-dir", cl::value_desc("DIR"),
       cl::desc("Write those dumps to files instead"), own);
-  cl::opt<std::string> report(
-      "report", cl::value_desc("F.json"),
-      cl::desc("Write the mesh, the compile time and the cache's hits"), own);
+  cl::opt<std::string, true> report(
+      "report", cl::location(planning.report), cl::value_desc("F.json"),
+      cl::desc("Write the plan, its predicted time and the cache's hits"), own);
   cl::HideUnrelatedOptions(category);
   cl::SetVersionPrinter(
       [](llvm::raw_ostream &os) { os << "baton-compile " BATON_VERSION "\n"; });
@@ -120,8 +130,20 @@ int main(int argc, char **argv) {
 
   if (stages.getNumOccurrences() > 0 && options.stages == 0)
     return wrongUsage("--stages must be at least 1");
+  planning.choosesMicrobatches = microbatches == "auto";
+  if (!planning.choosesMicrobatches &&
+      llvm::StringRef(microbatches).getAsInteger(10, options.microbatches))
+    return wrongUsage("--microbatches takes a number or auto, not '" +
+                      microbatches + "'");
   if (options.microbatches == 0)
     return wrongUsage("--microbatches must be at least 1");
+  planning.choosesChain =
+      planning.choosesMicrobatches && chain.getNumOccurrences() == 0;
+  planning.choosesPrefetch =
+      planning.choosesMicrobatches && prefetch.getNumOccurrences() == 0;
+  planning.profileDirectory = cacheDirectory;
+  planning.storesProfile = !noCache;
+  planning.reportsPrediction = !noPrediction;
   if (!llvm::Regex("^[0-9]{1,9}:[0-9]{1,9}$").match(options.batch))
     return wrongUsage("--batch takes INPUT:DIMENSION, such as 0:1, not '" +
                       options.batch + "'");
@@ -174,7 +196,7 @@ int main(int argc, char **argv) {
   caching.dumpDirectory = dumpDirectory;
   mlir::baton::PassCache cache(std::move(caching));
   mlir::LogicalResult result =
-      mlir::baton::compileFile(source, artefact, report, options, cache);
+      mlir::baton::compileFile(source, artefact, options, planning, cache);
   if (explain)
     cache.explainMisses(llvm::errs());
   return mlir::succeeded(result) ? 0 : kInvalidProgram;

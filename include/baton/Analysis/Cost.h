@@ -7,6 +7,9 @@
 
 namespace mlir::baton {
 
+/// What each `?` is taken to be.
+constexpr int64_t kAssumedSize = 32;
+
 // The unit is the time of one floating-point operation in a large GEMM.
 
 /// The cost of running `op`, with its regions and callees.
@@ -15,8 +18,14 @@ double estimateCost(Operation *op);
 /// The cost of one iteration of `op`'s loops.
 double estimateIterationCost(linalg::LinalgOp op);
 
-/// The cost of sending or of receiving a value of `type`.
-double estimateTransferCost(Type type);
+/// The ops in `op`'s body, counting a transcendental function as several.
+double estimateBodyCost(linalg::LinalgOp op);
+
+/// How often `op` runs its regions.
+double estimateTrips(Operation *op);
+
+/// The bytes of a value of `type`.
+double estimateBytes(Type type);
 
 /// The product of `sizes`, with a nominal size for each `?`.
 double estimateElements(ArrayRef<int64_t> sizes);

@@ -14,6 +14,9 @@ namespace mlir::baton {
 void buildCodegenPipeline(OpPassManager &pm, Device device,
                           StringRef targetCpu);
 
+/// The part of that which ends with planned buffers and their workload.
+void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu);
+
 /// Adds the interface models that these passes need on Baton's ops.
 void registerCodegenExternalModels(DialectRegistry &registry);
 

@@ -31,6 +31,16 @@ def SliceWeightsPass : Pass<"baton-slice-weights", "ModuleOp"> {
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
+def ChannelsLastPass : Pass<"baton-channels-last", "ModuleOp"> {
+  let summary = "Runs NCHW convolutions, and the ops between them, as NHWC";
+  let description = [{
+    The filters can then be packed once, and a window is gathered in runs. A
+    tensor is transposed back only for a user that needs it so.
+  }];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "tensor::TensorDialect"];
+}
+
 def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
   let summary = "Turns contractions and convolutions into GEMMs";
   let description = [{
@@ -105,6 +115,15 @@ def PlanBuffersPass : Pass<"baton-plan-buffers", "ModuleOp"> {
   }];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "memref::MemRefDialect"];
+}
+
+def DescribeWorkloadPass : Pass<"baton-describe-workload", "ModuleOp"> {
+  let summary = "Records the flops and bytes between each stage's transfers";
+  let description = [{
+    The planner and both tools predict a run from `baton.workload` and a
+    machine's profile.
+  }];
+  let options = [DeviceOption];
 }
 
 def InsertChecksPass : Pass<"baton-insert-checks", "ModuleOp"> {

@@ -33,6 +33,8 @@ constexpr StringLiteral kInputShards = "baton.input_shards";
 constexpr StringLiteral kPacing = "baton.pacing";
 /// The bytes of device memory that a rank may take.
 constexpr StringLiteral kMemoryBudget = "baton.memory_budget";
+/// The JSON from which a run's time is predicted.
+constexpr StringLiteral kWorkload = "baton.workload";
 /// The JSON that tells the runtime how to call the lowered module.
 constexpr StringLiteral kManifest = "baton.manifest";
 /// The location of each of the manifest's sites. Kept apart, they let the cache

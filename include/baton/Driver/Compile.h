@@ -8,13 +8,30 @@
 
 namespace mlir::baton {
 
+/// What a compile decides and tells, beside the artefact.
+struct PlanningOptions {
+  /// Each overrides its compile option.
+  bool choosesMicrobatches = false;
+  bool choosesChain = false;
+  bool choosesPrefetch = false;
+  /// The file that describes the machine; empty for this one.
+  std::string profile;
+  /// Where this machine's profile is kept, and whether it may be written.
+  std::string profileDirectory;
+  bool storesProfile = false;
+  /// Files to write, unless they are empty.
+  std::string report;
+  std::string timeline;
+  bool reportsPrediction = true;
+};
+
 /// Compiles `source`, or standard input for "-", into the directory `artefact`.
-/// Unless `report` is empty, writes a JSON report there. Prints diagnostics
-/// and, on a terminal, progress to standard error. A failure leaves no file
+/// Prints diagnostics and, on a terminal, progress to standard error, and a
+/// plan that it was asked for to standard output. A failure leaves no file
 /// changed.
 LogicalResult compileFile(StringRef source, StringRef artefact,
-                          StringRef report, const CompileOptions &options,
-                          PassCache &cache);
+                          const CompileOptions &options,
+                          const PlanningOptions &planning, PassCache &cache);
 
 } // namespace mlir::baton
 

@@ -29,6 +29,8 @@ struct CompileOptions {
   SchedulePassOptions scheduling{};
   /// The bytes of device memory that a rank may take; 0 for any.
   int64_t memoryBudget = 0;
+  /// The flops that a rank does while its link carries one byte.
+  double linkCost = PartitionPassOptions().linkCost;
 };
 
 /// Adds the passes from a model to the LLVM dialect.

@@ -105,7 +105,11 @@ def PartitionPass : Pass<"baton-partition", "ModuleOp"> {
   let options = [
     Option<"stages", "stages", "unsigned", "0",
            "The number of stages; 0 for the program's own">,
-    WidthOption
+    WidthOption,
+    Option<"linkCost", "link-cost", "double", "8",
+           "The flops that a rank does while its link carries one byte">,
+    Option<"microbatches", "microbatches", "unsigned", "8",
+           "How many micro-batches the cuts are chosen for">
   ];
 }
 

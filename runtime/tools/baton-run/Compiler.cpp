@@ -71,7 +71,10 @@ TemporaryArtefact::TemporaryArtefact(const Options &options) {
                                       "-o",
                                       getPath(),
                                       "--report",
-                                      report};
+                                      report,
+                                      "--no-prediction"};
+  if (!options.profile.empty())
+    command.push_back("--profile=" + options.profile);
   command.insert(command.end(), options.compileFlags.begin(),
                  options.compileFlags.end());
   Clock::time_point start = Clock::now();

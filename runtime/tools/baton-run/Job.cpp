@@ -2,7 +2,6 @@
 
 #include "Job.h"
 #include "Progress.h"
-#include "Results.h"
 #include "core/Collectives.h"
 #include "core/Error.h"
 #include "core/Inputs.h"
@@ -59,8 +58,11 @@ static const Manifest::Port *findParam(const Manifest &manifest) {
 
 void Job::loadInputs() {
   const Manifest &manifest = artefact->getManifest();
-  if (!options.randomInputs &&
-      options.inputs.size() != manifest.inputs.size()) {
+  size_t each = manifest.inputs.size();
+  size_t count = options.streams && each > 0
+                     ? std::max<size_t>(options.inputs.size() / each, 1)
+                     : 1;
+  if (!options.randomInputs && options.inputs.size() != count * each) {
     std::string types;
     for (const TensorType &type : manifest.inputs)
       types += concat(types.empty() ? " (" : ", ", type.getName());
@@ -76,9 +78,26 @@ void Job::loadInputs() {
     throw Error(Status::InvalidInput, options.model,
                 ": the program's weights, such as '", param->name,
                 "', are missing; pass --weights");
-  inputs = options.randomInputs ? makeRandomInputs(manifest, options.randomSize)
-                                : readInputs(manifest, options.inputs);
-  if (std::unique_ptr<Artefact> variant = artefact->loadVariant(inputs))
+  for (auto paths = options.inputs.begin(); batches.size() < count;
+       paths += options.randomInputs ? 0 : static_cast<ptrdiff_t>(each))
+    batches.push_back(
+        options.randomInputs
+            ? makeRandomInputs(manifest, options.randomSize)
+            : readInputs(manifest,
+                         {paths, paths + static_cast<ptrdiff_t>(each)}));
+  bool areAlike = std::ranges::all_of(batches, [&](const auto &inputs) {
+    return std::ranges::equal(inputs, batches[0], {}, &Tensor::type,
+                              &Tensor::type);
+  });
+  // A GPU rehearses one shape.
+  if (!areAlike && manifest.device != "host")
+    throw Error(Status::InvalidInput, options.model,
+                ": on a GPU, the batches of a stream must have the same "
+                "shapes; pad them, or run the others apart");
+  if (!options.profile.empty())
+    profile = loadProfile(options, manifest);
+  if (std::unique_ptr<Artefact> variant =
+          areAlike ? artefact->loadVariant(batches[0]) : nullptr)
     artefact = std::move(variant);
 }
 
@@ -91,9 +110,11 @@ void Job::checkAgreement(Transport &transport) const {
       ", ", manifest.stages.size(), " stages, ", manifest.device, ", schedule ",
       manifest.scheduleFingerprint.substr(0, 12), ", ",
       options.repeat.value_or(0), " repeats, ",
-      options.captures.empty() ? "" : "captures, ", "inputs");
-  for (const Tensor &input : inputs)
-    plan += " " + input.type.getName();
+      options.captures.empty() ? "" : "captures, ",
+      options.streams ? "a stream of " : "", "inputs");
+  for (const std::vector<Tensor> &inputs : batches)
+    for (const Tensor &input : inputs)
+      plan += " " + input.type.getName();
   Collectives group(transport);
   std::string first = group.broadcast(plan);
   group.together([&] {
@@ -210,13 +231,64 @@ static OffloadOptions getOffloadOptions(const Options &options) {
   return {options.pinnedPool, directory};
 }
 
+/// A stream's runs overlap, so rank 0 learns only when all of them have ended.
+void Job::measureRuns(Transport &transport, Rank &rank,
+                      Measurements &measurements) {
+  const Manifest &manifest = artefact->getManifest();
+  std::vector<std::vector<Tensor>> shards;
+  shards.reserve(batches.size());
+  for (const std::vector<Tensor> &inputs : batches)
+    shards.push_back(shardInputs(manifest, inputs, transport.getRank()));
+  int64_t repeats = options.repeat.value_or(1);
+  int64_t runs = repeats * std::ssize(batches) + options.repeat.has_value();
+  Progress progress(
+      transport.getRank() == 0, [&, count = measurements.microbatches] {
+        int64_t done = std::min(rank.getProgress(), runs * count - 1);
+        return concat("run ", done / count + 1, " of ", runs, ", micro-batch ",
+                      done % count + 1, " of ", count);
+      });
+  Collectives group(transport, options.timeout);
+  if (options.repeat) {
+    group.broadcast("");
+    rank.run(shards[0]);
+    group.gather("");
+  }
+  if (options.streams)
+    measurements.streamed.emplace();
+  bool traces = !options.trace.empty() || !options.timeline.empty();
+  int64_t together = options.streams ? repeats : 1;
+  Trace trace;
+  Clock::time_point origin;
+  for (int64_t repeat = 0; repeat < repeats;) {
+    if (repeat + together == repeats)
+      origin = agreeOnOrigin(group);
+    Clock::time_point start = Clock::now();
+    group.broadcast("");
+    for (int64_t end = repeat + together; repeat < end; ++repeat)
+      for (const std::vector<Tensor> &inputs : shards) {
+        rank.run(inputs, traces && end == repeats ? &trace : nullptr);
+        if (options.streams && repeat + 1 == repeats)
+          measurements.streamed->add(
+              rank, manifest.stages[transport.getRank() / manifest.width]);
+      }
+    group.gather("");
+    measurements.runSeconds.insert(measurements.runSeconds.end(), together,
+                                   getSecondsSince(start) /
+                                       static_cast<double>(together));
+  }
+  measurements.batches = batches.size();
+  measurements.traceEvents =
+      std::move(trace).toEvents(transport.getRank(), origin);
+}
+
 void Job::runRank(Transport &host) {
   const Manifest &manifest = artefact->getManifest();
   bool onGpu = manifest.device == "cuda";
   Transport &transport =
       onGpu ? openGpu(host, countNeighbours(host, getHostName()).second) : host;
   bool isFirst = transport.getRank() == 0;
-  std::vector<Tensor> shards = shardInputs(manifest, inputs, host.getRank());
+  std::vector<Tensor> shards =
+      shardInputs(manifest, batches[0], host.getRank());
   Measurements measurements;
   measurements.compile = statistics;
   measurements.variant = artefact->getVariant();
@@ -245,32 +317,13 @@ void Job::runRank(Transport &host) {
   if (isFirst || !host.isOneProcess())
     temporary.reset();
 
-  int64_t runs = options.repeat ? *options.repeat + 1 : 1;
-  {
-    Progress progress(isFirst, [&, count = measurements.microbatches] {
-      int64_t done = std::min(rank->getProgress(), runs * count - 1);
-      return concat("run ", done / count + 1, " of ", runs, ", micro-batch ",
-                    done % count + 1, " of ", count);
-    });
-    Collectives group(transport, options.timeout);
-    Trace trace;
-    Clock::time_point origin;
-    for (int64_t run = 0; run < runs; ++run) {
-      bool isLast = run + 1 == runs;
-      if (isLast)
-        origin = agreeOnOrigin(group);
-      Clock::time_point start = Clock::now();
-      group.broadcast("");
-      rank->run(shards, isLast && !options.trace.empty() ? &trace : nullptr);
-      group.gather("");
-      if (run > 0 || !options.repeat)
-        measurements.runSeconds.push_back(getSecondsSince(start));
-    }
-    measurements.traceEvents =
-        std::move(trace).toEvents(transport.getRank(), origin);
-  }
-
   try {
+    measureRuns(transport, *rank, measurements);
+    // Only now, since measuring the machine would disturb the runs.
+    if (isFirst && !options.report.empty())
+      measurements.predictedSeconds =
+          predictSeconds(manifest, shards, measurements.threads,
+                         profile ? *profile : loadProfile(options, manifest));
     deliverResults(options, manifest, transport, *rank, measurements);
   } catch (...) {
     transport.abort();

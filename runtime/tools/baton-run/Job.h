@@ -3,7 +3,8 @@
 #ifndef BATON_RUNTIME_TOOLS_JOB_H
 #define BATON_RUNTIME_TOOLS_JOB_H
 
-#include "Compiler.h"
+#include "Forecast.h"
+#include "Results.h"
 #include "core/Plugins.h"
 
 namespace baton {
@@ -34,12 +35,16 @@ private:
   /// Returns the transport for the program's messages.
   Transport &openGpu(Transport &transport, int localRank);
   void runRank(Transport &host);
+  void measureRuns(Transport &transport, Rank &rank,
+                   Measurements &measurements);
 
   Options options;
   std::optional<TemporaryArtefact> temporary;
   CompileStatistics statistics;
   std::unique_ptr<Artefact> artefact;
-  std::vector<Tensor> inputs;
+  /// The whole inputs of each batch.
+  std::vector<std::vector<Tensor>> batches;
+  std::optional<Profile> profile;
   /// By rank. Closing these can take long after a failure, so they outlive the
   /// rank, and the failure is printed first.
   std::vector<std::unique_ptr<Accelerator>> gpus;

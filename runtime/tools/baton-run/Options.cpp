@@ -22,11 +22,15 @@ threads of this process, or under `mpirun -n RANKS` one process each.
   --output DIR          Write DIR/0.npy, DIR/1.npy, ... (default: print summaries)
   --threads T           Compute threads per rank (default: share out the cores)
   --repeat N            Run N times after one warm-up
+  --stream              Take the inputs as successive batches, and keep the
+                        pipeline full between them; batch B writes DIR/B/0.npy
   --timeout SECONDS     The longest that one wait may last (default: 300)
   --captures F          Write the offloaded keys to a .safetensors file
   --pinned-pool SIZE    The most that a rank's offloads hold (default: 1G)
   --trace F.json        Write the last run as Chrome trace events
+  --timeline F.svg      Draw the last run
   --report F.json       Write times and memory
+  --profile F.json      The machine to plan and predict for (default: this one)
 
 With a source, these go to baton-compile, whose --help explains them:
   --stages S  --microbatches M  --batch I:D  --entry NAME  --target-cpu NAME
@@ -98,6 +102,10 @@ static bool setValue(Options &options, const std::string &flag,
     options.pinnedPool = parseSize(flag, value);
   else if (flag == "--trace")
     options.trace = value;
+  else if (flag == "--timeline")
+    options.timeline = value;
+  else if (flag == "--profile")
+    options.profile = value;
   else if (flag == "--report")
     options.report = value;
   else if (flag == "--random-size")
@@ -125,6 +133,8 @@ Options Options::parse(std::span<char *> arguments) {
     }
     if (word == "--random-inputs") {
       options.randomInputs = true;
+    } else if (word == "--stream") {
+      options.streams = true;
     } else if (word == "--no-cache" || word == "--tf32" ||
                word == "--no-overlap" || word == "--cache-explain" ||
                word == "--cache-verify") {
@@ -153,5 +163,7 @@ Options Options::parse(std::span<char *> arguments) {
     throw wrongUsage("no model is given");
   if (options.randomInputs && !options.inputs.empty())
     throw wrongUsage("--input and --random-inputs exclude each other");
+  if (options.streams && !options.captures.empty())
+    throw wrongUsage("--stream and --captures exclude each other");
   return options;
 }

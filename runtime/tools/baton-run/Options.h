@@ -30,7 +30,11 @@ struct Options {
   std::string captures;
   std::optional<size_t> pinnedPool;
   std::string trace;
+  std::string timeline;
   std::string report;
+  std::string profile;
+  /// Whether the inputs are successive batches.
+  bool streams = false;
   std::optional<unsigned> threads;
   std::optional<int64_t> repeat;
   Clock::duration timeout = std::chrono::seconds(300);

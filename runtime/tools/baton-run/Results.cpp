@@ -2,6 +2,7 @@
 
 #include "Results.h"
 #include "CaptureFile.h"
+#include "Forecast.h"
 #include "core/Collectives.h"
 #include "core/Json.h"
 #include "core/Npy.h"
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <numeric>
 
 using namespace baton;
 
@@ -55,22 +57,27 @@ static std::string makeReport(const Transport &transport,
     peaks.push_back(std::stoull(pair));
     pools.push_back(std::stoull(pair.substr(pair.find(' '))));
   }
-  return toText({{"ranks", transport.getSize()},
-                 {"microbatches", measurements.microbatches},
-                 {"device", manifest.device},
-                 {"variant",
-                  measurements.variant ? Json(*measurements.variant) : Json()},
-                 {"transport", transport.getName()},
-                 {"threads", measurements.threads},
-                 {"compile_seconds", measurements.compile.seconds},
-                 {"cache",
-                  {{"hits", measurements.compile.cacheHits},
-                   {"misses", measurements.compile.cacheMisses}}},
-                 {"load_seconds", measurements.loadSeconds},
-                 {"run_seconds", measurements.runSeconds},
-                 {"peak_device_bytes", peaks},
-                 {"peak_offloaded_bytes", pools}},
-                2) +
+  return toText(
+             {{"ranks", transport.getSize()},
+              {"microbatches", measurements.microbatches},
+              {"device", manifest.device},
+              {"variant",
+               measurements.variant ? Json(*measurements.variant) : Json()},
+              {"transport", transport.getName()},
+              {"threads", measurements.threads},
+              {"compile_seconds", measurements.compile.seconds},
+              {"cache",
+               {{"hits", measurements.compile.cacheHits},
+                {"misses", measurements.compile.cacheMisses}}},
+              {"load_seconds", measurements.loadSeconds},
+              {"batches", measurements.batches},
+              {"predicted_seconds", measurements.predictedSeconds
+                                        ? Json(*measurements.predictedSeconds)
+                                        : Json()},
+              {"run_seconds", measurements.runSeconds},
+              {"peak_device_bytes", peaks},
+              {"peak_offloaded_bytes", pools}},
+             2) +
          "\n";
 }
 
@@ -102,40 +109,37 @@ static Tensor joinShards(Transport &transport, int width, size_t output,
   return whole;
 }
 
-void baton::deliverResults(const Options &options, const Manifest &manifest,
-                           Transport &transport, Rank &rank,
-                           const Measurements &measurements) {
+/// Rank 0 adds one batch's outputs to `files` in `directory`, or if that is
+/// empty returns their summaries.
+static std::string
+deliverOutputs(const Manifest &manifest, Transport &transport,
+               const std::function<Tensor(size_t)> &getOutput,
+               const std::filesystem::path &directory, OutputFiles &files) {
   Collectives group(transport);
-  OutputFiles files;
-  if (const Captures *captures = rank.getOffloader().getCaptures())
-    writeCaptures(*captures, transport, options.captures, files);
   int width = manifest.width;
   const auto &ownResults = manifest.stages[transport.getRank() / width].results;
   std::vector<Tensor> outputs(manifest.outputs.size());
   for (const Manifest::Port &result : ownResults) {
-    Tensor &output = outputs[result.index] = rank.getOutput(result.index);
+    Tensor &output = outputs[result.index] = getOutput(result.index);
     if (result.shard && width > 1)
       output =
           joinShards(transport, width, result.index, *result.shard, output);
   }
   auto produce = [&](size_t output, const Sink &sink) {
-    if (options.output.empty())
+    if (directory.empty())
       sink(summarise(output, outputs[output]));
     else
       serialise(outputs[output], sink);
   };
-  std::vector<std::string> events = group.gather(measurements.traceEvents);
-  std::vector<std::string> peaks = group.gather(
-      concat(rank.getPeakBytes(), ' ', rank.getOffloader().getPeakBytes()));
   if (transport.getRank() % width != 0)
-    return;
+    return "";
   if (transport.getRank() != 0) {
     for (const Manifest::Port &result : ownResults) {
       produce(result.index,
               [&](std::string_view piece) { group.send(0, piece); });
       group.send(0, "");
     }
-    return;
+    return "";
   }
 
   std::vector<std::string> summaries(manifest.outputs.size());
@@ -145,9 +149,8 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
       Sink sink = [&](std::string_view piece) {
         summaries[result.index] += piece;
       };
-      if (!options.output.empty()) {
-        files.begin(std::filesystem::path(options.output) /
-                    concat(result.index, ".npy"));
+      if (!directory.empty()) {
+        files.begin(directory / concat(result.index, ".npy"));
         sink = [&](std::string_view piece) { files.append(piece); };
       }
       if (owner == 0)
@@ -156,6 +159,38 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
         for (std::string piece; !(piece = group.receive(owner)).empty();)
           sink(piece);
     }
+  }
+  return std::accumulate(summaries.begin(), summaries.end(), std::string());
+}
+
+void baton::deliverResults(const Options &options, const Manifest &manifest,
+                           Transport &transport, Rank &rank,
+                           const Measurements &measurements) {
+  Collectives group(transport);
+  OutputFiles files;
+  if (const Captures *captures = rank.getOffloader().getCaptures())
+    writeCaptures(*captures, transport, options.captures, files);
+  std::vector<std::string> events = group.gather(measurements.traceEvents);
+  std::vector<std::string> peaks = group.gather(
+      concat(rank.getPeakBytes(), ' ', rank.getOffloader().getPeakBytes()));
+  std::string summary;
+  for (size_t batch = 0; batch < measurements.batches; ++batch) {
+    std::filesystem::path directory = options.output;
+    if (options.streams && directory.empty())
+      summary += concat("batch ", batch, "\n");
+    else if (options.streams)
+      directory /= concat(batch);
+    auto getOutput = [&](size_t output) {
+      return options.streams ? measurements.streamed->get(batch, output)
+                             : rank.getOutput(output);
+    };
+    summary += deliverOutputs(manifest, transport, getOutput, directory, files);
+  }
+  if (transport.getRank() != 0)
+    return;
+  if (!options.timeline.empty()) {
+    files.begin(options.timeline);
+    files.append(drawTrace(events, options));
   }
   if (!options.trace.empty()) {
     files.begin(options.trace);
@@ -171,8 +206,7 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
   }
   files.commit();
 
-  for (const std::string &summary : summaries)
-    std::cout << summary;
+  std::cout << summary;
   if (options.repeat && options.output.empty()) {
     std::vector<double> seconds = measurements.runSeconds;
     std::ranges::sort(seconds);

@@ -4,7 +4,7 @@
 #define BATON_RUNTIME_TOOLS_RESULTS_H
 
 #include "Compiler.h"
-#include "core/Rank.h"
+#include "StreamedOutputs.h"
 
 namespace baton {
 
@@ -15,6 +15,9 @@ struct Measurements {
   unsigned threads = 1;
   double loadSeconds = 0;
   std::vector<double> runSeconds;
+  std::optional<double> predictedSeconds;
+  size_t batches = 1;
+  std::optional<StreamedOutputs> streamed;
   /// This rank's part of the trace, if there is one.
   std::string traceEvents;
 };

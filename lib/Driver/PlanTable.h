@@ -1,0 +1,16 @@
+// Shows a plan, stage by stage.
+
+#ifndef BATON_LIB_DRIVER_PLANTABLE_H
+#define BATON_LIB_DRIVER_PLANTABLE_H
+
+#include "plan/Simulation.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace mlir::baton {
+
+void printPlan(const ::baton::Workload &workload, const ::baton::Plan &plan,
+               const ::baton::Prediction &prediction, llvm::raw_ostream &os);
+
+} // namespace mlir::baton
+
+#endif // BATON_LIB_DRIVER_PLANTABLE_H
