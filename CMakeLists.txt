@@ -16,7 +16,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # First, so that nothing of LLVM's configuration reaches it.
 add_subdirectory(runtime)
 
-find_package(MLIR REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "Baton needs MLIR 22, but ${MLIR_DIR} is ${LLVM_PACKAGE_VERSION}. "
                       "Set MLIR_DIR, or run scripts/build.")
@@ -24,6 +25,7 @@ endif()
 if(NOT LLVM_ENABLE_RTTI)
   message(FATAL_ERROR "The pass cache needs an MLIR that was built with LLVM_ENABLE_RTTI.")
 endif()
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib" ${LLVM_LIBRARY_DIR})
 include(cmake/AddBaton.cmake)
 include(cmake/BatonFingerprints.cmake)
 
@@ -34,12 +36,7 @@ if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(benchmarks)
 endif()
 
-# Other projects find the pass cache, and baton_add_fingerprints, in this build tree.
-set_target_properties(BatonPassCache PROPERTIES EXPORT_NAME PassCache)
-export(TARGETS BatonHash BatonPassCache baton-fingerprint NAMESPACE Baton::
-  FILE lib/cmake/baton/BatonTargets.cmake)
-configure_file(cmake/BatonConfig.cmake.in lib/cmake/baton/BatonConfig.cmake @ONLY)
-configure_file(cmake/BatonFingerprints.cmake lib/cmake/baton/BatonFingerprints.cmake COPYONLY)
+include(cmake/Install.cmake)
 
 if(BATON_BUILD_TESTS)
   add_subdirectory(test)

@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,20 @@ import numpy as np
 Contender = Callable[[int], list[float]]
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
+
+# Runs the rest of its command line, and prints that process's peak resident set.
+_MEASURE_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+"""
+
+
+def measure_resident(command: Sequence[str], directory: Path) -> int:
+    output = subprocess.check_output(
+        [sys.executable, "-c", _MEASURE_MEMORY, *command], cwd=directory
+    )
+    return int(output.split()[-1])
 
 
 def timed(function: Callable[[], object]) -> Contender:
@@ -91,7 +106,8 @@ def race(
     return medians
 
 
-def print_speedup(medians: dict[str, list[float]], ours: str, peer: str) -> None:
+def print_speedup(medians: dict[str, list[float]], ours: str, peer: str) -> float:
     ratios = [theirs / mine for mine, theirs in zip(medians[ours], medians[peer], strict=True)]
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
     print(f"- {ours}: **{statistics.median(ratios):.2f}x** ({spread}) {peer}", flush=True)
+    return statistics.median(ratios)

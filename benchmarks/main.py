@@ -5,7 +5,7 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ["cache", "gemm", "gpt2", "memory", "mlp", "overlap", "verify"]
+SUITES = ["cache", "gemm", "memory", "mlp", "models", "overlap", "planner", "verify"]
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 """What a memory budget and captures cost."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import torch
@@ -9,14 +7,7 @@ import torch
 import capture
 import models
 from export import export
-from harness import Baton, print_speedup, race
-
-# Runs the rest of its command line, and prints that process's peak resident set.
-_MEASURE_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
-"""
+from harness import Baton, measure_resident, print_speedup, race
 
 
 def _race_budget(directory: Path, rounds: int) -> None:
@@ -32,8 +23,7 @@ def _race_budget(directory: Path, rounds: int) -> None:
     medians = race("403 MB of weights, batch 512", contenders, rounds=rounds, runs=2)
     for threads in (1, 2):
         print_speedup(medians, f"100M, {threads} threads", f"No budget, {threads} threads")
-    command = [sys.executable, "-c", _MEASURE_MEMORY, *bounded.command(["--output=out"])]
-    resident = int(subprocess.check_output(command, cwd=directory))
+    resident = measure_resident(bounded.command(["--output=out"]), directory)
     reported = bounded.run(["--output=out"])["peak_device_bytes"][0]
     print(f"- Reported peak {reported / 1e6:.0f} MB, peak resident {resident / 1e6:.0f} MB")
 

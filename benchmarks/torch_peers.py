@@ -1,4 +1,4 @@
-"""PyTorch eager and torch.distributed.pipelining, as contenders beside Baton."""
+"""PyTorch eager, torch.compile and torch.distributed.pipelining, as contenders beside Baton."""
 
 import multiprocessing
 import os
@@ -25,6 +25,22 @@ def eager(example: Example, threads: int) -> Contender:
         with torch.inference_mode():
             return timed(lambda: model(*inputs))(runs)
 
+    return measure
+
+
+def compiled(example: Example, directory: Path) -> Contender:
+    """torch.compile on one thread, with the weights frozen so that it may pack them."""
+    model, inputs = example
+    torch.set_num_threads(1)
+    function = torch.compile(model, options={"freezing": True})
+
+    def measure(runs: int) -> list[float]:
+        torch.set_num_threads(1)
+        with torch.no_grad():
+            return timed(lambda: function(*inputs))(runs)
+
+    with torch.no_grad():
+        check(function(*inputs).numpy(), directory, "torch.compile")
     return measure
 
 
@@ -88,36 +104,34 @@ def pipeline(
             process.join()
 
 
-def compare(
+def race_pipelines(
     title: str,
     factory: Callable[[], Example],
     directory: Path,
     *,
-    cuts: Sequence[str],
-    microbatches: int,
+    layouts: Sequence[tuple[str, int]],
     rounds: int,
     runs: int,
-) -> Baton:
-    """Races the model exported to `directory`, and returns its Baton pipeline."""
-    whole = Baton(directory)
-    staged = Baton(directory, stages=2, microbatches=microbatches)
+) -> tuple[Baton, float]:
+    """Races the planner's two stages against the best of the peer's cuts and micro-batch counts."""
+    staged = Baton(directory, stages=2, microbatches="auto")
     model, inputs = factory()
     contenders = {
-        "Baton, 1 thread": whole.contender(),
-        "PyTorch eager, 1 thread": eager((model.eval(), inputs), 1),
-        "Baton, 2 threads": whole.contender(threads=2),
-        "PyTorch eager, 2 threads": eager((model, inputs), 2),
         "Baton, 2 stages on threads": staged.contender(),
         "Baton, 2 stages on MPI": staged.contender(mpi=True),
+        "Baton, 2 threads": Baton(directory).contender(threads=2),
+        "PyTorch eager, 2 threads": eager((model.eval(), inputs), 2),
     }
-    peers = {cut: f"pipelining, cut before `{cut}`" for cut in cuts}
+    peers = {
+        f"pipelining, cut before `{cut}`, {count} micro-batches": (cut, count)
+        for cut, count in layouts
+    }
     with ExitStack() as stack:
-        for cut, name in peers.items():
-            contenders[name] = stack.enter_context(pipeline(factory, cut, microbatches, directory))
+        for name, layout in peers.items():
+            contenders[name] = stack.enter_context(pipeline(factory, *layout, directory))
         medians = race(title, contenders, rounds=rounds, runs=runs)
-    best = min(peers.values(), key=lambda name: statistics.median(medians[name]))
-    print_speedup(medians, "Baton, 1 thread", "PyTorch eager, 1 thread")
+    best = min(peers, key=lambda name: statistics.median(medians[name]))
     print_speedup(medians, "Baton, 2 threads", "PyTorch eager, 2 threads")
-    print_speedup(medians, "Baton, 2 stages on threads", best)
+    print_speedup(medians, "Baton, 2 stages on threads", "PyTorch eager, 2 threads")
     print_speedup(medians, "Baton, 2 stages on MPI", best)
-    return staged
+    return staged, print_speedup(medians, "Baton, 2 stages on threads", best)

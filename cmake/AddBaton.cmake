@@ -5,6 +5,35 @@ find_program(BATON_MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEF
 add_custom_target(BatonGenerated)
 set(BATON_WARNINGS -Wall -Wextra -Wno-unused-parameter -Wno-deprecated-declarations)
 
+# baton_export(TARGET NAME) makes it Baton::NAME, here and in the package.
+function(baton_export target name)
+  get_property(type TARGET ${target} PROPERTY TYPE)
+  if(type STREQUAL EXECUTABLE)
+    add_executable(Baton::${name} ALIAS ${target})
+  else()
+    add_library(Baton::${name} ALIAS ${target})
+  endif()
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS ${target} EXPORT BatonCompilerTargets
+    RUNTIME DESTINATION bin COMPONENT Compiler
+    LIBRARY DESTINATION lib COMPONENT Compiler
+    ARCHIVE DESTINATION lib COMPONENT Compiler)
+endfunction()
+
+# MLIR's headers, wherever they are on the machine that uses the package.
+add_library(BatonUpstream INTERFACE)
+foreach(directory IN LISTS LLVM_INCLUDE_DIRS MLIR_INCLUDE_DIRS)
+  target_include_directories(BatonUpstream SYSTEM INTERFACE $<BUILD_INTERFACE:${directory}>)
+endforeach()
+baton_export(BatonUpstream Upstream)
+
+function(baton_use_headers target)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  target_link_libraries(${target} PUBLIC BatonUpstream LLVM)
+  target_compile_options(${target} PRIVATE ${BATON_WARNINGS})
+endfunction()
+
 # baton_tablegen(SOURCE OUTPUT ARGS...) runs mlir-tblgen before any library compiles.
 function(baton_tablegen source output)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})
@@ -25,12 +54,11 @@ endfunction()
 
 function(baton_configure_target target)
   add_dependencies(${target} BatonGenerated)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  baton_use_headers(${target})
   # Generated code is MLIR's, as far as warnings go.
-  target_include_directories(${target} SYSTEM PUBLIC
-    ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-  target_compile_options(${target} PRIVATE ${BATON_WARNINGS} -fno-exceptions)
-  target_link_libraries(${target} PUBLIC MLIR LLVM Baton::ABI)
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  target_compile_options(${target} PRIVATE -fno-exceptions)
+  target_link_libraries(${target} PUBLIC MLIR PRIVATE Baton::RuntimeHeaders)
 endfunction()
 
 # baton_precompile(TARGET HEADERS... | REUSE_FROM OTHER)
@@ -52,6 +80,9 @@ function(baton_library target)
   add_library(${target} STATIC ${ARG_UNPARSED_ARGUMENTS})
   baton_configure_target(${target})
   target_link_libraries(${target} PUBLIC ${ARG_DEPENDS})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  string(REGEX REPLACE "^Baton" "" name ${target})
+  baton_export(${target} ${name})
   if(NOT BATON_USE_PCH)
     return()
   endif()
@@ -62,8 +93,8 @@ function(baton_library target)
   endif()
 endfunction()
 
-function(baton_tool target)
-  add_executable(${target} ${ARGN})
+# For an executable or a shared library that holds the whole compiler.
+function(baton_link_compiler target)
   baton_configure_target(${target})
   target_link_libraries(${target} PRIVATE BatonDriver)
   baton_add_fingerprints(${target})

@@ -11,10 +11,12 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-if(PROJECT_IS_TOP_LEVEL)
+# The tools find the plugins in ../lib, here and once installed.
+if(NOT PROJECT_SOURCE_DIR STREQUAL "${Baton_SOURCE_DIR}/runtime")
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endif()
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 add_compile_options(-Wall -Wextra)
 if(BATON_SANITIZE)
   add_compile_options(-fsanitize=${BATON_SANITIZE} -fno-sanitize-recover=all -g1)
@@ -23,17 +25,22 @@ endif()
 
 find_package(Threads REQUIRED)
 find_path(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 find_package(MPI COMPONENTS C)
 
-add_library(BatonABI INTERFACE)
-add_library(Baton::ABI ALIAS BatonABI)
-target_include_directories(BatonABI INTERFACE include)
+# All that an external function needs.
+add_library(BatonRuntimeHeaders INTERFACE)
+add_library(Baton::RuntimeHeaders ALIAS BatonRuntimeHeaders)
+target_include_directories(BatonRuntimeHeaders INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(BatonRuntimeHeaders SYSTEM INTERFACE $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
 
 add_library(BatonRuntime STATIC
   core/Artefact.cpp
   core/BufferPool.cpp
   core/Captures.cpp
   core/Collectives.cpp
+  core/Dlpack.cpp
   core/Exchange.cpp
   core/Fiber.cpp
   core/Frame.cpp
@@ -61,32 +68,35 @@ add_library(BatonRuntime STATIC
   core/Wire.cpp
   core/Worker.cpp
   host/HostDevice.cpp
+  host/Neighbours.cpp
   host/RankThreads.cpp
   host/ThreadPool.cpp
   host/ThreadTransport.cpp)
 target_include_directories(BatonRuntime PUBLIC .)
 target_include_directories(BatonRuntime SYSTEM PUBLIC ${NLOHMANN_JSON_INCLUDE_DIR})
 target_link_libraries(BatonRuntime PUBLIC
-  Baton::ABI Threads::Threads ${CMAKE_DL_LIBS})
+  Baton::RuntimeHeaders Threads::Threads ${CMAKE_DL_LIBS})
 
 # The public interface. It finds the plugins beside itself.
 add_library(baton-runtime SHARED api/Boundary.cpp api/Chain.cpp api/Channel.cpp
-  api/Offload.cpp api/OffloadQueue.cpp api/Program.cpp)
+  api/LocalRanks.cpp api/Offload.cpp api/OffloadQueue.cpp api/Program.cpp)
 add_library(Baton::Runtime ALIAS baton-runtime)
 set_target_properties(baton-runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
-target_link_libraries(baton-runtime PUBLIC Baton::ABI PRIVATE BatonRuntime)
+target_link_libraries(baton-runtime PUBLIC Baton::RuntimeHeaders PRIVATE BatonRuntime)
 target_link_options(baton-runtime PRIVATE LINKER:--exclude-libs,ALL)
 
 if(MPI_C_FOUND)
   add_library(baton-mpi MODULE mpi/MpiTransport.cpp)
   target_include_directories(baton-mpi PRIVATE .)
   target_compile_definitions(baton-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-  target_link_libraries(baton-mpi PRIVATE Baton::ABI MPI::MPI_C Threads::Threads)
+  target_link_libraries(baton-mpi PRIVATE Baton::RuntimeHeaders MPI::MPI_C Threads::Threads)
+  set_target_properties(baton-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  add_dependencies(baton-runtime baton-mpi)
 endif()
 
 # For the tools, the compiler among them.
 add_library(BatonInterrupts STATIC support/Interrupts.cpp)
-target_include_directories(BatonInterrupts PUBLIC .)
+target_include_directories(BatonInterrupts PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(BatonInterrupts PUBLIC Threads::Threads)
 
 add_library(BatonPlan STATIC
@@ -95,7 +105,7 @@ add_library(BatonPlan STATIC
   plan/Simulation.cpp
   plan/Timeline.cpp
   plan/Workload.cpp)
-target_include_directories(BatonPlan PUBLIC .)
+target_include_directories(BatonPlan PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_include_directories(BatonPlan SYSTEM PRIVATE ${NLOHMANN_JSON_INCLUDE_DIR})
 
 add_executable(baton-run
@@ -109,6 +119,7 @@ add_executable(baton-run
   tools/baton-run/Progress.cpp
   tools/baton-run/Results.cpp
   tools/baton-run/StreamedOutputs.cpp)
+add_executable(Baton::baton-run ALIAS baton-run)
 target_link_libraries(baton-run PRIVATE BatonInterrupts BatonPlan BatonRuntime)
 target_compile_definitions(baton-run PRIVATE BATON_VERSION="${PROJECT_VERSION}")
 if(TARGET baton-mpi)
@@ -131,6 +142,8 @@ if(CUDAToolkit_FOUND AND TARGET CUDA::cuda_driver AND TARGET CUDA::cublasLt)
 else()
   message(STATUS "Baton: no CUDA toolkit, so the runtime is for the host only")
 endif()
+
+include(cmake/Install.cmake)
 
 if(BATON_BUILD_TESTS)
   enable_testing()

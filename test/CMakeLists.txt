@@ -6,8 +6,8 @@ add_executable(baton-pass-cache-tests PassCache/ApiTest.cpp)
 target_link_libraries(baton-pass-cache-tests PRIVATE Baton::PassCache GTest::gtest_main)
 baton_add_fingerprints(baton-pass-cache-tests)
 
-add_executable(baton-embedding-test Faults/Embedding.c)
-target_link_libraries(baton-embedding-test PRIVATE Baton::Runtime)
+add_executable(baton-capi-test CAPI/Compiler.c)
+target_link_libraries(baton-capi-test PRIVATE Baton::CAPI)
 
 # A test builds this plugin. Here it gets the flags and the header that clang-tidy needs.
 baton_tablegen(PassCache/Inputs/plugin/Passes.td Passes.h.inc -gen-pass-decls)
@@ -15,3 +15,8 @@ file(GLOB plugin PassCache/Inputs/plugin/*.cpp)
 add_library(BatonTestPlugin OBJECT EXCLUDE_FROM_ALL ${plugin})
 target_include_directories(BatonTestPlugin SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(BatonTestPlugin PRIVATE Baton::PassCache)
+
+# Likewise for the outside compiler, and the kernels that tests link.
+file(GLOB sources ../examples/embedding/*.c* CAPI/Inputs/kernels.c)
+add_library(BatonTestSources OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(BatonTestSources PRIVATE Baton::Passes Baton::RuntimeHeaders)

@@ -55,6 +55,8 @@ if lit_config.params.get("cache") == "compare":
     config.environment["PATH"] = f"{wrappers}{os.pathsep}{config.environment['PATH']}"
 
 config.environment["CXX"] = config.cxx
+config.environment["BATON_TEST_DLPACK"] = config.dlpack
+config.environment["BATON_TEST_BUILD"] = config.baton_build
 config.substitutions.append(("%python", shlex.quote(sys.executable)))
 config.substitutions.append(("%{source}", shlex.quote(config.baton_source)))
 config.substitutions.append(("%{build}", shlex.quote(config.baton_build)))

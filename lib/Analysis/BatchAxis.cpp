@@ -19,6 +19,9 @@ static OpAxes withoutAxes(Operation *op) {
   return axes;
 }
 
+constexpr StringLiteral kMisplacesRows =
+    "a rowwise function takes the batch as a leading '?', and this call passes "
+    "it elsewhere";
 constexpr StringLiteral kPicksRows = "it picks out some of the rows";
 
 static OpAxes followLoop(linalg::LinalgOp op, const BatchAxis &loop) {
@@ -119,6 +122,22 @@ static OpAxes followSlice(SliceOp op, Value whole, bool knownIsWhole,
   return refuse(kPicksRows);
 }
 
+static OpAxes followExternal(ExternalOp op, OpOperand &known,
+                             const BatchAxis &axis) {
+  if (!op.getRows())
+    return refuse("it calls an external function that is not marked "
+                  "baton.rowwise");
+  if (axis.dim != 0 || !op.hasRows(known.getOperandNumber()))
+    return refuse(kMisplacesRows);
+  OpAxes axes = withoutAxes(op);
+  for (auto [i, slot] : llvm::enumerate(axes.operands))
+    if (op.hasRows(i))
+      slot = axis;
+  for (auto [i, slot] : llvm::enumerate(axes.results))
+    slot = axes.operands[op.getInputs().size() + i];
+  return axes;
+}
+
 /// `known` is one of `op`'s operands, or null for its result.
 static OpAxes follow(Operation *op, OpOperand *known, const BatchAxis &axis,
                      SymbolicSizes &sizes) {
@@ -175,10 +194,10 @@ static OpAxes follow(Operation *op, OpOperand *known, const BatchAxis &axis,
       })
       .Case([&](func::CallOp) {
         if (axis.dim != 0 || (known && !hasDynamicRows(known->get())))
-          return refuse("a rowwise function takes the batch as a leading '?', "
-                        "and this call passes it elsewhere");
+          return refuse(kMisplacesRows);
         return sameAxisWhere(hasDynamicRows);
       })
+      .Case([&](ExternalOp call) { return followExternal(call, *known, axis); })
       .Case<tensor::ExtractOp, tensor::InsertOp>(
           [&](auto) { return refuse(kPicksRows); })
       .Default(refuse("Baton cannot follow the batch through it"));
@@ -196,6 +215,9 @@ OpAxes baton::followFromResult(OpResult result, const BatchAxis &axis,
   if (auto op = dyn_cast<linalg::LinalgOp>(result.getOwner()))
     return followLinalg(op, *op.getDpsInitOperand(result.getResultNumber()),
                         axis);
+  if (auto op = dyn_cast<ExternalOp>(result.getOwner()))
+    return followExternal(op, op.getOutputsMutable()[result.getResultNumber()],
+                          axis);
   OpAxes axes = follow(result.getOwner(), nullptr, axis, sizes);
   if (axes.refusal.empty() && axes.results[result.getResultNumber()] != axis)
     return refuse("its result is not one row per row");

@@ -47,6 +47,13 @@ double baton::estimateCost(Operation *op) {
     return kElementCost *
            estimateElements(
                cast<ShapedType>(op->getResult(0).getType()).getShape());
+  // All that is known of such a kernel is what it reads and writes.
+  if (isa<ExternalOp>(op)) {
+    double elements = 0;
+    for (Type type : op->getOperandTypes())
+      elements += estimateElements(cast<ShapedType>(type).getShape());
+    return kElementCost * elements;
+  }
   if (auto call = dyn_cast<func::CallOp>(op))
     return estimateCost(
         SymbolTable::lookupNearestSymbolFrom(op, call.getCalleeAttr()));

@@ -1,6 +1,7 @@
 baton_library(BatonCodegen
   AssignBuffers.cpp
   BufferSizes.cpp
+  BufferizationModels.cpp
   ChannelsLast.cpp
   Contraction.cpp
   CudaKernel.cpp
@@ -9,7 +10,6 @@ baton_library(BatonCodegen
   FitMemory.cpp
   Footprint.cpp
   Fuse.cpp
-  GemmBufferization.cpp
   GemmKernel.cpp
   HoistWeights.cpp
   HostTarget.cpp

@@ -88,7 +88,7 @@ void Describer::addCompute(Operation *op, double times, Step &step) {
     else
       step.otherFlops += whole * flops * kUnpackedGemmCost;
     step.launches += times;
-  } else if (isa<linalg::LinalgOp, memref::CopyOp>(op)) {
+  } else if (isa<linalg::LinalgOp, memref::CopyOp, ExternalOp>(op)) {
     for (Value operand : op->getOperands())
       if (isa<MemRefType>(operand.getType()) && !isWeight(operand))
         step.bytes += times * getBytes(operand);

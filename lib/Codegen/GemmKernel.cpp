@@ -20,6 +20,9 @@ constexpr int64_t kTilesPerRowBlock = 64;
 /// Each row of a tile needs a general register for its address.
 constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kCacheLineBytes = 64;
+/// Steps of the sum that share a loop's counting and its prefetches.
+constexpr int64_t kUnroll = 4;
+constexpr int64_t kNarrowColumns = 64;
 
 static int64_t getBytes(Type type) { return type.getIntOrFloatBitWidth() / 8; }
 
@@ -75,6 +78,10 @@ private:
 
   void buildSlice(Slice slice, Value panelIndex);
   void copyPanel(const Slice &slice);
+  void prefetch(Value buffer, ValueRange at, int locality);
+  void prefetchAhead(const Slice &slice, Value row, int64_t height, Value k);
+  void buildStep(const Slice &slice, Value row, Value k,
+                 MutableArrayRef<Value> sums);
   void buildTile(const Slice &slice, Value row, int64_t height);
   void storeTile(const Slice &slice, Value row, ValueRange sums, bool masked,
                  bool accumulate);
@@ -130,8 +137,10 @@ GemmBuilder::GemmBuilder(OpBuilder &builder, GemmOp op,
   blockRows = tileRows * kTilesPerRowBlock;
   sliceDepth = kPanelSliceBytes / (width * getBytes(elementType));
   if (int64_t k = op.getLhs().getType().getDimSize(2); ShapedType::isStatic(k))
-    sliceDepth =
-        llvm::divideCeilSigned(k, llvm::divideCeilSigned(k, sliceDepth));
+    sliceDepth = std::min<int64_t>(
+        k, llvm::alignTo(
+               llvm::divideCeilSigned(k, llvm::divideCeilSigned(k, sliceDepth)),
+               kUnroll));
 
   batches = b.createOrFold<memref::DimOp>(op.getOut(), 0);
   rows = b.createOrFold<memref::DimOp>(op.getOut(), 1);
@@ -266,62 +275,112 @@ void GemmBuilder::copyPanel(const Slice &slice) {
   });
 }
 
-void GemmBuilder::buildTile(const Slice &slice, Value row, int64_t height) {
-  int64_t vectors = width / lanes;
+void GemmBuilder::prefetch(Value buffer, ValueRange at, int locality) {
+  memref::PrefetchOp::create(b, buffer, at, /*isWrite=*/false, locality,
+                             /*isDataCache=*/true);
+}
+
+/// For the kUnroll steps from `k` on.
+void GemmBuilder::prefetchAhead(const Slice &slice, Value row, int64_t height,
+                                Value k) {
+  int64_t lineElements = kCacheLineBytes / getBytes(elementType);
   // Weights come from main memory. Each tile fetches its share of the next
   // slice, so that the memory is never idle and never waited for.
-  Value prefetchBase;
   if (slice.prefetchStride) {
     Value tile = ceilDiv(sub(row, slice.firstRow), tileRows);
-    prefetchBase = add(
+    Value base = add(
         slice.panelOffset,
         mul(slice.depth, add(index(width), mul(tile, slice.prefetchStride))));
+    int64_t all = op.getOut().getType().getDimSize(1);
+    int64_t tiles =
+        ShapedType::isDynamic(all) ? 2 : llvm::divideCeilSigned(all, tileRows);
+    int64_t lines = llvm::divideCeilSigned(
+        kUnroll * llvm::divideCeilSigned(width, tiles), lineElements);
+    for (int64_t line = 0; line < lines; ++line)
+      prefetch(slice.panel,
+               add(add(base, mul(k, slice.prefetchStride)),
+                   index(line * lineElements)),
+               2);
   }
-  auto sum =
-      scf::ForOp::create(b, index(0), slice.depth, index(1),
-                         SmallVector<Value>(height * vectors, zeros(sumType)));
-  {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(sum.getBody());
-    Value k = sum.getInductionVar();
-    if (prefetchBase)
-      memref::PrefetchOp::create(
-          b, slice.panel, add(prefetchBase, mul(k, slice.prefetchStride)),
-          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
-    SmallVector<Value> panelRow;
+  // A narrow product meets its rows so seldom that they come from memory too.
+  // Each of the next tile's is fetched once for a cache line.
+  int64_t known = op.getOut().getType().getDimSize(2);
+  if (ShapedType::isDynamic(known) || known > kNarrowColumns ||
+      height != tileRows)
+    return;
+  int64_t turns = std::max<int64_t>(lineElements / kUnroll, 1);
+  Value turn = rem(div(k, index(kUnroll)), index(turns));
+  for (int64_t first = 0; first < height; first += turns)
+    prefetch(op.getLhs(),
+             {getBatchIndex(op.getLhs(), slice.batch),
+              add(add(row, index(height + first)), turn), add(slice.firstK, k)},
+             2);
+}
+
+/// Adds the products of one row of the panel to `sums`.
+void GemmBuilder::buildStep(const Slice &slice, Value row, Value k,
+                            MutableArrayRef<Value> sums) {
+  int64_t vectors = width / lanes;
+  SmallVector<Value> panelRow;
+  for (int64_t vector = 0; vector < vectors; ++vector) {
+    Value loaded =
+        vector::LoadOp::create(b, panelType, slice.panel,
+                               add(add(slice.panelOffset, mul(k, index(width))),
+                                   index(vector * lanes)));
+    panelRow.push_back(panelType == sumType
+                           ? loaded
+                           : arith::ExtFOp::create(b, sumType, loaded));
+  }
+  for (int64_t i = 0; i < std::ssize(sums) / vectors; ++i) {
+    Value element = memref::LoadOp::create(
+        b, op.getLhs(),
+        ValueRange{getBatchIndex(op.getLhs(), slice.batch), add(row, index(i)),
+                   add(slice.firstK, k)});
+    Value factor = vector::BroadcastOp::create(b, sumType, element);
     for (int64_t vector = 0; vector < vectors; ++vector) {
-      Value loaded = vector::LoadOp::create(
-          b, panelType, slice.panel,
-          add(add(slice.panelOffset, mul(k, index(width))),
-              index(vector * lanes)));
-      panelRow.push_back(panelType == sumType
-                             ? loaded
-                             : arith::ExtFOp::create(b, sumType, loaded));
+      Value &total = sums[i * vectors + vector];
+      if (elementType.isFloat())
+        total = vector::FMAOp::create(b, factor, panelRow[vector], total);
+      else
+        total = add(total, mul(factor, panelRow[vector]));
     }
-    SmallVector<Value> sums(sum.getRegionIterArgs());
-    for (int64_t i = 0; i < height; ++i) {
-      Value element = memref::LoadOp::create(
-          b, op.getLhs(),
-          ValueRange{getBatchIndex(op.getLhs(), slice.batch),
-                     add(row, index(i)), add(slice.firstK, k)});
-      Value factor = vector::BroadcastOp::create(b, sumType, element);
-      for (int64_t vector = 0; vector < vectors; ++vector) {
-        Value &total = sums[i * vectors + vector];
-        if (elementType.isFloat())
-          total = vector::FMAOp::create(b, factor, panelRow[vector], total);
-        else
-          total = add(total, mul(factor, panelRow[vector]));
-      }
-    }
-    scf::YieldOp::create(b, sums);
   }
+}
+
+void GemmBuilder::buildTile(const Slice &slice, Value row, int64_t height) {
+  for (int64_t i = 0; i < height; ++i)
+    for (int64_t column : {int64_t{0}, width - 1})
+      prefetch(op.getOut(),
+               {slice.batch, add(row, index(i)),
+                add(slice.firstColumn, index(column))},
+               3);
+  SmallVector<Value> sums(height * width / lanes, zeros(sumType));
+  auto sweep = [&](Value begin, Value end, int64_t steps) {
+    auto made = scf::ForOp::create(b, begin, end, index(steps), sums);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(made.getBody());
+    sums = llvm::to_vector_of<Value>(made.getRegionIterArgs());
+    if (steps > 1)
+      prefetchAhead(slice, row, height, made.getInductionVar());
+    for (int64_t step = 0; step < steps; ++step)
+      buildStep(slice, row, add(made.getInductionVar(), index(step)), sums);
+    scf::YieldOp::create(b, sums);
+    sums = made.getResults();
+  };
+  int64_t known = op.getLhs().getType().getDimSize(2);
+  bool isWhole = ShapedType::isStatic(known) && known % kUnroll == 0;
+  Value unrolled = isWhole ? slice.depth
+                           : sub(slice.depth, rem(slice.depth, index(kUnroll)));
+  sweep(index(0), unrolled, kUnroll);
+  if (!isWhole)
+    sweep(unrolled, slice.depth, 1);
 
   auto differs = [&](Value x, int64_t y) {
     return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ne, x, index(y));
   };
   branch(differs(slice.columns, width), [&](bool masked) {
     branch(differs(slice.firstK, 0), [&](bool accumulate) {
-      storeTile(slice, row, sum.getResults(), masked, accumulate);
+      storeTile(slice, row, sums, masked, accumulate);
     });
   });
 }

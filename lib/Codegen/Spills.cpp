@@ -20,7 +20,8 @@ static bool isView(Operation *op) {
 }
 
 static bool isStep(Operation *op) {
-  return (isa<GemmOp, tensor::InsertSliceOp>(op) || op->getNumRegions() > 0) &&
+  return (isa<GemmOp, ExternalOp, tensor::InsertSliceOp>(op) ||
+          op->getNumRegions() > 0) &&
          !isa<linalg::FillOp>(op);
 }
 
@@ -62,8 +63,8 @@ findGap(Value value, const DenseMap<Operation *, size_t> &stepsBefore) {
   SmallVector<Operation *> users = {value.getDefiningOp()};
   for (Operation *user : value.getUsers()) {
     // Results and messages are in the runtime's buffers whatever is done here.
-    if (isa<func::ReturnOp>(user) ||
-        (isa<BatonDialect>(user->getDialect()) && !isa<GemmOp>(user)))
+    if (isa<func::ReturnOp>(user) || (isa<BatonDialect>(user->getDialect()) &&
+                                      !isa<GemmOp, ExternalOp>(user)))
       return std::nullopt;
     if (!isa<tensor::DimOp>(user))
       users.push_back(body->findAncestorOpInBlock(*user));

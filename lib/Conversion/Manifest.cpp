@@ -179,6 +179,18 @@ int64_t Manifest::addKey(Operation *user, StringAttr name, Type type,
   return entry->second;
 }
 
+int64_t Manifest::addExternalCall(ExternalOp call) {
+  json::Array operands;
+  for (Type type : call.getOperandTypes())
+    operands.push_back(describeTensor(type));
+  externalCalls.push_back(
+      json::Object{{"site", addSite(call.getLoc(), call.getFunction())},
+                   {"function", text(call.getFunctionAttr())},
+                   {"operands", std::move(operands)},
+                   {"inputs", call.getInputs().size()}});
+  return std::ssize(externalCalls) - 1;
+}
+
 int64_t Manifest::addCudaKernel(StringRef name) {
   auto [entry, isNew] =
       cudaKernelNumbers.try_emplace(name, std::ssize(cudaKernels));
@@ -199,6 +211,8 @@ void Manifest::attachTo(ModuleOp module) && {
   root["edges"] = describeRows(edges);
   if (!cudaKernels.empty())
     root["kernels"] = std::move(cudaKernels);
+  if (!externalCalls.empty())
+    root["external_calls"] = std::move(externalCalls);
   if (!keys.empty())
     root["keys"] = std::move(keys);
   if (!gemms.empty())

@@ -31,6 +31,8 @@ public:
   /// Returns the number of a key of the function that `user` is in. `axis` is
   /// where it has the batch, if that is known here.
   int64_t addKey(Operation *user, StringAttr name, Type type, Attribute axis);
+  /// Returns the call's number.
+  int64_t addExternalCall(ExternalOp call);
   /// Returns the number by which the host's code launches this CUDA kernel.
   int64_t addCudaKernel(StringRef name);
   /// A BatonGemm's type and sizes, with -1 for each `?`.
@@ -46,6 +48,7 @@ private:
   std::set<std::array<int64_t, 5>> gemms;
   llvm::json::Array keys;
   DenseMap<std::pair<Attribute, Attribute>, int64_t> keyNumbers;
+  llvm::json::Array externalCalls;
   llvm::json::Array cudaKernels;
   llvm::StringMap<int64_t> cudaKernelNumbers;
 };

@@ -215,6 +215,19 @@ struct Lowering {
         {b.constant(key), b.constant(op.getLast()), site("reload")})};
   }
 
+  Results lower(ExternalOp op, ValueRange operands) {
+    // The words of a BatonTensor for each operand.
+    SmallVector<Value> words;
+    for (auto [type, lowered] : llvm::zip(op.getOperandTypes(), operands)) {
+      MemRefDescriptor buffer(lowered);
+      words.append({buffer.alignedPtr(b, b.getLoc()),
+                    b.spill(getSizes(buffer, cast<MemRefType>(type)))});
+    }
+    b.callService(offsetof(BatonServices, callExternal), b.getI64Type(),
+                  {b.constant(manifest.addExternalCall(op)), b.spill(words)});
+    return {};
+  }
+
   Results lower(UseWeightsOp op, ValueRange) {
     b.callService(offsetof(BatonServices, useWeights), b.getI64Type(),
                   {b.constant(op.getGroupAttr().getInt()), site("weights")});
@@ -283,6 +296,6 @@ void baton::populateRuntimeCallPatterns(const LLVMTypeConverter &converter,
       RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>, RuntimeCall<ReleaseOp>,
       RuntimeCall<CollectiveBufferOp>, RuntimeCall<OffloadBufferOp>,
       RuntimeCall<ReloadBufferOp>, RuntimeCall<UseWeightsOp>,
-      RuntimeCall<GemmOp>, RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(
-      converter, manifest);
+      RuntimeCall<GemmOp>, RuntimeCall<ExternalOp>, RuntimeCall<ReadOp>,
+      RuntimeCall<MirrorOp>>(converter, manifest);
 }

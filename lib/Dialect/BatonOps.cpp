@@ -179,6 +179,26 @@ void GemmOp::getEffects(
   effects.emplace_back(MemoryEffects::Write::get(), &getOutMutable());
 }
 
+LogicalResult ExternalOp::verify() {
+  if (getRows() && getRows()->size() != getNumOperands())
+    return emitOpError("needs one entry in `rows` for each operand");
+  for (auto [i, type] : llvm::enumerate(getOperandTypes()))
+    if (auto shaped = cast<ShapedType>(type);
+        !shaped.hasRank() || (hasRows(i) && shaped.getRank() == 0))
+      return emitOpError("needs ranked operands, and a dimension for rows");
+  return success();
+}
+
+void ExternalOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getNumResults() > 0)
+    return;
+  for (OpOperand &input : getInputsMutable())
+    effects.emplace_back(MemoryEffects::Read::get(), &input);
+  for (OpOperand &output : getOutputsMutable())
+    effects.emplace_back(MemoryEffects::Write::get(), &output);
+}
+
 LogicalResult ArenaOp::verify() {
   return verifySizes(*this, getType(), getSizes());
 }

@@ -36,11 +36,12 @@ LogicalResult ArtefactDirectory::checkDestination() const {
   bool replaceable = true;
   for (fs::directory_iterator entry(destination, error), end;
        !error && entry != end; entry.increment(error))
-    replaceable &= fs::exists(destination + "/" + kManifestFile) &&
-                   fs::exists(destination + "/" + kCodeFile) &&
-                   llvm::is_contained({kManifestFile, kCodeFile, kKernelsFile,
-                                       kWeightsFile, kVariantsFolder},
-                                      llvm::sys::path::filename(entry->path()));
+    replaceable &=
+        fs::exists(destination + "/" + kManifestFile) &&
+        fs::exists(destination + "/" + kCodeFile) &&
+        llvm::is_contained({kManifestFile, kCodeFile, kKernelsFile,
+                            kWeightsFile, kVariantsFolder, kLibrariesFolder},
+                           llvm::sys::path::filename(entry->path()));
   if (replaceable && !error)
     return success();
   return emitError(loc, "this exists and holds more than an artefact, so it is "

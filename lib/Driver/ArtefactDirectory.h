@@ -12,6 +12,7 @@ namespace mlir::baton {
 constexpr StringLiteral kManifestFile = "manifest.json";
 constexpr StringLiteral kCodeFile = "code.so";
 constexpr StringLiteral kKernelsFile = "kernels.ptx";
+constexpr StringLiteral kLibrariesFolder = "libraries";
 constexpr StringLiteral kVariantsFolder = "variants";
 constexpr StringLiteral kWeightsFile = "weights.safetensors";
 

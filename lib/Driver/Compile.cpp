@@ -1,8 +1,9 @@
-// Compiles a file to an artefact.
+// Compiles a program to an artefact.
 
 #include "baton/Driver/Compile.h"
 #include "ArtefactDirectory.h"
 #include "InlineWeights.h"
+#include "Linker.h"
 #include "NativeCode.h"
 #include "PlanTable.h"
 #include "Planner.h"
@@ -12,6 +13,8 @@
 #include "baton/Analysis/Cost.h"
 #include "baton/Transforms/Passes.h"
 #include "baton/Transforms/Utils.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/IR/Verifier.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
@@ -24,9 +27,18 @@ using namespace mlir::baton;
 namespace json = llvm::json;
 
 namespace {
+struct Source {
+  StringRef name;
+  MLIRContext &context;
+  /// Gives a module to keep, and the digest of its bytes.
+  function_ref<OwningOpRef<ModuleOp>(Digest &)> read;
+  /// Whether progress and the plan are printed.
+  bool isVerbose;
+};
+
 class Compilation {
 public:
-  Compilation(StringRef source, StringRef artefact,
+  Compilation(const Source &source, StringRef artefact,
               const CompileOptions &options, const PlanningOptions &planning,
               PassCache &cache);
 
@@ -39,27 +51,31 @@ private:
   LogicalResult writeVariant(RuntimeShape shape);
   LogicalResult writeKernels(ModuleOp module, StringRef folder,
                              json::Object &target);
+  LogicalResult writeLibraries();
   LogicalResult loadProfile();
   LogicalResult schedule();
   void predict();
   std::string makeReport();
   LogicalResult writeFiles();
+  void show(StringRef step) const {
+    if (source.isVerbose)
+      showProgress(step);
+  }
   StringRef getDeviceName() const {
     return options.device == Device::Cuda ? "cuda" : "host";
   }
 
   std::chrono::steady_clock::time_point start =
       std::chrono::steady_clock::now();
-  StringRef source;
+  const Source &source;
   CompileOptions options;
   const PlanningOptions &planning;
   PassCache &cache;
-  MLIRContext context;
-  llvm::SourceMgr sources;
-  SourceMgrDiagnosticHandler diagnostics{sources, &context};
+  MLIRContext &context = source.context;
   ArtefactDirectory directory;
   std::string cpu;
   json::Object describedTarget;
+  json::Array libraries;
   Digest sourceDigest;
   /// Up to the last pass that does not depend on the shape.
   OwningOpRef<ModuleOp> program;
@@ -68,11 +84,12 @@ private:
   std::optional<::baton::Profile> profile;
   ::baton::Workload workload;
   ::baton::Plan plan;
+  std::chrono::duration<double> planTime{};
   std::optional<::baton::Prediction> prediction;
 };
 } // namespace
 
-Compilation::Compilation(StringRef source, StringRef artefact,
+Compilation::Compilation(const Source &source, StringRef artefact,
                          const CompileOptions &options,
                          const PlanningOptions &planning, PassCache &cache)
     : source(source), options(options), planning(planning), cache(cache),
@@ -80,10 +97,6 @@ Compilation::Compilation(StringRef source, StringRef artefact,
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
-  // Other tools' attributes are ignored; the import refuses their ops.
-  context.allowUnregisteredDialects();
-  context.printOpOnDiagnostic(false);
-  sources.setDiagHandler(printDiagnostic);
   // A GPU's host only launches kernels, and is often another machine.
   if (cpu.empty() && options.device == Device::Cuda)
     cpu = llvm::Triple(llvm::sys::getProcessTriple()).isX86() ? "x86-64"
@@ -92,13 +105,12 @@ Compilation::Compilation(StringRef source, StringRef artefact,
 
 /// The weights leave before the cache sees the program, so no key has them.
 FailureOr<InlineWeights> Compilation::readProgram() {
-  showProgress("parsing");
-  program = readSource(source, sources, &context);
+  show("parsing");
+  program = source.read(sourceDigest);
   auto pm = PassManager::on<ModuleOp>(&context);
   addWeightExtraction(pm, options.entry, options.width);
   if (!program || failed(pm.run(*program)))
     return failure();
-  sourceDigest = Digest::of(sources.getMemoryBuffer(1)->getBuffer());
   return takeInlineWeights(*program);
 }
 
@@ -107,9 +119,10 @@ Compilation::runPasses(ModuleOp module, StringRef part, RuntimeShape shape,
                        function_ref<void(OpPassManager &)> build) {
   auto pm = PassManager::on<ModuleOp>(&context);
   build(pm);
-  showProgress(pm);
+  if (source.isVerbose)
+    showProgress(pm);
   cache.attach(pm, PassIds::fromOptions(pm), shape,
-               (llvm::sys::path::filename(source) + ":" + part).str());
+               (llvm::sys::path::filename(source.name) + ":" + part).str());
   return pm.run(module);
 }
 
@@ -118,7 +131,7 @@ LogicalResult Compilation::writeKernels(ModuleOp module, StringRef folder,
   ModuleOp kernels = getCudaKernels(module);
   if (!kernels)
     return success();
-  showProgress("PTX");
+  show("PTX");
   FailureOr<std::string> ptx = emitPtx(kernels, options.cudaArch, cache);
   if (failed(ptx))
     return failure();
@@ -156,7 +169,7 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
       failed(directory.open()) || failed(writeKernels(*module, folder, target)))
     return failure();
   manifest = takeManifest(*module);
-  showProgress("machine code");
+  show("machine code");
   FailureOr<std::string> code =
       emitLibrary(*module, cpu, directory.getPath("objects"), cache);
   if (failed(code) ||
@@ -166,6 +179,8 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
 
   manifest["code_bytes"] = code->size();
   manifest["target"] = std::move(target);
+  if (!libraries.empty())
+    manifest["libraries"] = json::Array(libraries);
   manifest["fingerprints"] = json::Object{
       {"source", sourceDigest.toHex()},
       {"schedule", hashOperation(*program).value_or(Digest()).toHex()},
@@ -179,6 +194,24 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
   return directory.write(folder + kManifestFile, [&](raw_ostream &os) {
     os << llvm::formatv("{0:1}\n", json::Value(json::Object(manifest)));
   });
+}
+
+LogicalResult Compilation::writeLibraries() {
+  for (const std::string &path : options.libraries) {
+    if (failed(directory.open()))
+      return failure();
+    FailureOr<std::string> library = linkUserLibrary(
+        path, directory.getPath("objects"), getFileLoc(path, &context));
+    if (failed(library) ||
+        failed(directory.write(kLibrariesFolder + "/" +
+                                   Twine(libraries.size()) + ".so",
+                               [&](raw_ostream &os) { os << *library; })))
+      return failure();
+    libraries.push_back(
+        json::Object{{"bytes", library->size()},
+                     {"fingerprint", Digest::of(*library).toHex()}});
+  }
+  return success();
 }
 
 /// Measuring takes a moment, so only a compile that needs a profile has one.
@@ -208,12 +241,14 @@ LogicalResult Compilation::schedule() {
     return failure();
   if (!plans)
     return success();
+  auto begin = std::chrono::steady_clock::now();
   options = choosePlan(
       *program, options, planning, *profile,
       [&](ModuleOp trial, function_ref<void(OpPassManager &)> build) {
         ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
         return runPasses(trial, "trial", {}, build);
       });
+  planTime = std::chrono::steady_clock::now() - begin;
   return runPasses(*program, "planned", {},
                    [&](OpPassManager &pm) { addScheduling(pm, options); });
 }
@@ -247,6 +282,7 @@ std::string Compilation::makeReport() {
                       {"prefetch", pacing.prefetch},
                       {"device", getDeviceName()},
                       {"compile_seconds", elapsed.count()},
+                      {"plan_seconds", planTime.count()},
                       {"cache", cache.getReport()}};
   if (prediction && std::isfinite(prediction->seconds)) {
     report["predicted_seconds"] = prediction->seconds;
@@ -272,7 +308,7 @@ LogicalResult Compilation::writeFiles() {
   };
   if (!planning.timeline.empty()) {
     std::string title =
-        json::fixUTF8(llvm::sys::path::filename(source)) + ", predicted";
+        json::fixUTF8(llvm::sys::path::filename(source.name)) + ", predicted";
     if (failed(write(planning.timeline, "timeline",
                      ::baton::drawTimeline(prediction->spans, title))))
       return failure();
@@ -284,7 +320,7 @@ LogicalResult Compilation::writeFiles() {
 
 LogicalResult Compilation::run() {
   FailureOr<HostTarget> target =
-      HostTarget::get(cpu, getFileLoc(source, &context));
+      HostTarget::get(cpu, getFileLoc(source.name, &context));
   if (failed(target) || failed(directory.checkDestination()) ||
       failed(loadProfile()))
     return failure();
@@ -294,10 +330,10 @@ LogicalResult Compilation::run() {
       {"cpu", target->getMachine().getTargetCPU()},
       {"features", json::Array(target->getRequiredFeatures())}};
   FailureOr<InlineWeights> weights = readProgram();
-  if (failed(weights))
+  if (failed(weights) || failed(writeLibraries()))
     return failure();
 
-  showProgress("waiting for another compile of this program");
+  show("waiting for another compile of this program");
   Store::Lock lock = cache.lock(Hasher()
                                     .add(sourceDigest)
                                     .add(options.stages)
@@ -324,8 +360,9 @@ LogicalResult Compilation::run() {
     predict();
   if (failed(writeFiles()) || failed(directory.commit()))
     return failure();
-  showProgress("");
-  if (planning.choosesMicrobatches || !planning.profile.empty())
+  show("");
+  if (source.isVerbose &&
+      (planning.choosesMicrobatches || !planning.profile.empty()))
     printPlan(workload, plan, *prediction, llvm::outs());
   return success();
 }
@@ -334,8 +371,42 @@ LogicalResult mlir::baton::compileFile(StringRef source, StringRef artefact,
                                        const CompileOptions &options,
                                        const PlanningOptions &planning,
                                        PassCache &cache) {
+  MLIRContext context;
+  // Other tools' attributes are ignored; the import refuses their ops.
+  context.allowUnregisteredDialects();
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  sources.setDiagHandler(printDiagnostic);
+  SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  auto read = [&](Digest &digest) {
+    OwningOpRef<ModuleOp> module = readSource(source, sources, &context);
+    if (module)
+      digest = Digest::of(sources.getMemoryBuffer(1)->getBuffer());
+    return module;
+  };
   LogicalResult result =
-      Compilation(source, artefact, options, planning, cache).run();
+      Compilation({source, context, read, /*isVerbose=*/true}, artefact,
+                  options, planning, cache)
+          .run();
   showProgress("");
   return result;
+}
+
+LogicalResult mlir::baton::compileModule(ModuleOp module, StringRef artefact,
+                                         const CompileOptions &options,
+                                         const PlanningOptions &planning,
+                                         PassCache &cache) {
+  auto read = [&](Digest &digest) -> OwningOpRef<ModuleOp> {
+    std::string bytes;
+    llvm::raw_string_ostream stream(bytes);
+    if (failed(verify(module)) || failed(writeBytecodeToFile(module, stream)))
+      return nullptr;
+    digest = Digest::of(bytes);
+    return module.clone();
+  };
+  auto file = module.getLoc()->findInstanceOf<FileLineColLoc>();
+  return Compilation({file ? file.getFilename().strref() : artefact,
+                      *module.getContext(), read, /*isVerbose=*/false},
+                     artefact, options, planning, cache)
+      .run();
 }

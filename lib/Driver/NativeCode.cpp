@@ -2,20 +2,15 @@
 
 #include "NativeCode.h"
 #include "CodeUnits.h"
+#include "Linker.h"
 #include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "support/Interrupts.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
-
-#include <fstream>
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -77,45 +72,6 @@ static FailureOr<std::string> emitObject(ModuleOp unit, StringRef cpu) {
   return std::string(object);
 }
 
-static std::string getLinker() {
-  std::string linker = llvm::sys::Process::GetEnv("BATON_CC").value_or("");
-  if (!linker.empty())
-    return linker;
-  return llvm::sys::fs::can_execute(BATON_DEFAULT_CC) ? BATON_DEFAULT_CC : "cc";
-}
-
-static FailureOr<std::string> link(ArrayRef<std::string> objects,
-                                   const Twine &folder, Location loc) {
-  auto fail = [&](StringRef cause) {
-    return emitError(loc) << "cannot link the compiled code with '"
-                          << getLinker() << "'" << (cause.empty() ? "" : ": ")
-                          << cause << "; set BATON_CC to a working C compiler";
-  };
-  llvm::ErrorOr<std::string> program =
-      llvm::sys::findProgramByName(getLinker());
-  if (!program)
-    return fail("it is not on the PATH");
-  std::string library = (folder + "/linked").str();
-  SmallVector<std::string> words = {*program,      "-shared", "-nostartfiles",
-                                    "-Wl,-z,defs", "-o",      library};
-  for (auto [index, object] : llvm::enumerate(objects)) {
-    words.push_back((folder + "/" + Twine(index) + ".o").str());
-    std::ofstream file(words.back(), std::ios::binary);
-    if (!(file << object).flush())
-      return emitError(loc)
-             << "cannot write " << words.back() << "; make room on its disk";
-  }
-  words.push_back("-lm");
-  std::string error;
-  if (llvm::sys::ExecuteAndWait(*program, llvm::to_vector_of<StringRef>(words),
-                                std::nullopt, {}, 0, 0, &error) != 0)
-    return fail(error);
-  auto bytes = llvm::MemoryBuffer::getFile(library);
-  if (!bytes)
-    return fail("it wrote no library");
-  return (*bytes)->getBuffer().str();
-}
-
 FailureOr<std::string> mlir::baton::emitLibrary(ModuleOp module, StringRef cpu,
                                                 StringRef folder,
                                                 PassCache &cache) {
@@ -149,12 +105,7 @@ FailureOr<std::string> mlir::baton::emitLibrary(ModuleOp module, StringRef cpu,
     if (failed(failableParallelForEachN(module.getContext(), 0, units.size(),
                                         compile)))
       return failure();
-    // So that the linker is never left behind.
-    auto held = ::baton::deferInterrupts();
-    (void)llvm::sys::fs::create_directory(folder);
-    FailureOr<std::string> library = link(objects, folder, loc);
-    (void)llvm::sys::fs::remove_directories(folder);
-    return library;
+    return linkObjects(objects, folder, loc);
   };
   return cache.memoize("library", getKey(module, getLinker()), loc,
                        compileAndLink);

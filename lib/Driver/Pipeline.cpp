@@ -9,6 +9,8 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Pass/PassRegistry.h"
 
+#include <mutex>
+
 using namespace mlir;
 using namespace mlir::baton;
 
@@ -80,7 +82,7 @@ struct PipelineOptions : CodegenOptions {
 };
 } // namespace
 
-void baton::registerPasses() {
+static void registerOnce() {
   registerBatonTransformsPasses();
   registerBatonCodegenPasses();
   registerBatonConversionPasses();
@@ -102,4 +104,9 @@ void baton::registerPasses() {
         all.memoryBudget = options.memoryBudget;
         buildPipeline(pm, all);
       });
+}
+
+void baton::registerPasses() {
+  static std::once_flag once;
+  std::call_once(once, registerOnce);
 }

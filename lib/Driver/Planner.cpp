@@ -42,7 +42,7 @@ private:
   std::optional<Workload> compile(const CompileOptions &trial);
   Candidate judge(const Plan &plan) const;
   SmallVector<Candidate> listCandidates() const;
-  Plan fitBudget(SmallVector<Candidate> candidates);
+  Plan fitBudget(SmallVector<Candidate> &candidates);
 
   ModuleOp program;
   const CompileOptions &options;
@@ -149,7 +149,7 @@ static const Candidate &findBest(ArrayRef<Candidate> candidates) {
   return *best;
 }
 
-Plan Planner::fitBudget(SmallVector<Candidate> candidates) {
+Plan Planner::fitBudget(SmallVector<Candidate> &candidates) {
   // If nothing fits, this one's error states the least budget.
   Plan smallest =
       llvm::min_element(candidates, [](const Candidate &a, const Candidate &b) {
@@ -203,7 +203,7 @@ CompileOptions Planner::choose() {
     reference.batch = options.specialize.back();
   }
   SmallVector<Candidate> candidates = listCandidates();
-  return apply(options.memoryBudget > 0 ? fitBudget(std::move(candidates))
+  return apply(options.memoryBudget > 0 ? fitBudget(candidates)
                                         : findBest(candidates).plan);
 }
 

@@ -1,6 +1,7 @@
 // Parses a program, however its file was saved.
 
 #include "ReadSource.h"
+#include "baton/Transforms/Utils.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
@@ -59,16 +60,10 @@ toPlainUtf8(std::unique_ptr<llvm::MemoryBuffer> buffer) {
 }
 
 static StringRef getAdvice(StringRef text) {
-  if (text.contains("torch.aten") || text.contains("!torch."))
-    return "this is the torch dialect; export with "
-           "output_type=\"linalg-on-tensors\"";
-  if (text.contains("stablehlo."))
-    return "this is StableHLO; lower it with stablehlo-legalize-to-linalg";
-  if (text.contains("tm_tensor."))
-    return "tm_tensor ops are not part of MLIR; export with eager attention "
-           "and an explicit mask";
-  return "Baton reads the syntax of MLIR 22; if an older MLIR wrote this file, "
-         "export the model again";
+  StringRef advice = getExportAdvice(text);
+  return !advice.empty() ? advice
+                         : "Baton reads the syntax of MLIR 22; if an older "
+                           "MLIR wrote this file, export the model again";
 }
 
 OwningOpRef<ModuleOp> baton::readSource(StringRef path,

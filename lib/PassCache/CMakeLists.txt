@@ -2,11 +2,10 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 # What baton-fingerprint shares with the cache.
 add_library(BatonHash STATIC Effects.cpp Hash.cpp)
-target_include_directories(BatonHash PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(BatonHash SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
-target_link_libraries(BatonHash PUBLIC LLVM PRIVATE OpenSSL::Crypto)
+baton_use_headers(BatonHash)
+target_link_libraries(BatonHash PRIVATE OpenSSL::Crypto)
 target_compile_features(BatonHash PUBLIC cxx_std_20)
-target_compile_options(BatonHash PRIVATE ${BATON_WARNINGS})
+baton_export(BatonHash Hash)
 
 # Depends on nothing else of Baton's, so that other compilers can take it alone.
 add_library(BatonPassCache STATIC
@@ -26,8 +25,7 @@ add_library(BatonPassCache STATIC
   Snapshot.cpp
   Store.cpp
   Transcript.cpp)
-add_library(Baton::PassCache ALIAS BatonPassCache)
-target_include_directories(BatonPassCache SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS})
+baton_export(BatonPassCache PassCache)
 target_link_libraries(BatonPassCache PUBLIC BatonHash MLIR)
 target_compile_options(BatonPassCache PRIVATE ${BATON_WARNINGS})
 if(BATON_USE_PCH)

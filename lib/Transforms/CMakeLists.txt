@@ -2,6 +2,7 @@ baton_library(BatonTransforms
   Chains.cpp
   CheckSupported.cpp
   ChooseCuts.cpp
+  ExternalCalls.cpp
   ExtractWeights.cpp
   Import.cpp
   IndexedOps.cpp

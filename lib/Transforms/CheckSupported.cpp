@@ -3,6 +3,7 @@
 #include "CheckSupported.h"
 #include "baton/Dialect/Keys.h"
 #include "baton/Dialect/Program.h"
+#include "baton/Transforms/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -54,7 +55,8 @@ static bool isSupportedOp(Operation *op, ImportPhase phase) {
   if (dialect == "index")
     return phase == ImportPhase::Normalized;
   if (dialect == "baton")
-    return !op->getName().stripDialect().starts_with("internal.");
+    return !op->getName().stripDialect().starts_with("internal.") ||
+           (isa<ExternalOp>(op) && phase == ImportPhase::Normalized);
   if (dialect == "ml_program")
     return op->getName().stripDialect().starts_with("global") &&
            !op->getName().stripDialect().ends_with("graph");
@@ -64,10 +66,27 @@ static bool isSupportedOp(Operation *op, ImportPhase phase) {
                             dialect);
 }
 
+StringRef baton::getExportAdvice(StringRef text) {
+  if (text.contains("torch.aten") || text.contains("!torch."))
+    return "this is the torch dialect; export with "
+           "output_type=\"linalg-on-tensors\"";
+  if (text.contains("stablehlo."))
+    return "this is StableHLO; lower it with stablehlo-legalize-to-linalg";
+  if (text.contains("tm_tensor."))
+    return "tm_tensor ops are not part of MLIR; export with eager attention "
+           "and an explicit mask";
+  return "";
+}
+
 static LogicalResult checkOp(Operation *op, ImportPhase phase) {
   if (!isSupportedOp(op, phase)) {
     InFlightDiagnostic error = emitError(op->getLoc())
                                << "'" << op->getName() << "' is not supported";
+    StringRef advice = getExportAdvice(op->getName().getStringRef());
+    if (!advice.empty()) {
+      error.attachNote() << advice;
+      return error;
+    }
     error.attachNote()
         << "Baton compiles func, linalg, tensor, arith, math, "
            "affine, scf, cf.assert, ml_program globals and "

@@ -56,8 +56,8 @@ LogicalResult Inliner::inlineInto(func::FuncOp function) {
     auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
     if (callee.isExternal())
       return emitError(call.getLoc())
-             << "called functions need a body, but @" << call.getCallee()
-             << " is only declared; define it in this file";
+             << "@" << call.getCallee()
+             << " is only declared; run baton-import first";
     if (active.contains(callee))
       return emitError(call.getLoc())
              << "recursion is not supported, but this calls @"

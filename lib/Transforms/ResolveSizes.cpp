@@ -79,6 +79,14 @@ static SizePairs getRequiredEqualities(Operation *op, SymbolicSizes &sizes) {
                     sizes.getSize(slice.getSource(), sourceDim++));
       })
       .Case([&](func::CallOp call) { requireSameRows(call.getOperands()); })
+      .Case([&](ExternalOp call) {
+        std::optional<Polynomial> first;
+        for (auto [i, operand] : llvm::enumerate(call.getOperands()))
+          if (call.hasRows(i)) {
+            first = first.value_or(sizes.getSize(operand, 0));
+            require(*first, sizes.getSize(operand, 0));
+          }
+      })
       .Case([&](func::ReturnOp) {
         auto function = cast<func::FuncOp>(op->getParentOp());
         if (function.isPublic() && function->hasAttr(attr::kRowwise))

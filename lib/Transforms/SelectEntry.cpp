@@ -1,6 +1,7 @@
 // Finds the functions that the user runs, and records the program's signature.
 
 #include "CheckSupported.h"
+#include "ExternalCalls.h"
 #include "PrepareTosa.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/Transfers.h"
@@ -107,7 +108,8 @@ static bool staysOpaque(func::FuncOp function) {
          llvm::any_of(function.getArguments(), hasDynamicRows) &&
          !function
               .walk([](Operation *op) {
-                return isa<BatonDialect>(op->getDialect())
+                return isa<BatonDialect>(op->getDialect()) &&
+                               !isa<ExternalOp>(op)
                            ? WalkResult::interrupt()
                            : WalkResult::advance();
               })
@@ -246,7 +248,8 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
       failed(checkMarkers(module, handWritten)))
     return failure();
   dropForeignAttributes(module);
-  if (failed(inlineCalls(module, [](func::FuncOp callee) {
+  if (failed(convertExternalCalls(module)) ||
+      failed(inlineCalls(module, [](func::FuncOp callee) {
         return !callee.isPublic() && staysOpaque(callee);
       })))
     return failure();

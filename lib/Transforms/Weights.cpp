@@ -13,7 +13,7 @@ constexpr size_t kMaxOps = 256;
 /// An assertion in a linalg body may fail at load time as well as later, as
 /// long as it would certainly have run.
 static bool canRunAtLoad(Operation *op) {
-  if (isa<InputSizeOp, MicrobatchOp>(op))
+  if (isa<InputSizeOp, MicrobatchOp, ExternalOp>(op))
     return false;
   return isMemoryEffectFree(op) ||
          (isa<linalg::LinalgOp>(op) && isa<func::FuncOp>(op->getParentOp()));

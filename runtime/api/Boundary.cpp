@@ -65,11 +65,14 @@ Runs baton::findRuns(const BatonView *tensor) {
   return runs;
 }
 
-void *baton::loadEntry(std::string_view plugin, const char *symbol) {
+std::filesystem::path baton::findPluginDirectory() {
   Dl_info self{};
   dladdr(reinterpret_cast<void *>(&getOutOfMemory), &self);
-  return loadPlugin(std::filesystem::path(self.dli_fname)
-                        .replace_filename(concat("libbaton-", plugin, ".so")),
+  return std::filesystem::absolute(self.dli_fname).parent_path();
+}
+
+void *baton::loadEntry(std::string_view plugin, const char *symbol) {
+  return loadPlugin(findPluginDirectory() / concat("libbaton-", plugin, ".so"),
                     symbol, concat("the ", plugin, " plugin"),
                     "install its library, and build Baton's runtime again");
 }

@@ -9,6 +9,7 @@
 #include "core/Runs.h"
 
 #include <chrono>
+#include <filesystem>
 
 namespace baton {
 
@@ -35,7 +36,8 @@ std::chrono::steady_clock::duration toTimeout(double seconds);
 /// Throws if the view is not that of a tensor.
 Runs findRuns(const BatonView *tensor);
 
-/// From a plugin that lies beside this library.
+/// The plugins lie beside this library.
+std::filesystem::path findPluginDirectory();
 void *loadEntry(std::string_view plugin, const char *symbol);
 
 } // namespace baton

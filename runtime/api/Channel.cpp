@@ -2,6 +2,7 @@
 
 #include "baton/runtime/channel.h"
 #include "api/Boundary.h"
+#include "core/Plugins.h"
 #include "core/Polling.h"
 #include "core/Wire.h"
 #include "host/ThreadTransport.h"
@@ -133,7 +134,8 @@ BatonError batonChannelSetUpMpi(BatonChannel channel,
             "batonChannelSetUpMpi needs the address of an MPI_Comm");
     channel->wire = makeHostWire(std::unique_ptr<Transport>(
         reinterpret_cast<decltype(&batonAdoptMpiCommunicator)>(
-            loadEntry("mpi", "batonAdoptMpiCommunicator"))(communicator)));
+            loadEntry("mpi", "batonAdoptMpiCommunicator"))(
+            communicator, /*sharesFailure=*/false)));
   });
 }
 

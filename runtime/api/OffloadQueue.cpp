@@ -130,6 +130,7 @@ BatonView OffloadQueue::getCopy(const Item &item) const {
 void OffloadQueue::runCallbacks(Offload &offload) {
   const auto &[release, complete, destroy, context] = offload.callbacks;
   std::vector<BatonNamedTensor> copies;
+  copies.reserve(offload.items.size());
   for (const Item &item : offload.items)
     copies.push_back({item.key.c_str(), getCopy(item), 0, 0, nullptr});
   isInCallback = true;

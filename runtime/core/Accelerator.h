@@ -8,6 +8,7 @@
 #include "core/Group.h"
 #include "core/Trace.h"
 
+#include <functional>
 #include <span>
 
 namespace baton {
@@ -39,6 +40,10 @@ public:
 
   virtual ~Accelerator() = default;
 
+  /// The GPU's number on its host.
+  virtual int getOrdinal() const = 0;
+  /// Lets the calling thread, which need not have opened it, use the device.
+  virtual void enter() = 0;
   virtual Allocator &getMemory() = 0;
   /// Host memory that copies reach without staging.
   virtual Allocator &getPinnedMemory() = 0;
@@ -54,12 +59,20 @@ public:
                       int64_t threads, const Trace::Span &label) = 0;
   virtual void multiply(const BatonGemm &gemm, const Trace::Span &label) = 0;
   virtual void flush() = 0;
+  /// Calls `work` with the compute stream, unless this is a rehearsal.
+  virtual void enqueue(const std::function<void(void *)> &work,
+                       const Trace::Span &label) = 0;
+  /// Copies `runs` of `bytes` that lie a pitch apart, in the order of compute.
+  virtual void copyRuns(std::byte *to, size_t toPitch, const std::byte *from,
+                        size_t fromPitch, size_t bytes, size_t runs) = 0;
 
   /// The caller may change `source` at once, unless that is pinned memory.
   virtual Fence upload(std::byte *destination, const std::byte *source,
                        size_t bytes, int64_t microbatch) = 0;
   virtual Fence download(std::byte *destination, const std::byte *source,
                          size_t bytes, int64_t microbatch) = 0;
+  /// The point after the work that is on a stream of the caller's.
+  virtual Fence mark(void *stream) = 0;
   /// Makes later compute wait, on every stream, and not the host.
   virtual void computeAfter(const Fence &fence) = 0;
 

@@ -6,6 +6,8 @@
 #include "core/MappedFile.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 using namespace baton;
@@ -30,9 +32,88 @@ static std::string readWhole(const std::filesystem::path &path, size_t bytes) {
   return code;
 }
 
-Artefact::Artefact(std::filesystem::path path)
+static std::shared_ptr<void> loadLibrary(const std::filesystem::path &path,
+                                         size_t bytes) {
+  // The loader would crash on a truncated library.
+  readWhole(path, bytes);
+  // It would also reuse one that it has by this name, though the file has been
+  // replaced since. So the name spells out the inode.
+  struct stat file = {};
+  stat(path.c_str(), &file);
+  std::string name = std::filesystem::absolute(path).parent_path();
+  for (auto bits = file.st_ino; bits > 0; bits /= 2)
+    name += bits % 2 ? "/." : "/";
+  void *handle = dlopen((name + "/" + path.filename().string()).c_str(),
+                        RTLD_NOW | RTLD_LOCAL);
+  if (!handle) {
+    std::string cause = dlerror();
+    throw Error(Status::InvalidInput, path.string(), ": cannot load it: ",
+                cause.starts_with(name) ? cause.substr(name.size() + 1)
+                                        : cause);
+  }
+  return {handle, dlclose};
+}
+
+/// dlsym also searches the libraries that this one needs, such as libm.
+static void *findOwnSymbol(void *library, const std::string &name) {
+  void *address = dlsym(library, name.c_str());
+  Dl_info symbol{};
+  link_map *own = nullptr;
+  return address && dladdr(address, &symbol) &&
+                 dlinfo(library, RTLD_DI_LINKMAP, static_cast<void *>(&own)) ==
+                     0 &&
+                 std::string_view(symbol.dli_fname) == own->l_name
+             ? address
+             : nullptr;
+}
+
+Artefact::Artefact(std::filesystem::path path,
+                   std::span<const BatonExternal> registered)
     : directory(std::move(path)),
       manifest(Manifest::read(directory / "manifest.json")) {
+  loadCode();
+  for (const Manifest::Library &each : manifest.libraries)
+    linked.push_back(loadLibrary(
+        directory / "libraries" / concat(linked.size(), ".so"), each.bytes));
+  for (const Manifest::ExternalCall &call : manifest.externalCalls)
+    externals.push_back(findExternal(call, registered));
+}
+
+Artefact::Artefact(const Artefact &general, int64_t batch)
+    : directory(general.directory / "variants" / std::to_string(batch)),
+      manifest(Manifest::read(directory / "manifest.json")), variant(batch),
+      linked(general.linked) {
+  const Manifest &other = general.manifest;
+  if (manifest.sourceFingerprint != other.sourceFingerprint ||
+      manifest.stages.size() != other.stages.size() ||
+      manifest.width != other.width ||
+      manifest.inputs.size() != other.inputs.size() ||
+      manifest.inputs[other.batchInput].shape.at(other.batchDim) != batch)
+    throw Error(Status::InvalidInput, directory.string(),
+                ": this is not the artefact's variant for a batch of ", batch,
+                "; compile the model again");
+  loadCode();
+  for (const Manifest::ExternalCall &call : manifest.externalCalls)
+    externals.push_back(findExternal(call, general.externals));
+}
+
+BatonExternal
+Artefact::findExternal(const Manifest::ExternalCall &call,
+                       std::span<const BatonExternal> registered) const {
+  const char *name = call.function.c_str();
+  for (const BatonExternal &external : registered)
+    if (external.name == call.function)
+      return {name, external.function, external.context};
+  for (const std::shared_ptr<void> &each : linked)
+    if (void *address = findOwnSymbol(each.get(), call.function))
+      return {name, reinterpret_cast<BatonExternalFunction>(address), nullptr};
+  throw Error(Status::InvalidInput, manifest.sites[call.site].location, ": @",
+              name,
+              " is only declared, and no linked library exports it; define it "
+              "in the program, compile with --link, or register it by name");
+}
+
+void Artefact::loadCode() {
   auto foreign = [&](const std::string &need) {
     return Error(Status::InvalidInput, directory.string(),
                  ": the artefact was compiled for ", manifest.cpu,
@@ -49,35 +130,20 @@ Artefact::Artefact(std::filesystem::path path)
 
   if (manifest.device == "cuda")
     ptx = readWhole(directory / "kernels.ptx", manifest.ptxBytes);
-  // The loader would crash on a truncated library.
-  std::filesystem::path code = std::filesystem::absolute(directory / "code.so");
-  readWhole(code, manifest.codeBytes);
-  void *handle = dlopen(code.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!handle)
-    throw Error(Status::InvalidInput, "cannot load the artefact: ", dlerror());
-  library.reset(handle, dlclose);
+  library = loadLibrary(directory / "code.so", manifest.codeBytes);
 }
 
 std::unique_ptr<Artefact>
 Artefact::loadVariant(const std::vector<Tensor> &inputs) const {
-  if (manifest.variants.empty())
-    return nullptr;
-  int64_t batch =
-      getRankSize(manifest, inputs, manifest.batchInput, manifest.batchDim);
-  if (!manifest.variants.contains(batch))
-    return nullptr;
-  std::filesystem::path path = directory / "variants" / std::to_string(batch);
-  auto loaded = std::make_unique<Artefact>(path);
-  const Manifest &own = loaded->manifest;
-  if (own.sourceFingerprint != manifest.sourceFingerprint ||
-      own.stages.size() != manifest.stages.size() ||
-      own.width != manifest.width || own.inputs.size() != inputs.size() ||
-      own.inputs[manifest.batchInput].shape.at(manifest.batchDim) != batch)
-    throw Error(Status::InvalidInput, path.string(),
-                ": this is not the artefact's variant for a batch of ", batch,
-                "; compile the model again");
-  loaded->variant = batch;
-  return loaded;
+  return manifest.variants.empty()
+             ? nullptr
+             : loadVariant(getRankSize(manifest, inputs, manifest.batchInput,
+                                       manifest.batchDim));
+}
+
+std::unique_ptr<Artefact> Artefact::loadVariant(int64_t batch) const {
+  return std::unique_ptr<Artefact>(
+      manifest.variants.contains(batch) ? new Artefact(*this, batch) : nullptr);
 }
 
 void *Artefact::getAddress(const std::string &symbol) const {

@@ -73,5 +73,15 @@ void Collectives::together(const std::function<void()> &step) {
   auto status = static_cast<Status>(outcome[0]);
   if (transport.getRank() == 0)
     throw Error(status, outcome.substr(1));
-  throw PeerFailed(status);
+  throw PeerFailed(status, outcome.substr(1));
+}
+
+void Collectives::agreeOn(const std::string &plan, const std::string &model) {
+  std::string first = broadcast(plan);
+  together([&] {
+    if (plan != first)
+      throw Error(Status::InvalidInput, model, ": rank 0 has ", first,
+                  ", but rank ", transport.getRank(), " has ", plan,
+                  "; start every rank with the same files and flags");
+  });
 }

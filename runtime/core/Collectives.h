@@ -31,6 +31,8 @@ public:
   /// Runs `step` on each rank. If it throws on any, rank 0 throws the first
   /// such error and the others PeerFailed, with no transfer left in flight.
   void together(const std::function<void()> &step);
+  /// Throws as `together` does if any rank's `plan` is not rank 0's.
+  void agreeOn(const std::string &plan, const std::string &model);
 
 private:
   void exchange(bool sends, int peer, void *data, size_t bytes);

@@ -35,8 +35,9 @@ private:
 /// A rank stops because another has failed, and that one names the cause.
 class PeerFailed : public Error {
 public:
-  explicit PeerFailed(Status status = Status::RunFailure)
-      : Error(status, "another rank has failed") {}
+  explicit PeerFailed(Status status = Status::RunFailure,
+                      std::string_view cause = "another rank has failed")
+      : Error(status, cause) {}
 };
 
 } // namespace baton

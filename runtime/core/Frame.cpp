@@ -1,6 +1,7 @@
 // One micro-batch in flight, and the services that its code calls.
 
 #include "core/Frame.h"
+#include "core/Dlpack.h"
 #include "core/Error.h"
 #include "core/Weights.h"
 
@@ -45,7 +46,8 @@ const BatonServices Frame::kServices = {
     .yield = serve<&Frame::yield>,
     .offload = serve<&Frame::offload>,
     .reload = serve<&Frame::reload>,
-    .useWeights = serve<&Frame::useWeights>};
+    .useWeights = serve<&Frame::useWeights>,
+    .callExternal = serve<&Frame::callExternal>};
 
 Frame::Frame(RankServices &rank, size_t member)
     : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank),
@@ -306,6 +308,41 @@ int64_t Frame::yield(int64_t regroup) {
 
 int64_t Frame::useWeights(int64_t group, int64_t site) {
   rank.weights->use(group, makeSpan(Category::Copy, site));
+  return 0;
+}
+
+int64_t Frame::callExternal(int64_t number, const BatonTensor *operands) {
+  const Manifest::ExternalCall &callee = rank.manifest.externalCalls.at(number);
+  std::optional<int> gpu;
+  if (rank.accelerator)
+    gpu = rank.accelerator->getOrdinal();
+  std::vector<DLTensor> tensors(callee.operands.size());
+  for (size_t i = 0; i < tensors.size(); ++i)
+    tensors[i] =
+        describeForDlpack(operands[i].data, gpu, callee.operands[i].element,
+                          callee.operands[i].shape.size(), operands[i].sizes);
+  Trace::Span span =
+      makeSpan(Category::Compute, static_cast<int64_t>(callee.site));
+  auto work = [&](void *stream) {
+    const BatonExternal &external = rank.externals[number];
+    BatonExternalCall call{stream,
+                           tensors.data(),
+                           callee.inputs,
+                           &tensors[callee.inputs],
+                           tensors.size() - callee.inputs,
+                           external.context};
+    if (const char *complaint = external.function(&call))
+      throw Error(Status::RunFailure, span.site->location, ": @",
+                  callee.function, " failed: ", complaint, " (rank ",
+                  rank.transport.getRank(), ", micro-batch ", microbatch, ")");
+  };
+  if (rank.accelerator) {
+    rank.accelerator->enqueue(work, span);
+    return 0;
+  }
+  work(nullptr);
+  if (rank.trace)
+    rank.trace->addUntilNow(span);
   return 0;
 }
 

@@ -36,6 +36,8 @@ public:
   /// Waits for every transfer that is left, and frees the buffers.
   void drain();
 
+  /// Sends a GPU's later work to this member's stream.
+  void selectStream() const;
   /// Only with an accelerator.
   Residence &getResidence() {
     selectStream();
@@ -81,6 +83,7 @@ private:
   int64_t collective(const BatonCollective *collective, int64_t site);
   int64_t yield(int64_t regroup);
   int64_t useWeights(int64_t group, int64_t site);
+  int64_t callExternal(int64_t number, const BatonTensor *operands);
 
   // In FrameKeys.cpp.
   int64_t offload(const BatonOffload *tensors, int64_t count, int64_t site);
@@ -88,7 +91,6 @@ private:
   void awaitCopies(const Ticket &ticket, const Manifest::Site &site);
   void releaseCopies(Ticket &ticket);
 
-  void selectStream() const;
   Ticket &addTicket(Trace::Category category, int64_t stage, void *data,
                     size_t bytes, int64_t site);
   void redeem(Ticket &ticket, const Manifest::Site &site);

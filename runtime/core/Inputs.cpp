@@ -9,10 +9,9 @@
 
 using namespace baton;
 
-/// Checks the sizes that the program ties together.
-static void checkAgreement(const Manifest &manifest,
-                           const std::vector<Tensor> &inputs,
-                           const std::vector<std::string> &names) {
+void baton::checkSizesAgree(const Manifest &manifest,
+                            const std::vector<Tensor> &inputs,
+                            const std::vector<std::string> &names) {
   for (size_t input = 0; input < inputs.size(); ++input)
     if (ShardDim dim = manifest.inputShards[input];
         dim && inputs[input].type.shape[*dim] % manifest.width != 0)
@@ -61,26 +60,18 @@ std::vector<Tensor> baton::shardInputs(const Manifest &manifest,
   return inputs;
 }
 
-std::vector<Tensor>
-baton::conformInputs(const Manifest &manifest, std::vector<Tensor> inputs,
-                     const std::vector<std::string> &origins) {
-  for (size_t i = 0; i < inputs.size(); ++i)
-    inputs[i] =
-        conform(inputs[i],
-                getWholeType(manifest.inputs.at(i), manifest.inputShards.at(i),
-                             manifest.width),
-                concat(origins[i], ": input ", i));
-  checkAgreement(manifest, inputs, origins);
-  return inputs;
-}
-
 std::vector<Tensor> baton::readInputs(const Manifest &manifest,
                                       const std::vector<std::string> &paths) {
   std::vector<Tensor> inputs;
   inputs.reserve(paths.size());
-  for (const std::string &path : paths)
-    inputs.push_back(readNpy(path));
-  return conformInputs(manifest, std::move(inputs), paths);
+  for (size_t i = 0; i < paths.size(); ++i)
+    inputs.push_back(
+        conform(readNpy(paths[i]),
+                getWholeType(manifest.inputs.at(i), manifest.inputShards.at(i),
+                             manifest.width),
+                concat(paths[i], ": input ", i)));
+  checkSizesAgree(manifest, inputs, paths);
+  return inputs;
 }
 
 std::vector<Tensor> baton::makeRandomInputs(const Manifest &manifest,
@@ -97,7 +88,7 @@ std::vector<Tensor> baton::makeRandomInputs(const Manifest &manifest,
       input.setNumber(i, type.element.isFloat() ? unit - 0.5 : unit * 2);
     }
   }
-  checkAgreement(manifest, inputs,
-                 std::vector<std::string>(inputs.size(), "--random-inputs"));
+  checkSizesAgree(manifest, inputs,
+                  std::vector<std::string>(inputs.size(), "--random-inputs"));
   return inputs;
 }

@@ -14,10 +14,10 @@ std::vector<Tensor> readInputs(const Manifest &manifest,
 /// they are valid indices. Each `?` is `size`.
 std::vector<Tensor> makeRandomInputs(const Manifest &manifest, int64_t size);
 
-/// Gives whole `inputs` the program's types. Errors start with their `origins`.
-std::vector<Tensor> conformInputs(const Manifest &manifest,
-                                  std::vector<Tensor> inputs,
-                                  const std::vector<std::string> &origins);
+/// Checks the sizes that the program ties together, of whole `inputs`.
+void checkSizesAgree(const Manifest &manifest,
+                     const std::vector<Tensor> &inputs,
+                     const std::vector<std::string> &names);
 
 /// A size of one of the whole `inputs`, as one rank has it.
 int64_t getRankSize(const Manifest &manifest, const std::vector<Tensor> &inputs,

@@ -26,6 +26,7 @@ private:
   Manifest::Function readFunction(const Json &json) const;
   void readSignature(const Json &json);
   void readPacing(const Json &json);
+  void readExternals(const Json &json);
   void readCuda(const Json &json);
 
   std::string complaint;
@@ -158,6 +159,22 @@ void Reader::readPacing(const Json &json) {
           "no such pacing");
 }
 
+void Reader::readExternals(const Json &json) {
+  for (const Json &entry : json.value("external_calls", Json::array())) {
+    Manifest::ExternalCall call{
+        entry.at("function"), entry.at("site"), {}, entry.at("inputs")};
+    for (const Json &operand : entry.at("operands"))
+      call.operands.push_back(readType(operand));
+    require(call.site < manifest.sites.size() &&
+                call.inputs < call.operands.size(),
+            "no such external call");
+    manifest.externalCalls.push_back(std::move(call));
+  }
+  for (const Json &library : json.value("libraries", Json::array()))
+    manifest.libraries.push_back(
+        {library.at("bytes"), library.at("fingerprint")});
+}
+
 void Reader::readCuda(const Json &json) {
   const Json &target = json.at("target");
   manifest.cudaArch = target.at("cuda_arch");
@@ -212,6 +229,7 @@ Manifest Reader::read(const Json &json) {
           "the mesh does not match the stages");
   for (const Json &site : json.at("sites"))
     manifest.sites.push_back({site.at("location"), site.at("text")});
+  readExternals(json);
   const Json &target = json.at("target");
   manifest.device = target.value("device", "host");
   if (manifest.device == "cuda")
@@ -240,4 +258,11 @@ Manifest Manifest::read(const std::filesystem::path &path) {
                       "; update the runtime or compile the model again");
         return Reader(complaint).read(json);
       });
+}
+
+std::string Manifest::describePlan() const {
+  return concat("program ", sourceFingerprint.substr(0, 12), ", ", microbatches,
+                " micro-batches in chains of ", chain, ", ", stages.size(),
+                " stages, ", device, ", schedule ",
+                scheduleFingerprint.substr(0, 12));
 }

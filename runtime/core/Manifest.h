@@ -58,6 +58,19 @@ struct Manifest {
     std::string text;
   };
 
+  struct ExternalCall {
+    std::string function;
+    size_t site = 0;
+    /// The inputs, and then the outputs.
+    std::vector<TensorType> operands;
+    size_t inputs = 0;
+  };
+
+  struct Library {
+    size_t bytes = 0;
+    std::string fingerprint;
+  };
+
   /// From one rank to another.
   using Edge = std::array<int, 2>;
   /// A BatonGemm's type, batch, rows, columns and depth, which may be `?`.
@@ -67,6 +80,8 @@ struct Manifest {
   static Manifest read(const std::filesystem::path &path);
 
   int countRanks() const { return static_cast<int>(stages.size()) * width; }
+  /// What all ranks must have in common.
+  std::string describePlan() const;
 
   /// One rank's.
   std::vector<TensorType> inputs;
@@ -89,6 +104,8 @@ struct Manifest {
   std::vector<Function> prepare;
   std::vector<Site> sites;
   std::vector<Key> keys;
+  std::vector<ExternalCall> externalCalls;
+  std::vector<Library> libraries;
   /// The JSON of a Workload; may be empty.
   std::string workload;
   std::optional<size_t> memoryBudget;

@@ -32,7 +32,7 @@ void Microbatch::start(int64_t index, int64_t count) {
   for (size_t i = 0; i < arguments.size() && rank.accelerator; ++i) {
     const Manifest::Port &port = bindings.stage.arguments[i];
     const Tensor &whole = bindings.arguments[i].whole;
-    if (!port.batch)
+    if (!port.batch || whole.gpu)
       continue;
     std::byte *data = getRows(port, whole, arguments[i]);
     copyRows(port, whole, arguments[i]);
@@ -50,7 +50,7 @@ void Microbatch::bind() {
       continue;
     tensors[i].data = getRows(port, whole, arguments[i]);
     tensors[i].sizes = arguments[i].sizes.data();
-    if (rank.accelerator)
+    if (rank.accelerator && !whole.gpu)
       tensors[i].data = frame.getResidence().useInput(i);
     else
       copyRows(port, whole, arguments[i]);
@@ -65,7 +65,7 @@ void Microbatch::collect() {
   if (rank.accelerator) {
     frame.getResidence().downloadOutputs(frame.getMicrobatch());
     if (std::ranges::any_of(
-            results, [](const Rows &rows) { return rows.gathered != nullptr; }))
+            results, [](const Rows &rows) { return rows.storage != nullptr; }))
       frame.getResidence().awaitOutputs();
   }
   for (size_t i = 0; i < results.size(); ++i)
@@ -82,9 +82,13 @@ std::byte *Microbatch::getRows(const Manifest::Port &port, const Tensor &whole,
   RowLayout layout(whole.type, *port.batch, bindings.batch);
   if (layout.runs == 1)
     return whole.data.get() + frame.getFirstRow() * layout.rowBytes;
-  rank.getHostPool().reserve(rows.gathered,
-                             layout.runs * frame.getRows() * layout.rowBytes);
-  return rows.gathered.get();
+  size_t bytes = layout.runs * frame.getRows() * layout.rowBytes;
+  if (whole.gpu) {
+    frame.selectStream();
+    return rows.gathered = frame.acquire(bytes);
+  }
+  rank.getHostPool().reserve(rows.storage, bytes);
+  return rows.gathered = rows.storage.get();
 }
 
 /// Gathers an input's rows, or scatters an output's, where they lie apart.
@@ -96,17 +100,22 @@ void Microbatch::copyRows(const Manifest::Port &port, const Tensor &whole,
   size_t bytes = frame.getRows() * layout.rowBytes;
   if (layout.runs == 1 || bytes == 0 || rank.rehearsing)
     return;
-  Clock::time_point begin = Clock::now();
-  for (size_t run = 0; run < layout.runs; ++run) {
-    std::byte *part = rows.gathered.get() + run * bytes;
-    std::byte *place =
-        whole.data.get() +
-        (run * bindings.batch + frame.getFirstRow()) * layout.rowBytes;
-    if (port.source == Manifest::Port::Source::Input)
-      std::memcpy(part, place, bytes);
-    else
-      std::memcpy(place, part, bytes);
+  std::byte *to = rows.gathered;
+  std::byte *from = whole.data.get() + frame.getFirstRow() * layout.rowBytes;
+  size_t toPitch = bytes;
+  size_t fromPitch = bindings.batch * layout.rowBytes;
+  if (port.source != Manifest::Port::Source::Input) {
+    std::swap(to, from);
+    std::swap(toPitch, fromPitch);
   }
+  if (whole.gpu) {
+    frame.selectStream();
+    return rank.accelerator->copyRuns(to, toPitch, from, fromPitch, bytes,
+                                      layout.runs);
+  }
+  Clock::time_point begin = Clock::now();
+  for (size_t run = 0; run < layout.runs; ++run)
+    std::memcpy(to + run * toPitch, from + run * fromPitch, bytes);
   if (rank.trace)
     rank.trace->add(
         {Trace::Category::Copy, frame.getMicrobatch(), begin, Clock::now()});
@@ -124,7 +133,13 @@ std::byte *Microbatch::placeResult(size_t index, const int64_t *sizes) {
     size = size / frame.getRows() * bindings.batch;
   }
   bool isFirst = !std::exchange(binding.isPlaced, true);
-  if (isFirst) {
+  if (isFirst && binding.target) {
+    if (binding.target->type != type)
+      throw Error(Status::InvalidInput, "output ", port.index, " is ",
+                  type.getName(), ", but the tensor that is bound to it is ",
+                  binding.target->type.getName());
+    binding.whole = *binding.target;
+  } else if (isFirst) {
     rank.getHostPool().reserve(binding.storage, type.getBytes());
     binding.whole = borrow(type, binding.storage);
   }
@@ -138,6 +153,7 @@ std::byte *Microbatch::placeResult(size_t index, const int64_t *sizes) {
   // would do so in each other's way.
   if (!port.batch && !isFirst)
     return frame.acquire(bytes);
-  return rank.accelerator ? frame.getResidence().placeOutput(data, bytes)
-                          : data;
+  return rank.accelerator && !binding.whole.gpu
+             ? frame.getResidence().placeOutput(data, bytes)
+             : data;
 }

@@ -15,14 +15,18 @@ struct Bindings {
     Buffer storage{};
     /// For an argument without the batch: what compute is given.
     BatonTensor view{};
+    /// For a result: the caller's memory for it, if any.
+    std::optional<Tensor> target{};
     /// For a result: whether this run has decided its shape.
     bool isPlaced = false;
 
-    /// Makes `whole`, which is the host's, visible to compute.
+    /// Makes `whole` visible to compute.
     void expose(RankServices &rank) {
-      view = {
-          rank.makeVisible(whole.data.get(), whole.type.getBytes(), storage),
-          whole.type.shape.data()};
+      std::byte *data = whole.data.get();
+      view = {whole.gpu
+                  ? data
+                  : rank.makeVisible(data, whole.type.getBytes(), storage),
+              whole.type.shape.data()};
     }
   };
 
@@ -54,7 +58,9 @@ private:
   struct Rows {
     Shape sizes;
     /// Holds them if they lie apart in the whole tensor.
-    Buffer gathered{};
+    std::byte *gathered = nullptr;
+    /// Owns that, if it is on the host.
+    Buffer storage{};
   };
 
   std::byte *getRows(const Manifest::Port &port, const Tensor &whole,

@@ -31,17 +31,32 @@ baton::loadMpiTransport(const std::filesystem::path &directory) {
           "the MPI transport", "install Open MPI and build Baton again"))());
 }
 
-std::unique_ptr<Accelerator>
-baton::loadCudaDevice(const AcceleratorSetup &setup) {
-  std::filesystem::path path = setup.pluginDirectory / "libbaton-cuda.so";
+static void *loadCuda(const std::filesystem::path &directory,
+                      const char *symbol) {
+  std::filesystem::path path = directory / "libbaton-cuda.so";
   if (!std::filesystem::exists(path))
     throw Error(Status::RunFailure,
                 "this runtime was built without CUDA, so it can use no GPU; "
                 "install the CUDA toolkit and driver and build it again, or "
                 "use --device host");
+  return loadPlugin(
+      path, symbol, "CUDA",
+      "--device cuda needs an NVIDIA GPU, its driver and cuBLAS; without "
+      "them use --device host");
+}
+
+std::unique_ptr<Accelerator>
+baton::loadCudaDevice(const AcceleratorSetup &setup) {
   return std::unique_ptr<Accelerator>(
-      reinterpret_cast<decltype(&batonCreateCudaDevice)>(loadPlugin(
-          path, "batonCreateCudaDevice", "CUDA",
-          "--device cuda needs an NVIDIA GPU, its driver and cuBLAS; without "
-          "them use --device host"))(setup));
+      reinterpret_cast<decltype(&batonCreateCudaDevice)>(
+          loadCuda(setup.pluginDirectory, "batonCreateCudaDevice"))(setup));
+}
+
+std::shared_ptr<void>
+baton::saveCudaContext(const std::filesystem::path &directory) {
+  auto swap = reinterpret_cast<decltype(&batonSwapCudaContext)>(
+      loadCuda(directory, "batonSwapCudaContext"));
+  void *context = swap(nullptr);
+  swap(context);
+  return {context, swap};
 }

@@ -13,7 +13,8 @@ using Source = Manifest::Port::Source;
 Rank::Rank(const Artefact &artefact, Device &host, Accelerator *accelerator,
            Transport &transport, Checkpoint *params, Clock::duration timeout,
            const OffloadOptions &offloads)
-    : services{artefact.getManifest(), host, accelerator, transport, timeout},
+    : services{artefact.getManifest(), host, accelerator, transport, timeout,
+               artefact.getExternals()},
       offloader(services, offloads),
       stage(services.manifest.stages.at(transport.getRank() /
                                         services.manifest.width)),
@@ -163,6 +164,11 @@ void Rank::computeWave(int64_t first, int64_t end) {
     });
   for (int64_t index = first; index < end; ++index)
     getSlot(index).collect();
+}
+
+void Rank::bindOutputs(std::span<const std::optional<Tensor>> outputs) {
+  for (size_t i = 0; i < stage.results.size(); ++i)
+    bindings.results[i].target = outputs[stage.results[i].index];
 }
 
 Tensor Rank::getOutput(size_t output) const {

@@ -25,6 +25,8 @@ public:
   /// transport.
   void run(const std::vector<Tensor> &inputs, Trace *trace = nullptr);
 
+  /// For each of the program's outputs, where later runs put this rank's part.
+  void bindOutputs(std::span<const std::optional<Tensor>> outputs);
   /// This rank's part of one of its stage's outputs, valid until the next run.
   Tensor getOutput(size_t output) const;
   /// Of weights, inputs, outputs and everything between.

@@ -3,6 +3,7 @@
 #ifndef BATON_RUNTIME_CORE_RANKSERVICES_H
 #define BATON_RUNTIME_CORE_RANKSERVICES_H
 
+#include "baton/runtime/external.h"
 #include "core/Accelerator.h"
 #include "core/BufferPool.h"
 #include "core/Device.h"
@@ -22,6 +23,7 @@ struct RankServices {
   Accelerator *accelerator;
   Transport &transport;
   Clock::duration timeout;
+  std::span<const BatonExternal> externals;
 
   MemoryMeter meter{manifest.memoryBudget};
   MemoryMeter pinnedMeter{};

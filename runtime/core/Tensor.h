@@ -1,4 +1,4 @@
-// Dense row-major tensors in host memory.
+// Dense row-major tensors.
 
 #ifndef BATON_RUNTIME_CORE_TENSOR_H
 #define BATON_RUNTIME_CORE_TENSOR_H
@@ -48,6 +48,8 @@ struct Tensor {
   TensorType type;
   /// Shares ownership of the memory, which may be a read-only mapped file.
   std::shared_ptr<std::byte> data;
+  /// Set only for a tensor that a caller has bound, and the host cannot read.
+  std::optional<int> gpu{};
 
   static Tensor allocate(TensorType type);
   double getNumber(size_t index) const;

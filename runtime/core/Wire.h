@@ -35,8 +35,4 @@ std::unique_ptr<Wire> makeHostWire(std::unique_ptr<Transport> transport);
 /// In the NCCL plugin, for an ncclComm_t.
 extern "C" baton::Wire *batonCreateNcclWire(void *communicator,
                                             baton::Clock::duration timeout);
-/// In the MPI plugin, for a pointer to an MPI_Comm.
-extern "C" baton::Transport *
-batonAdoptMpiCommunicator(const void *communicator);
-
 #endif // BATON_RUNTIME_CORE_WIRE_H

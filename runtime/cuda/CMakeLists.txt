@@ -17,3 +17,6 @@ target_link_libraries(baton-cuda
   PUBLIC BatonRuntime CUDA::cuda_driver
   PRIVATE CUDA::cublasLt)
 add_dependencies(baton-run baton-cuda)
+add_dependencies(baton-runtime baton-cuda)
+# Not the whole link path, which may have the toolkit's stub of the driver.
+set_property(TARGET baton-cuda APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})

@@ -38,7 +38,7 @@ void ComputeQueue::launch(size_t kernel, std::span<const int64_t> arguments,
 void ComputeQueue::multiply(const BatonGemm &gemm) {
   if (gemm.batch <= 0 || gemm.rows <= 0 || gemm.columns <= 0)
     return;
-  if (phase == Phase::Sizing || phase == Phase::Capturing)
+  if (isRehearsing())
     gemms.value().warmUp(gemm);
   append(kGemm, 0, std::bit_cast<GemmWords>(gemm));
 }

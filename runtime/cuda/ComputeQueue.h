@@ -21,6 +21,9 @@ public:
 
   void setPhase(Phase next);
   bool mayBlock() const { return phase != Phase::Running; }
+  bool isRehearsing() const {
+    return phase == Phase::Sizing || phase == Phase::Capturing;
+  }
 
   void launch(size_t kernel, std::span<const int64_t> arguments,
               int64_t threads);

@@ -63,6 +63,24 @@ void CudaDevice::multiply(const BatonGemm &gemm, const Trace::Span &label) {
   timeCompute(label, [&] { queue->multiply(gemm); });
 }
 
+void CudaDevice::enqueue(const std::function<void(void *)> &work,
+                         const Trace::Span &label) {
+  queue->flush();
+  if (!queue->isRehearsing())
+    timeCompute(label, [&] { work(queue->getStream().get()); });
+}
+
+void CudaDevice::copyRuns(std::byte *to, size_t toPitch, const std::byte *from,
+                          size_t fromPitch, size_t bytes, size_t runs) {
+  queue->flush();
+  copyRows(to, toPitch, from, fromPitch, bytes, runs, queue->getStream().get());
+}
+
+Fence CudaDevice::mark(void *stream) {
+  return std::make_shared<Marker>(context, static_cast<CUstream>(stream),
+                                  /*timed=*/false);
+}
+
 SharedMarker CudaDevice::copy(const Stream &stream, int64_t microbatch,
                               auto start) {
   SharedMarker begin = trace ? stream.mark() : nullptr;
@@ -171,4 +189,12 @@ std::unique_ptr<Transport> CudaDevice::connect(Transport &host) {
 
 Accelerator *batonCreateCudaDevice(const AcceleratorSetup &setup) {
   return new CudaDevice(setup);
+}
+
+void *batonSwapCudaContext(void *context) {
+  // Both fail, and change nothing, if CUDA has not started.
+  CUcontext current = nullptr;
+  cuCtxGetCurrent(&current);
+  cuCtxSetCurrent(static_cast<CUcontext>(context));
+  return current;
 }

@@ -16,6 +16,8 @@ public:
   CudaDevice &operator=(const CudaDevice &) = delete;
   ~CudaDevice() override;
 
+  int getOrdinal() const override { return context.getOrdinal(); }
+  void enter() override { context.makeCurrent(); }
   Allocator &getMemory() override { return memory; }
   Allocator &getPinnedMemory() override { return pinned; }
   void setPhase(Phase phase) override;
@@ -26,11 +28,16 @@ public:
               int64_t threads, const Trace::Span &label) override;
   void multiply(const BatonGemm &gemm, const Trace::Span &label) override;
   void flush() override { queue->flush(); }
+  void enqueue(const std::function<void(void *)> &work,
+               const Trace::Span &label) override;
+  void copyRuns(std::byte *to, size_t toPitch, const std::byte *from,
+                size_t fromPitch, size_t bytes, size_t runs) override;
 
   Fence upload(std::byte *destination, const std::byte *source, size_t bytes,
                int64_t microbatch) override;
   Fence download(std::byte *destination, const std::byte *source, size_t bytes,
                  int64_t microbatch) override;
+  Fence mark(void *stream) override;
   void computeAfter(const Fence &fence) override;
   void wait(const Fence &fence) override;
   void finish() override;
@@ -71,7 +78,7 @@ private:
   /// One for each compute stream, and the selected one.
   std::deque<ComputeQueue> queues;
   ComputeQueue *queue = nullptr;
-  DeviceMemory memory{context, queue};
+  DeviceMemory memory{context, queue, setup.memory};
   PinnedMemory pinned{context, queue};
   StagingRing ring{context};
   Transport *watched = nullptr;

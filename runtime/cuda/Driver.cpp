@@ -65,7 +65,8 @@ Context::Context(int localRank) {
         describeResult(result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE : result),
         "); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use "
         "--device host");
-  check(cuDeviceGet(&device, localRank % count), "open the GPU");
+  ordinal = localRank % count;
+  check(cuDeviceGet(&device, ordinal), "open the GPU");
   check(cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
   makeCurrent();
 }

@@ -42,6 +42,7 @@ public:
   ~Context();
 
   void makeCurrent() const noexcept { cuCtxSetCurrent(context); }
+  int getOrdinal() const { return ordinal; }
   /// Equal for two ranks only if they have the same GPU.
   std::string getIdentity() const;
   /// Like "NVIDIA A100 (sm_80)".
@@ -67,6 +68,7 @@ private:
   friend class Marker;
   friend class Stream;
 
+  int ordinal = 0;
   CUdevice device = 0;
   CUcontext context = nullptr;
   std::atomic<bool> abandoned = false;

@@ -16,11 +16,20 @@ DeviceMemory::~DeviceMemory() {
     return;
   context.makeCurrent();
   for (std::byte *data : retired)
+    release(data);
+}
+
+void DeviceMemory::release(std::byte *data) {
+  if (lender)
+    lender->deallocate(data);
+  else
     cuMemFree(toAddress(data));
 }
 
 std::byte *DeviceMemory::allocate(size_t bytes) {
   collect();
+  if (lender)
+    return lender->allocate(bytes);
   CUdeviceptr address = 0;
   CUresult result =
       queue->mayBlock()
@@ -47,7 +56,7 @@ void DeviceMemory::collect() {
       cuMemFreeAsync(toAddress(data), queue->getStream().get());
     } else {
       cuStreamSynchronize(queue->getStream().get());
-      cuMemFree(toAddress(data));
+      release(data);
     }
     return true;
   });

@@ -14,8 +14,9 @@ namespace baton::cuda {
 /// whichever stream `queue` then points to.
 class DeviceMemory final : public Allocator {
 public:
-  DeviceMemory(Context &context, ComputeQueue *const &queue)
-      : context(context), queue(queue) {}
+  /// `lender` stands in for the driver, unless it is null.
+  DeviceMemory(Context &context, ComputeQueue *const &queue, Allocator *lender)
+      : context(context), queue(queue), lender(lender) {}
   DeviceMemory(const DeviceMemory &) = delete;
   DeviceMemory &operator=(const DeviceMemory &) = delete;
   ~DeviceMemory() override;
@@ -27,8 +28,11 @@ public:
   void collect();
 
 private:
+  void release(std::byte *data);
+
   Context &context;
   ComputeQueue *const &queue;
+  Allocator *lender;
   std::set<std::byte *> streamOrdered;
   std::vector<std::byte *> retired;
 };

@@ -16,6 +16,8 @@ constexpr int64_t kMinChunkWork = 400'000;
 constexpr int64_t kChunksPerThread = 4;
 
 std::byte *HostDevice::allocate(size_t bytes) {
+  if (memory)
+    return memory->allocate(bytes);
   // Streaming weights through small pages would spend its time on the TLB.
   bool huge = bytes >= kHugePageBytes;
   void *data = nullptr;
@@ -27,7 +29,9 @@ std::byte *HostDevice::allocate(size_t bytes) {
   return static_cast<std::byte *>(data);
 }
 
-void HostDevice::deallocate(std::byte *data) { std::free(data); }
+void HostDevice::deallocate(std::byte *data) {
+  memory ? memory->deallocate(data) : std::free(data);
+}
 
 int32_t HostDevice::launch(BatonKernel kernel, const int64_t *arguments,
                            int64_t tasks, int64_t work) {

@@ -10,7 +10,9 @@ namespace baton {
 
 class HostDevice final : public Device {
 public:
-  explicit HostDevice(unsigned threads) : pool(threads) {}
+  /// `memory` stands in for the C library's, unless it is null.
+  explicit HostDevice(unsigned threads, Allocator *memory = nullptr)
+      : pool(threads), memory(memory) {}
 
   std::byte *allocate(size_t bytes) override;
   void deallocate(std::byte *data) override;
@@ -19,6 +21,7 @@ public:
 
 private:
   ThreadPool pool;
+  Allocator *memory;
 };
 
 } // namespace baton

@@ -3,16 +3,17 @@
 #include "core/Error.h"
 #include "core/Plugins.h"
 #include "core/Polling.h"
-#include "core/Wire.h"
 
 #include <algorithm>
 #include <condition_variable>
 #include <cstdlib>
+#include <cstring>
 #include <list>
 #include <map>
 #include <mpi.h>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 using namespace baton;
@@ -27,6 +28,9 @@ constexpr auto kProgressInterval = 500us;
 constexpr auto kPingInterval = 200ms;
 /// Past the channels' tags.
 constexpr int kPingTag = 100;
+constexpr int kFailureTag = 101;
+/// How long a rank that has failed waits for the others to let go.
+constexpr auto kFarewellLimit = 3s;
 
 /// MPI's counts are ints, so a large message goes in chunks.
 static size_t getChunkBytes() {
@@ -54,7 +58,8 @@ public:
     join(MPI_COMM_WORLD, /*mayUseThread=*/true);
   }
   /// MPI stays the caller's, who may be calling it at any time.
-  explicit MpiTransport(MPI_Comm adopted) : ownsMpi(false) {
+  MpiTransport(MPI_Comm adopted, bool sharesFailure)
+      : ownsMpi(false), sharesFailure(sharesFailure) {
     int initialised = 0;
     int provided = 0;
     MPI_Initialized(&initialised);
@@ -82,7 +87,8 @@ public:
         MPI_Request_free(&question.first);
     int finalised = 0;
     MPI_Finalized(&finalised);
-    if (!finalised)
+    // A later communicator could inherit the messages that an abort has left.
+    if (!finalised && !aborted)
       MPI_Comm_free(&communicator);
     if (ownsMpi)
       MPI_Finalize();
@@ -119,13 +125,16 @@ public:
   void abort() noexcept override {
     std::scoped_lock lock(mutex);
     aborted = true;
+    if (std::exchange(sharesFailure, false))
+      sayFarewell();
   }
 
 private:
   struct Pending {
     Transfer *transfer;
+    bool sends;
     /// A receive's chunks are added as they are found.
-    bool hasAllChunks;
+    bool hasAllChunks = sends;
     std::vector<MPI_Request> chunks{};
     size_t chunksDone = 0;
     /// Takes the chunks of a message that has another size.
@@ -150,6 +159,37 @@ private:
                  " s; it is frozen, or the link to it is cut");
       throwIfAborted();
     }
+  }
+
+  /// MPI goes on moving a message that has been matched, so each rank finishes
+  /// its own such receives, says so, and waits until the others have.
+  void sayFarewell() {
+    Clock::time_point deadline = Clock::now() + kFarewellLimit;
+    auto await = [&](MPI_Request &request) {
+      pollUntil(deadline, [&] {
+        int done = 0;
+        return MPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS ||
+               done;
+      });
+    };
+    for (Pending &entry : pending)
+      if (!entry.sends)
+        std::ranges::for_each(entry.chunks, await);
+    std::vector<MPI_Request> notices;
+    for (int peer = 0; peer < size; ++peer) {
+      MPI_Isend(nullptr, 0, MPI_BYTE, peer, kFailureTag, communicator,
+                &notices.emplace_back());
+      MPI_Irecv(nullptr, 0, MPI_BYTE, peer, kFailureTag, communicator,
+                &notices.emplace_back());
+    }
+    std::ranges::for_each(notices, await);
+  }
+
+  void noticeFailure() {
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, kFailureTag, communicator, &found,
+               MPI_STATUS_IGNORE);
+    aborted |= found != 0;
   }
 
   void answerPings() {
@@ -253,6 +293,8 @@ private:
 
   /// With the mutex held.
   void progress() {
+    if (sharesFailure)
+      noticeFailure();
     // An edge's next chunk belongs to its oldest receive that lacks one.
     std::vector<std::pair<int, Channel>> waiting;
     pending.remove_if([&](Pending &entry) {
@@ -291,6 +333,7 @@ private:
   }
 
   bool ownsMpi = true;
+  bool sharesFailure = false;
   MPI_Comm communicator = MPI_COMM_NULL;
   int rank = 0;
   int size = 0;
@@ -313,6 +356,17 @@ private:
 
 Transport *batonCreateMpiTransport() { return new MpiTransport; }
 
-Transport *batonAdoptMpiCommunicator(const void *communicator) {
-  return new MpiTransport(*static_cast<const MPI_Comm *>(communicator));
+Transport *batonAdoptMpiCommunicator(const void *communicator,
+                                     bool sharesFailure) {
+  std::array<MPI_Comm, 1> handle{};
+  std::memcpy(static_cast<void *>(&handle), communicator, sizeof handle);
+  return new MpiTransport(handle[0], sharesFailure);
+}
+
+uint64_t batonCopyMpiCommunicator(const void *communicator) {
+  std::array handle = {*static_cast<const MPI_Comm *>(communicator)};
+  uint64_t copy = 0;
+  static_assert(sizeof handle <= sizeof copy);
+  std::memcpy(&copy, static_cast<const void *>(&handle), sizeof handle);
+  return copy;
 }

@@ -1,5 +1,6 @@
 // A stage's collectives through NCCL, on a stream of their own.
 
+#include "core/Error.h"
 #include "core/Polling.h"
 #include "cuda/Link.h"
 #include "nccl/Communicator.h"
@@ -103,6 +104,10 @@ void NcclGroup::issue(const Exchange &exchange, const std::byte *from,
 }
 
 void NcclGroup::start(Exchange &exchange) {
+  if (!ncclHasType(exchange) && host.getName() == "nccl")
+    throw Error(Status::RunFailure,
+                "NCCL cannot reduce 16-bit integers; widen them, or load the "
+                "program with an MPI communicator");
   if (!ncclHasType(exchange))
     return staged->start(exchange);
   const Stream &stream = communicator.getStream();

@@ -11,11 +11,11 @@
 using namespace baton;
 
 constexpr size_t kDepth = 1024;
-constexpr size_t kRows = 4;
-constexpr size_t kVectors = 3;
+constexpr size_t kRows = 5;
+constexpr size_t kVectors = 2;
 constexpr size_t kMostLanes = 16;
 /// What a whole GEMM reaches of its tile's rate.
-constexpr double kGemmShare = 0.85;
+constexpr double kGemmShare = 0.82;
 
 /// The best rate of a few tries. The clock is the thread's own, so that other
 /// work on its core does not count.
@@ -42,17 +42,18 @@ template <size_t Lanes>
   using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
   for (int round = 0; round < kSweeps; ++round) {
     Vector sums[kRows * kVectors] = {};
+#pragma GCC unroll 4
     for (size_t k = 0; k < kDepth; ++k) {
       Vector panel[kVectors];
-#pragma GCC unroll 3
+#pragma GCC unroll 2
       for (size_t i = 0; i < kVectors; ++i)
         std::memcpy(&panel[i], data + (k * kVectors + i) * Lanes,
                     sizeof(Vector));
-#pragma GCC unroll 12
+#pragma GCC unroll 10
       for (size_t i = 0; i < kRows * kVectors; ++i)
         sums[i] += panel[i % kVectors] * data[i / kVectors * kDepth + k];
     }
-#pragma GCC unroll 12
+#pragma GCC unroll 10
     for (size_t i = 0; i < kRows * kVectors; ++i)
       std::memcpy(data + i * Lanes, &sums[i], sizeof(Vector));
   }
@@ -94,7 +95,7 @@ Profile baton::measureHost() {
   Profile profile;
   std::vector<float> zeros(kDepth * kVectors * kMostLanes);
   profile.flopsPerSecond =
-      kGemmShare * measureRate(12, [&] { return sweepWidest(zeros.data()); });
+      kGemmShare * measureRate(40, [&] { return sweepWidest(zeros.data()); });
   profile.cacheBytesPerSecond = measureCopies(size_t{1} << 20, 16);
   profile.memoryBytesPerSecond = measureCopies(size_t{48} << 20, 1);
 #ifdef _SC_LEVEL3_CACHE_SIZE

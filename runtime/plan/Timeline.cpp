@@ -100,8 +100,9 @@ void Drawing::addLane(std::vector<TimelineSpan> spans, bool startsRank) {
     // A transfer that was posted early shows from the end of the one before.
     double left = std::max(getX(span->begin), drawnTo);
     double right = getX(span->end);
-    while (++span != spans.end() && span->microbatch == microbatch &&
-           getX(span->begin) < right + 1)
+    for (++span; span != spans.end() && span->microbatch == microbatch &&
+                 getX(span->begin) < right + 1;
+         ++span)
       right = std::max(right, getX(span->end));
     // What shares its pixels with others is left out, which bounds the file.
     if (right < drawnTo - kLeastWidth / 2)

@@ -9,8 +9,10 @@ add_executable(baton-runtime-tests
   HostTest.cpp
   ManifestTest.cpp
   OffloadTest.cpp
+  PlanTest.cpp
   TensorTest.cpp)
-target_link_libraries(baton-runtime-tests PRIVATE Baton::Runtime BatonRuntime GTest::gtest_main)
+target_link_libraries(baton-runtime-tests PRIVATE
+  Baton::Runtime BatonPlan BatonRuntime GTest::gtest_main)
 add_test(NAME units COMMAND baton-runtime-tests --gtest_brief=1)
 
 add_executable(baton-transport-tests TransportTest.cpp)
@@ -22,6 +24,18 @@ set_tests_properties(units transport.threads PROPERTIES TIMEOUT 300)
 # One test runs out of memory, which a sanitizer would take for a fault.
 set_tests_properties(units PROPERTIES ENVIRONMENT
   "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")
+
+# Takes an artefact, so the compiler's tests run it.
+add_executable(baton-embedding-test Embedding.c)
+target_link_libraries(baton-embedding-test PRIVATE Baton::Runtime)
+
+add_library(BatonFuzzer OBJECT EXCLUDE_FROM_ALL Fuzzer.cpp)
+target_link_libraries(BatonFuzzer PUBLIC BatonPlan BatonRuntime)
+if(BATON_SANITIZE MATCHES fuzzer-no-link)
+  add_executable(baton-fuzzer)
+  target_link_libraries(baton-fuzzer PRIVATE BatonFuzzer)
+  target_link_options(baton-fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
 
 if(NOT TARGET baton-mpi)
   return()

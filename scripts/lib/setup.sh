@@ -3,7 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$root/build
-conda_prefix=$build/conda
+# Outside the checkout, since an installed Baton still needs its MLIR.
+conda_prefix=${XDG_DATA_HOME:-$HOME/.local/share}/baton/toolchain
 jobs=${BATON_JOBS:-$(nproc)}
 export PYTHONDONTWRITEBYTECODE=1
 
@@ -48,10 +49,13 @@ list_missing() {
   have ccache || echo ccache
   have python3 || echo python3
   have_header nlohmann/json.hpp || echo nlohmann-json3-dev
+  have_header dlpack/dlpack.h || echo libdlpack-dev
   have_header openssl/sha.h || echo libssl-dev
   have_mpi || echo libopenmpi-dev openmpi-bin
   [[ $1 == build ]] && return
   have FileCheck || echo llvm-22-tools
+  have git || echo git
+  PATH=$PATH:/usr/sbin:/sbin have ip || echo iproute2
   have_header gtest/gtest.h || echo libgtest-dev
   [[ -f $(clang++ -print-resource-dir 2>/dev/null)/include/sanitizer/tsan_interface.h ]] ||
     echo libclang-rt-22-dev
@@ -76,7 +80,7 @@ install_with_apt() {
 }
 
 conda_packages=(mlir=22 llvmdev=22 clangxx=22 clang-tools=22 compiler-rt=22 lld=22 cmake ninja
-  ccache nlohmann_json openssl openmpi gtest python shellcheck)
+  ccache dlpack nlohmann_json openssl openmpi gtest python shellcheck)
 
 install_with_conda() {
   local tool
@@ -100,7 +104,7 @@ set_up() {
     find_mlir
   # A build can do without the rest: faster tools, and MPI.
   elif [[ $1 == build && -n $llvm ]] && have cmake && have c++ &&
-    have_header nlohmann/json.hpp && have_header openssl/sha.h; then
+    have_header nlohmann/json.hpp && have_header dlpack/dlpack.h && have_header openssl/sha.h; then
     say "building without: ${missing[*]}"
   elif install_with_conda; then
     unset MLIR_DIR
@@ -127,7 +131,7 @@ configure() {
     have ninja && first+=(-G Ninja)
     have clang++ && first+=(-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
     have ccache && first+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-    have ld.lld && first+=(-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld)
+    have ld.lld && first+=(-DCMAKE_{EXE,MODULE,SHARED}_LINKER_FLAGS=-fuse-ld=lld)
   fi
   mkdir -p "$2"
   cmake -S "$1" -B "$2" "${first[@]}" "${@:3}" >"$2/configure.log" 2>&1 || {

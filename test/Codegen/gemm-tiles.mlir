@@ -18,8 +18,8 @@
 // CHECK-NOT: memref.alloca
 // CHECK: memref.prefetch
 // CHECK: vector.load {{.*}} vector<[[LANES]]xf32>
-// Four rows of three vectors, with no mask for a last panel.
-// AVX2-COUNT-12: vector.fma
+// Four rows of three vectors and four steps at a time, with no mask for a last panel.
+// AVX2-COUNT-48: vector.fma
 // AVX2-NOT: vector.fma
 // AVX2-COUNT-12: vector.store
 // AVX2-NOT: vector.

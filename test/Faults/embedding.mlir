@@ -1,11 +1,12 @@
 // A program that embeds the runtime gets an error value, and can run again.
 // RUN: baton-compile %s -o %t.baton --microbatches 4
-// RUN: baton-embedding-test %t.baton | FileCheck %s
+// RUN: baton-embedding-test %t.baton | FileCheck %s --check-prefixes=CHECK,HOST
 
-// CHECK: -30 -20 -10 -10
-// CHECK-NEXT: error: {{.*}}embedding.mlir:[[#@LINE+8]]:{{.*}} an index is out of range (rank 0, micro-batch 3)
+// CHECK: error: input 0 is not bound; call batonProgramBindInput
+// CHECK-NEXT: -30 -20 -10 -10
+// CHECK-NEXT: error: {{.*}}embedding.mlir:[[#@LINE+8]]:{{.*}} an index is out of range (rank 0
+// HOST-SAME: , micro-batch 3)
 // CHECK-NEXT: -30 -20 -10 -20
-// CHECK-NEXT: error: the program takes another number of inputs
 func.func @main(%at: tensor<4xindex>) -> tensor<4xf32> {
   %table = arith.constant dense<[10.0, 20.0, 30.0]> : tensor<3xf32>
   %empty = tensor.empty() : tensor<4xf32>

@@ -1,4 +1,4 @@
-# RUN: %python %s %{build}/lib/cmake/baton
+# RUN: %python %s %{build}
 """Really rebuilds a plugin after each kind of edit. Exactly the passes that changed miss."""
 
 import shutil
@@ -19,9 +19,12 @@ cache = Cache()
 script = cache.folder / "script"
 checkout = harness.new_directory() / "plugin"
 
+PREFIX = harness.new_directory()
+invoke("cmake", "--install", sys.argv[1], "--prefix", PREFIX)
+
 
 def configure():
-    flags = [f"-DBaton_DIR={sys.argv[1]}", "-GNinja" if shutil.which("ninja") else "-Wdev"]
+    flags = [f"-DCMAKE_PREFIX_PATH={PREFIX}", "-GNinja" if shutil.which("ninja") else "-Wdev"]
     invoke("cmake", "-S", checkout, "-B", checkout / "build", *flags)
 
 

@@ -21,7 +21,8 @@ from safetensors.numpy import load_file, save_file
 # Pairs of stages and micro-batches.
 LAYOUTS = ((1, 1), (2, 2), (3, 4))
 UNSPLIT = ((1, 1), (3, 1))
-TINY_TRANSFORMER = Path(__file__).parents[2] / "examples/tiny-transformer"
+ROOT = Path(__file__).parents[2]
+TINY_TRANSFORMER = ROOT / "examples/tiny-transformer"
 
 _TOLERANCES = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-12}
 _RECORD_BYTES = 300_000
@@ -41,10 +42,10 @@ def integers(low, high, *shape, dtype=np.int64):
     return np.asarray(_random.integers(low, high, shape, dtype=dtype))
 
 
-def invoke(*command, status=0, **options):
+def invoke(*command, status=0, timeout=300, **options):
     """Runs a command, which must exit with `status`."""
     words = list(map(str, command))
-    done = subprocess.run(words, capture_output=True, text=True, timeout=300, **options)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == status, (
         f"{shlex.join(words)} exited with {done.returncode}, not {status}:\n{done.stderr[:3000]}"
     )

@@ -4,6 +4,21 @@ import numpy as np
 
 from harness import normal
 
+COPIED = """!t = tensor<?x8xf32>
+func.func private @copy(!t) -> !t attributes {baton.rowwise}
+func.func @main(%x: !t) -> !t {
+  %y = call @copy(%x) : (!t) -> !t
+  return %y : !t
+}"""
+# Adds the sum of all shards to each.
+SHARDED = """!t = tensor<4x3xf32>
+func.func @main(%x: !t {baton.shard = 1}) -> (!t {baton.shard = 1}) {
+  %ticket = baton.all_reduce sum %x : !t
+  %sum = baton.wait %ticket : !baton.ticket<!t>
+  %y = arith.addf %x, %sum : !t
+  return %y : !t
+}"""
+
 
 def dense(name, x, weight, rows, inner, columns):
     """Ops that compute `%name = tanh(x @ weight)`."""

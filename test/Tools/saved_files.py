@@ -1,6 +1,8 @@
 # RUN: %python %s
 """Files give the same answer however an editor or a library saved them."""
 
+import copy
+import json
 import os
 import shutil
 
@@ -21,6 +23,59 @@ def test_program_encodings():
         path = new_directory() / "model.txt"
         path.write_text(text, encoding, newline=newline)
         assert_close(Model(path, weights=MLP.weights).run([X]), MLP(X))
+
+
+def test_program_forms():
+    source = harness.save_source(MLP.source)
+    for flag in ("--mlir-print-op-generic", "--emit-bytecode", "--mlir-print-debuginfo"):
+        path = new_directory() / "model.mlir"
+        invoke("mlir-opt", source, flag, "-o", path)
+        assert_close(Model(path, weights=MLP.weights).run([X]), MLP(X))
+        output = new_directory()
+        files = [*harness.input_flags([X]), "--weights", MODEL.weights, "--output", output]
+        with path.open("rb") as piped:
+            invoke("baton-run", "-", *files, stdin=piped)
+        assert_close(harness.read_outputs(output), MLP(X))
+
+
+def test_programs_that_need_another_export():
+    header = "func.func @main(%x: tensor<4xf32>) -> tensor<2x2xf32> {\n%y = "
+    types = "(tensor<4xf32>) -> tensor<2x2xf32>"
+    for op, advice in [
+        ("torch.aten.relu %x : tensor<4xf32>", 'output_type="linalg-on-tensors"'),
+        (f'"torch.aten.view"(%x) : {types}', 'output_type="linalg-on-tensors"'),
+        (f"stablehlo.reshape %x : {types}", "stablehlo-legalize-to-linalg"),
+        (f'"stablehlo.reshape"(%x) : {types}', "stablehlo-legalize-to-linalg"),
+        ("tensor.expand_shape %x [[0, 1]] : tensor<4xf32> into tensor<2x2xf32>", "older MLIR"),
+        ("linalg.init_tensor [2, 2] : tensor<2x2xf32>", "older MLIR"),
+        ("arith.constant dense_resource<__elided__> : tensor<2x2xf32>", "without eliding"),
+    ]:
+        message = harness.refuse(f"{header}{op}\nreturn %y : tensor<2x2xf32>\n}}")
+        harness.assert_mentions(message, "model.mlir:2:", advice)
+
+
+def test_checkpoints():
+    """Written by hand, backwards, unaligned, and with what the program does not need."""
+    encoders = {
+        "F32": lambda w: (w, w),
+        "F16": lambda w: (w.astype(np.float16), w.astype(np.float16).astype(np.float32)),
+        "BF16": lambda w: (
+            (w.view(np.uint32) >> 16).astype(np.uint16),
+            (w.view(np.uint32) & 0xFFFF0000).view(np.float32),
+        ),
+    }
+    for dtype, encode in encoders.items():
+        rounded, data = copy.deepcopy(MLP), b"\1"
+        header = {"extra": {"dtype": "F8_E4M3", "shape": [1], "data_offsets": [0, 1]}}
+        for name in reversed(MLP.weights):
+            stored, rounded.weights[name] = encode(MLP.weights[name])
+            offsets = [len(data), len(data) + stored.nbytes]
+            header = {name: {"data_offsets": offsets, "shape": [8, 8], "dtype": dtype}} | header
+            data += stored.tobytes()
+        text = json.dumps(header | {"__metadata__": {"format": "pt"}}, indent=1).encode()
+        path = new_directory() / "model.safetensors"
+        path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+        assert_close(Model(MLP.source, 2, 2, weights=path).run([X]), rounded(X))
 
 
 def test_array_layouts():

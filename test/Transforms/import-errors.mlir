@@ -115,15 +115,6 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
 
 // -----
 
-func.func private @elsewhere()
-func.func @main() {
-  // expected-error @below {{called functions need a body, but @elsewhere is only declared; define it in this file}}
-  call @elsewhere() : () -> ()
-  return
-}
-
-// -----
-
 func.func private @again() {
   // expected-error @below {{recursion is not supported, but this calls @main from within itself; write an scf loop}}
   call @main() : () -> ()

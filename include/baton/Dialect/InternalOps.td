@@ -63,6 +63,30 @@ def Baton_GemmOp : Baton_InternalOp<"gemm", [
   let hasVerifier = 1;
 }
 
+def Baton_ExternalOp : Baton_InternalOp<"external", [
+    AttrSizedOperandSegments, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "A call of the user's own kernel, on tensors or on buffers";
+  let description = [{
+    Made by `baton-import` from a call of a function that is only declared. It
+    overwrites `outputs`. For a rowwise function, `rows` says of each operand
+    whether its first dimension is the batch.
+  }];
+  let arguments = (ins StrAttr:$function, Variadic<AnyShaped>:$inputs,
+                       Variadic<AnyShaped>:$outputs,
+                       OptionalAttr<DenseBoolArrayAttr>:$rows);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat = [{
+    $function `(` $inputs `)` `into` $outputs (`rows` $rows^)? attr-dict `:`
+    `(` type($inputs) `)` `into` type($outputs) (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    bool hasRows(unsigned operand) { return getRows() && (*getRows())[operand]; }
+  }];
+  let hasVerifier = 1;
+}
+
 // The rest exist from `baton-bufferize` on.
 
 class Baton_BufferOp<string mnemonic>

@@ -1,4 +1,4 @@
-// Compiles a file to an artefact.
+// Compiles a program to an artefact.
 
 #ifndef BATON_DRIVER_COMPILE_H
 #define BATON_DRIVER_COMPILE_H
@@ -32,6 +32,12 @@ struct PlanningOptions {
 LogicalResult compileFile(StringRef source, StringRef artefact,
                           const CompileOptions &options,
                           const PlanningOptions &planning, PassCache &cache);
+
+/// The same for a module, which stays as it is. Its context gets the dialects
+/// that Baton needs and the diagnostics, and nothing is printed.
+LogicalResult compileModule(ModuleOp module, StringRef artefact,
+                            const CompileOptions &options,
+                            const PlanningOptions &planning, PassCache &cache);
 
 } // namespace mlir::baton
 

@@ -31,6 +31,8 @@ struct CompileOptions {
   int64_t memoryBudget = 0;
   /// The flops that a rank does while its link carries one byte.
   double linkCost = PartitionPassOptions().linkCost;
+  /// The files that define the program's external functions.
+  std::vector<std::string> libraries{};
 };
 
 /// Adds the passes from a model to the LLVM dialect.
@@ -44,7 +46,8 @@ void addCodegen(OpPassManager &pm, const CompileOptions &options);
 /// Adds Baton's dialect, and every upstream dialect and extension.
 void registerDialects(DialectRegistry &registry);
 
-/// Registers Baton's passes and pipelines by name.
+/// Registers Baton's passes and pipelines by name. Calling it again is
+/// harmless.
 void registerPasses();
 
 } // namespace mlir::baton

@@ -40,6 +40,9 @@ FailureOr<InputDim> findBatch(ModuleOp module, StringRef option);
 /// Adds the canonicalizer and CSE.
 void addCleanup(OpPassManager &pm);
 
+/// How to export instead, if `text` has ops of a front end's own dialect.
+StringRef getExportAdvice(StringRef text);
+
 } // namespace mlir::baton
 
 #endif // BATON_TRANSFORMS_UTILS_H

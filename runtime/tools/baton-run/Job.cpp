@@ -6,12 +6,11 @@
 #include "core/Error.h"
 #include "core/Inputs.h"
 #include "host/HostDevice.h"
+#include "host/Neighbours.h"
 #include "host/RankThreads.h"
 #include "host/ThreadTransport.h"
 
 #include <algorithm>
-#include <sched.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 using namespace baton;
@@ -104,25 +103,14 @@ void Job::loadInputs() {
 /// Processes read their own files, which need not be the same ones.
 void Job::checkAgreement(Transport &transport) const {
   const Manifest &manifest = artefact->getManifest();
-  std::string plan = concat(
-      "program ", manifest.sourceFingerprint.substr(0, 12), ", ",
-      manifest.microbatches, " micro-batches in chains of ", manifest.chain,
-      ", ", manifest.stages.size(), " stages, ", manifest.device, ", schedule ",
-      manifest.scheduleFingerprint.substr(0, 12), ", ",
-      options.repeat.value_or(0), " repeats, ",
-      options.captures.empty() ? "" : "captures, ",
-      options.streams ? "a stream of " : "", "inputs");
+  std::string plan =
+      concat(manifest.describePlan(), ", ", options.repeat.value_or(0),
+             " repeats, ", options.captures.empty() ? "" : "captures, ",
+             options.streams ? "a stream of " : "", "inputs");
   for (const std::vector<Tensor> &inputs : batches)
     for (const Tensor &input : inputs)
       plan += " " + input.type.getName();
-  Collectives group(transport);
-  std::string first = group.broadcast(plan);
-  group.together([&] {
-    if (plan != first)
-      throw Error(Status::InvalidInput, options.model, ": rank 0 has ", first,
-                  ", but rank ", transport.getRank(), " has ", plan,
-                  "; start every rank with the same files and flags");
-  });
+  Collectives(transport).agreeOn(plan, options.model);
 }
 
 void Job::runAsRank(Transport &transport) {
@@ -163,41 +151,6 @@ void Job::runOnThreads() {
       [&](const std::exception &cause) {
         watchdog.emplace(kGrace, describeFailure(cause.what()));
       });
-}
-
-static std::string getHostName() {
-  utsname system = {};
-  uname(&system);
-  return system.nodename;
-}
-
-/// How many ranks are in the same `place`, and how many of those come first.
-static std::pair<int, int> countNeighbours(Transport &transport,
-                                           const std::string &place) {
-  Collectives group(transport);
-  std::vector<std::string> places = group.gather(place);
-  auto count = [&](size_t rank) {
-    return concat(std::ranges::count(places, places[rank]), ' ',
-                  std::count(places.data(), &places[rank], places[rank]));
-  };
-  for (size_t peer = 1; peer < places.size(); ++peer)
-    group.send(static_cast<int>(peer), count(peer));
-  std::pair<int, int> counts;
-  std::istringstream(transport.getRank() == 0 ? count(0) : group.receive(0)) >>
-      counts.first >> counts.second;
-  return counts;
-}
-
-/// This rank's share of the cores that it may run on.
-static unsigned shareCores(Transport &transport) {
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
-  unsigned count =
-      known ? CPU_COUNT(&cores) : std::thread::hardware_concurrency();
-  std::string place = getHostName();
-  place.append(reinterpret_cast<const char *>(&cores), sizeof cores);
-  return std::max(count / countNeighbours(transport, place).first, 1U);
 }
 
 Transport &Job::openGpu(Transport &transport, int localRank) {
@@ -284,8 +237,7 @@ void Job::measureRuns(Transport &transport, Rank &rank,
 void Job::runRank(Transport &host) {
   const Manifest &manifest = artefact->getManifest();
   bool onGpu = manifest.device == "cuda";
-  Transport &transport =
-      onGpu ? openGpu(host, countNeighbours(host, getHostName()).second) : host;
+  Transport &transport = onGpu ? openGpu(host, findLocalRank(host)) : host;
   bool isFirst = transport.getRank() == 0;
   std::vector<Tensor> shards =
       shardInputs(manifest, batches[0], host.getRank());

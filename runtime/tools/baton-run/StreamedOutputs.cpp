@@ -7,7 +7,7 @@ using namespace baton;
 void StreamedOutputs::add(const Rank &rank, const Manifest::Function &stage) {
   auto &places = batches.emplace_back();
   for (const Manifest::Port &result : stage.results) {
-    auto [type, data] = rank.getOutput(result.index);
+    auto [type, data, gpu] = rank.getOutput(result.index);
     file.write(end, data.get(), type.getBytes());
     places[result.index] = {type, end};
     end += type.getBytes();

@@ -161,6 +161,9 @@ struct BatonServices {
   /* Makes a group of streamed arguments valid, until the next turn or the next
    * such call. */
   int64_t (*useWeights)(struct BatonCall *, int64_t group, int64_t site);
+  /* `number` counts in the manifest's `external_calls`. */
+  int64_t (*callExternal)(struct BatonCall *, int64_t number,
+                          const struct BatonTensor *operands);
 };
 
 /* One call of a generated function. Generated code has no other state. */

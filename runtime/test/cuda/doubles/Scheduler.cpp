@@ -76,7 +76,7 @@ CUctx_st &doubles::requireContext() {
 
 void doubles::block(const std::string &call) {
   CUctx_st &context = requireContext();
-  if (context.running)
+  if (context.running && !hasFault("embedded"))
     breach(call + " may block the host, and the run has begun");
   for (CUstream stream : getScheduler().streams)
     if (stream->context == &context &&

@@ -13,20 +13,23 @@ static int report(BatonError error) {
 
 int main(int argc, char **argv) {
   BatonProgram program = NULL;
-  if (argc != 2 || report(batonProgramLoad(argv[1], NULL, 60, &program)))
+  if (argc != 2 || report(batonProgramLoad(argv[1], NULL, &program)))
     return 1;
+  report(batonProgramRun(program, NULL));
+  int64_t rows = 4, indices[4] = {2, 1, 0};
+  DLTensor input = {indices, {kDLCPU, 0}, 1, {kDLInt, 64, 1}, &rows, NULL, 0};
+  report(batonProgramBindInput(program, 0, &input));
   const int64_t lasts[] = {0, 99, 1};
   for (int run = 0; run < 3; ++run) {
-    int64_t rows = 4, indices[4] = {2, 1, 0, lasts[run]};
-    BatonView input = {indices, sizeof(int64_t), 1, &rows, NULL}, output;
-    if (report(batonProgramRun(program, &input, 1)) ||
+    indices[3] = lasts[run];
+    DLTensor output;
+    if (report(batonProgramRun(program, NULL)) ||
         report(batonProgramGetOutput(program, 0, &output)))
       continue;
-    for (int64_t i = 0; i < output.sizes[0]; ++i)
+    for (int64_t i = 0; i < output.shape[0]; ++i)
       printf("%g ", ((const float *)output.data)[i]);
     printf("\n");
   }
-  report(batonProgramRun(program, NULL, 0));
   batonProgramDestroy(program);
   return 0;
 }

@@ -1,0 +1,51 @@
+"""IREE on one thread, as a contender that compiles the same linalg."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from iree import compiler, runtime
+
+from harness import Contender, check, timed
+
+FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-level=O3",
+    "--iree-opt-data-tiling",
+    # With AVX-512 its own tiles pass these limits.
+    "--iree-llvmcpu-fail-on-large-vector=false",
+    "--iree-llvmcpu-stack-allocation-limit=1048576",
+]
+
+
+def _load_weights_as_parameters(source: str) -> str:
+    """As arguments, IREE would have to pack the weights in every run."""
+    weight = r', (%\w+): (tensor<[^>]*>) \{baton\.param = ("[^"]*")\}'
+    declared = loaded = ""
+    for index, (value, kind, name) in enumerate(re.findall(weight, source)):
+        declared += f'util.global private @w{index} = #flow.parameter.named<"m"::{name}> : {kind}\n'
+        loaded += f"{value} = util.global.load @w{index} : {kind}\n"
+    return re.sub(
+        r"func\.func @main.*\n",
+        lambda line: declared + re.sub(weight, "", line[0]) + loaded,
+        source,
+    )
+
+
+def contender(directory: Path) -> Contender:
+    source = _load_weights_as_parameters((directory / "model.mlir").read_text())
+    code = compiler.compile_str(source, extra_args=FLAGS)
+    config = runtime.Config("local-sync")
+    index = runtime.ParameterIndex()
+    index.load(str(directory / "weights.safetensors"))
+    modules = runtime.load_vm_modules(
+        runtime.create_io_parameters_module(config.vm_instance, index.create_provider(scope="m")),
+        runtime.create_hal_module(config.vm_instance, config.device),
+        runtime.VmModule.copy_buffer(config.vm_instance, code),
+        config=config,
+    )
+    batch = runtime.asdevicearray(config.device, np.load(directory / "input0.npy"))
+    check(np.array(modules[-1].main(batch).to_host()), directory, "IREE")
+    return timed(lambda: modules[-1].main(batch))

@@ -1,0 +1,89 @@
+// Makes shared libraries with the system's C compiler.
+
+#include "Linker.h"
+#include "mlir/IR/Diagnostics.h"
+#include "support/Interrupts.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+#include <fstream>
+
+using namespace mlir;
+using namespace mlir::baton;
+
+std::string mlir::baton::getLinker() {
+  std::string linker = llvm::sys::Process::GetEnv("BATON_CC").value_or("");
+  if (!linker.empty())
+    return linker;
+  return llvm::sys::fs::can_execute(BATON_DEFAULT_CC) ? BATON_DEFAULT_CC : "cc";
+}
+
+/// `remedy` is for when the linker runs and fails.
+static FailureOr<std::string> link(ArrayRef<std::string> objects,
+                                   ArrayRef<StringRef> flags, StringRef remedy,
+                                   StringRef folder, Location loc) {
+  auto fail = [&](StringRef cause, StringRef advice) {
+    return emitError(loc) << "cannot link the compiled code with '"
+                          << getLinker() << "'" << (cause.empty() ? "" : ": ")
+                          << cause << "; " << advice;
+  };
+  llvm::ErrorOr<std::string> program =
+      llvm::sys::findProgramByName(getLinker());
+  if (!program)
+    return fail("it is not on the PATH",
+                "set BATON_CC to a working C compiler");
+  // So that the linker is never left behind.
+  auto held = ::baton::deferInterrupts();
+  (void)llvm::sys::fs::create_directory(folder);
+  llvm::scope_exit remove(
+      [&] { (void)llvm::sys::fs::remove_directories(folder); });
+  std::string library = (folder + "/linked").str();
+  SmallVector<std::string> words = {*program, "-shared", "-o", library};
+  words.append(flags.begin(), flags.end());
+  for (auto [index, object] : llvm::enumerate(objects)) {
+    words.push_back((folder + "/" + Twine(index) + ".o").str());
+    std::ofstream file(words.back(), std::ios::binary);
+    if (!(file << object).flush())
+      return emitError(loc)
+             << "cannot write " << words.back() << "; make room on its disk";
+  }
+  words.append({"-Wl,--no-whole-archive", "-lm"});
+  std::string error;
+  if (llvm::sys::ExecuteAndWait(*program, llvm::to_vector_of<StringRef>(words),
+                                std::nullopt, {}, 0, 0, &error) != 0)
+    return fail(error, remedy);
+  auto bytes = llvm::MemoryBuffer::getFile(library);
+  if (!bytes)
+    return fail("it wrote no library", remedy);
+  return (*bytes)->getBuffer().str();
+}
+
+FailureOr<std::string> mlir::baton::linkObjects(ArrayRef<std::string> objects,
+                                                StringRef folder,
+                                                Location loc) {
+  return link(objects, {"-nostartfiles", "-Wl,-z,defs"},
+              "set BATON_CC to a working C compiler", folder, loc);
+}
+
+FailureOr<std::string>
+mlir::baton::linkUserLibrary(StringRef path, StringRef folder, Location loc) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    return emitError(loc) << "cannot read the library: "
+                          << file.getError().message();
+  std::string bytes = (*file)->getBuffer().str();
+  switch (llvm::identify_magic(bytes)) {
+  case llvm::file_magic::elf_shared_object:
+    return bytes;
+  case llvm::file_magic::elf_relocatable:
+  case llvm::file_magic::archive:
+    return link(bytes, {"-Wl,--whole-archive"},
+                "compile it with -fPIC, or pass a shared library", folder, loc);
+  default:
+    return emitError(loc, "--link takes a shared library, an archive or an "
+                          "object file; build one with cc -shared -fPIC");
+  }
+}

@@ -1,0 +1,100 @@
+// Turns calls of declared functions into ops that own their results.
+
+#include "ExternalCalls.h"
+#include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Program.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+static RankedTensorType asTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor : RankedTensorType::get({}, type);
+}
+
+static LogicalResult checkSignature(func::CallOp call) {
+  auto refuse = [&] {
+    return emitError(call.getLoc())
+           << "@" << call.getCallee() << " is only declared, and ";
+  };
+  if (call->getParentOfType<linalg::LinalgOp>())
+    return refuse() << "an external function takes whole tensors; call it "
+                       "outside the linalg op, or define it in this file";
+  if (call.getNumResults() == 0)
+    return refuse() << "an external function acts only through its results, "
+                       "but it has none; give it one, or remove the call";
+  for (TypeRange types :
+       {TypeRange(call.getOperandTypes()), TypeRange(call.getResultTypes())})
+    for (Type type : types)
+      if (!(isa<RankedTensorType>(type) || type.isIntOrIndexOrFloat()) ||
+          !getRuntimeTypeName(asTensor(type).getElementType()))
+        return refuse() << "an external function takes and gives floats and "
+                           "integers of 1, 8, 16, 32 or 64 bits, not "
+                        << type;
+  return success();
+}
+
+/// Each `?` is that dimension of the first input that has a `?` there.
+static FailureOr<Value> makeOutput(ImplicitLocOpBuilder &b, func::CallOp call,
+                                   ValueRange inputs, RankedTensorType type) {
+  SmallVector<Value> sizes;
+  for (int64_t dim : llvm::seq(type.getRank())) {
+    if (!type.isDynamicDim(dim))
+      continue;
+    auto source = llvm::find_if(inputs, [&](Value input) {
+      RankedTensorType own = asTensor(input.getType());
+      return dim < own.getRank() && own.isDynamicDim(dim);
+    });
+    if (source == inputs.end())
+      return b.emitError()
+             << "a '?' in a result of the external @" << call.getCallee()
+             << " takes its size from an argument with a '?' in the same "
+                "dimension, but none has one in dimension "
+             << dim << "; pass such a tensor, or make the size static";
+    sizes.push_back(tensor::DimOp::create(b, *source, dim));
+  }
+  return tensor::EmptyOp::create(b, type, sizes).getResult();
+}
+
+static LogicalResult convert(func::CallOp call, bool isRowwise) {
+  if (failed(checkSignature(call)))
+    return failure();
+  ImplicitLocOpBuilder b(call.getLoc(), call);
+  SmallVector<Value> inputs, outputs;
+  for (Value operand : call.getOperands())
+    inputs.push_back(isa<TensorType>(operand.getType())
+                         ? operand
+                         : tensor::FromElementsOp::create(
+                               b, asTensor(operand.getType()), operand));
+  for (Type type : call.getResultTypes()) {
+    FailureOr<Value> output = makeOutput(b, call, inputs, asTensor(type));
+    if (failed(output))
+      return failure();
+    outputs.push_back(*output);
+  }
+  // Kept apart from the types, which folding may make static.
+  SmallVector<bool> rows =
+      llvm::map_to_vector(llvm::concat<Value>(inputs, outputs), hasDynamicRows);
+  auto external = ExternalOp::create(
+      b, TypeRange(ValueRange(outputs)), call.getCallee(), inputs, outputs,
+      isRowwise ? b.getDenseBoolArrayAttr(rows) : nullptr);
+  for (auto [old, made] : llvm::zip(call.getResults(), external.getResults()))
+    old.replaceAllUsesWith(
+        isa<TensorType>(old.getType())
+            ? Value(made)
+            : tensor::ExtractOp::create(b, made, ValueRange()));
+  call.erase();
+  return success();
+}
+
+LogicalResult baton::convertExternalCalls(ModuleOp module) {
+  SymbolTable symbols(module);
+  WalkResult walk = module.walk([&](func::CallOp call) -> WalkResult {
+    auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
+    return callee.isExternal() ? convert(call, callee->hasAttr(attr::kRowwise))
+                               : success();
+  });
+  return failure(walk.wasInterrupted());
+}

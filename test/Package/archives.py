@@ -1,0 +1,91 @@
+# RUN: %python %s
+"""The two archives work wherever they are unpacked, with nothing of the checkout."""
+
+import os
+import shutil
+from pathlib import Path
+
+import harness
+from harness import ROOT, TINY_TRANSFORMER, assert_mentions, invoke, new_directory
+from package import build, check_embedding_example, check_transformer
+
+BUILD = Path(os.environ["BATON_TEST_BUILD"])
+os.environ["PATH"] = os.pathsep.join(
+    entry for entry in os.environ["PATH"].split(os.pathsep) if Path(entry) != BUILD / "bin"
+)
+
+
+def unpack(config):
+    packed, place = new_directory(), new_directory()
+    invoke("cpack", "--config", BUILD / config, "-B", packed)
+    (archive,) = packed.glob("*.tar.gz")
+    shutil.unpack_archive(archive, place)
+    return next(place.iterdir()).rename(place / "Baton à moi")
+
+
+WHOLE, RUNTIME = unpack("CPackConfig.cmake"), unpack("CPackRuntimeConfig.cmake")
+
+
+def build_user(prefix, component, name, text):
+    source = new_directory()
+    (source / name).write_text(text)
+    (source / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.24)
+        project(User {"C" if name.endswith(".c") else "CXX"})
+        find_package(Baton 0.1 REQUIRED CONFIG COMPONENTS {component})
+        add_executable(user {name})
+        target_link_libraries(user PRIVATE Baton::{component})""")
+    return build(source, f"-DCMAKE_PREFIX_PATH={prefix}")[0] / "user"
+
+
+def test_nothing_points_into_the_checkout():
+    for path in filter(Path.is_file, WHOLE.rglob("*")):
+        if path.suffix == ".cmake":
+            assert str(ROOT) not in path.read_text(), path
+        elif path.parent.name == "bin" or path.suffix == ".so":
+            assert str(ROOT) not in invoke("readelf", "-d", path).stdout, path
+
+
+def test_the_tools_compile_and_run():
+    check_transformer(WHOLE / "bin/baton-run", TINY_TRANSFORMER / "model.mlir", "--stages=2")
+
+
+def test_the_runtime_alone_runs_a_copied_artefact():
+    assert [path.name for path in (RUNTIME / "bin").iterdir()] == ["baton-run"]
+    for path in [RUNTIME / "bin/baton-run", *RUNTIME.glob("lib/*.so")]:
+        assert "LLVM" not in invoke("readelf", "-d", path).stdout, path
+    made = new_directory() / "model.baton"
+    flags = ["-o", made, "--stages=2", "--microbatches=2"]
+    invoke(WHOLE / "bin/baton-compile", TINY_TRANSFORMER / "model.mlir", *flags)
+    copy = shutil.copytree(made, new_directory() / "copy")
+    shutil.rmtree(made)
+    check_transformer(RUNTIME / "bin/baton-run", copy)
+    check_transformer("mpirun", "-n", 2, RUNTIME / "bin/baton-run", copy)
+
+
+def test_the_runtime_alone_links():
+    text = '#include "baton/runtime/program.h"\nint main() { return !batonProgramRun(0, 0); }'
+    invoke(build_user(RUNTIME, "Runtime", "user.c", text))
+    try:
+        build_user(RUNTIME, "Passes", "user.cpp", "")
+    except AssertionError as error:
+        assert_mentions(str(error), "This package has no Passes")
+    else:
+        raise AssertionError("the runtime's package has the passes")
+
+
+def test_the_dialect_alone():
+    text = """#include "baton/Dialect/BatonOps.h"
+    int main() { return !mlir::MLIRContext().getOrLoadDialect<mlir::baton::BatonDialect>(); }"""
+    invoke(build_user(WHOLE, "Dialect", "user.cpp", text))
+
+
+def test_the_c_interface_alone():
+    user = build_user(WHOLE, "CAPI", "user.c", (ROOT / "test/CAPI/Compiler.c").read_text())
+    assert_mentions(invoke(user, new_directory(), new_directory()).stdout, "compiled 1")
+
+
+def test_the_embedding_example():
+    check_embedding_example(f"-DCMAKE_PREFIX_PATH={WHOLE}")
+
+
+harness.main()

@@ -1,0 +1,27 @@
+# RUN: %python %s
+"""A project builds Baton from a git URL with the system's compiler, and installs it."""
+
+import os
+import shutil
+
+from harness import ROOT, TINY_TRANSFORMER, invoke, new_directory
+from package import check_embedding_example, check_transformer
+
+del os.environ["CXX"]
+origin, prefix = new_directory(), new_directory()
+for name in ("cmake", "docs", "include", "lib", "runtime", "tools"):
+    shutil.copytree(ROOT / name, origin / name)
+for name in ("CMakeLists.txt", "README.md"):
+    shutil.copy(ROOT / name, origin)
+git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+for words in ("init -b main", "add .", "commit -m Baton"):
+    invoke(*git, *words.split())
+
+llvm = invoke("llvm-config", "--prefix").stdout.strip()
+flags = [f"-DBATON_GIT={origin.as_uri()}", f"-DCMAKE_PREFIX_PATH={llvm}", "-DBATON_ENABLE_CUDA=OFF"]
+build = check_embedding_example(*flags)
+invoke("cmake", "--build", build, "--parallel", 2, timeout=3000)
+invoke("cmake", "--install", build, "--prefix", prefix)
+shutil.rmtree(build)
+shutil.rmtree(origin)
+check_transformer(prefix / "bin/baton-run", TINY_TRANSFORMER / "model.mlir", "--stages=2")

@@ -1,0 +1,106 @@
+# RUN: %python %s
+"""Runs the commands that the manual shows, and follows its links."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+
+import harness
+from harness import ROOT, invoke, new_directory, normal
+from programs import Mlp
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BUILD = Path(os.environ["BATON_TEST_BUILD"])
+DOUBLES = BUILD / "lib/doubles"
+# These build Baton, run its tests or install PyTorch. test/Package covers cmake and cpack.
+ELSEWHERE = r"scripts/|benchmarks/run|examples/gpt2/run|cmake |cpack |\S*venv/bin/|python3 -m venv"
+
+# Two hosts, joined by a virtual cable. mpirun reaches the second through ./enter, not ssh.
+HOSTS = """
+unshare --net --uts sh -c 'hostname beta; touch ready; exec sleep 120' & other=$!
+trap 'kill $other' EXIT
+until [ -e ready ]; do sleep 0.05; done
+printf '#!/bin/sh\\nshift; exec nsenter -t %s -n -u sh -c "$*"\\n' $other > enter
+chmod +x enter
+hostname alpha
+ip link set lo up
+ip link add near type veth peer name far netns $other
+ip address add 10.0.0.1/24 dev near
+ip link set near up
+./enter - 'ip link set lo up; ip address add 10.0.0.2/24 dev far; ip link set far up'
+export OMPI_MCA_plm_rsh_agent=$PWD/enter PRTE_MCA_plm_ssh_agent=$PWD/enter
+export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1
+"""
+
+
+def find_commands(page):
+    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+        yield from re.split(r"\n(?! )", block.strip())
+
+
+def make_files():
+    place = new_directory()
+    source = Mlp(8, 8, 4).source
+    source = re.sub(r', %w\d: tensor<8x8xf32> {baton.param = "w\d"}', "", source)
+    (place / "model.mlir").write_text(re.sub(r"%w\d", "%x", source))
+    np.save(place / "x.npy", normal(8, 8))
+    save_file({"w": normal(1)}, place / "weights.safetensors")
+    shutil.copytree(harness.TINY_TRANSFORMER, place / "tiny")
+    (place / "examples").symlink_to(ROOT / "examples")
+    (place / "build").symlink_to(BUILD)
+    return place
+
+
+def run_on_two_hosts(command, place, environment):
+    namespace = ["unshare", "--map-root-user", "--net", "--uts"]
+    environment = environment | {"PATH": f"{environment['PATH']}:/usr/sbin:/sbin"}
+    if not shutil.which("ip", path=environment["PATH"]) or subprocess.call([*namespace, "true"]):
+        return print("skipped: there is no way to make a network namespace")
+    shutil.rmtree(place / "out")
+    script = f"{HOSTS}{command}\ngrep near /proc/net/dev"
+    counters = invoke(*namespace, "sh", "-ec", script, cwd=place, env=environment).stdout
+    # The logits are made on the second host and written on the first.
+    assert int(counters.split("near:")[1].split()[0]) > (place / "out/0.npy").stat().st_size
+
+
+def test_commands():
+    for page in PAGES:
+        place = make_files()
+        environment = os.environ | {"BATON_CACHE_DIR": str(place / "default-cache")}
+        environment["LD_LIBRARY_PATH"] = str(DOUBLES)
+        for command in find_commands(page):
+            if re.match(ELSEWHERE, command):
+                for path in re.findall(r"(?<!\S)(?:scripts|benchmarks|examples)/[\w/.-]+", command):
+                    assert (ROOT / path).exists(), f"{page.name} names {path}"
+            elif page.name == "cuda.md" and not (DOUBLES / "libnccl.so").exists():
+                print("skipped: there are no CUDA doubles")
+            elif "--host" in command:
+                run_on_two_hosts(command, place, environment)
+            else:
+                invoke("sh", "-ec", command, cwd=place, env=environment)
+
+
+def test_links():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            assert not anchor or anchor in anchors, f"{page.name} links to {path}#{anchor}"
+
+
+def test_every_flag_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    for tool in ("baton-compile", "baton-run"):
+        flags = set(re.findall(r"--[a-z][a-z0-9-]+", invoke(tool, "--help").stdout))
+        missing = {
+            f for f in flags if f not in manual and not f.startswith(("--help", "--version"))
+        }
+        assert not missing, missing
+
+
+harness.main()

@@ -1,0 +1,14 @@
+// MLIR's language server, with Baton's dialect.
+
+#include "baton/Dialect/BatonOps.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  mlir::registerAllDialects(registry);
+  mlir::registerAllExtensions(registry);
+  registry.insert<mlir::baton::BatonDialect>();
+  return mlir::failed(mlir::MlirLspServerMain(argc, argv, registry));
+}
