@@ -1,10 +1,12 @@
 """IREE on one thread, as a contender that compiles the same linalg."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
-from iree import compiler, runtime
+from iree import runtime
+from iree.compiler.tools.binaries import find_tool
 
 from harness import Contender, check, timed
 
@@ -13,11 +15,12 @@ FLAGS = [
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
-    "--iree-opt-data-tiling",
-    # With AVX-512 its own tiles pass these limits.
-    "--iree-llvmcpu-fail-on-large-vector=false",
     "--iree-llvmcpu-stack-allocation-limit=1048576",
 ]
+# The fastest first. With AVX-512, data tiling passes IREE's own limit on vectors.
+ATTEMPTS = [["--iree-opt-data-tiling", "--iree-llvmcpu-fail-on-large-vector=false"], []]
+# Without that limit, some compiles take all of the machine's memory.
+LIMITS = ["prlimit", f"--data={6 << 30}", "--cpu=240", "--core=0"]
 
 
 def _load_weights_as_parameters(source: str) -> str:
@@ -34,9 +37,18 @@ def _load_weights_as_parameters(source: str) -> str:
     )
 
 
+def _compile(source: str) -> bytes:
+    for flags in ATTEMPTS:
+        command = [*LIMITS, find_tool("iree-compile"), "-", *FLAGS, *flags]
+        result = subprocess.run(command, input=source.encode(), capture_output=True, check=False)
+        if result.returncode == 0:
+            return result.stdout
+        print(f"\nIREE does not compile the next model {'with' if flags else 'without'} data tiling")
+    raise SystemExit(result.stderr.decode()[:2000])
+
+
 def contender(directory: Path) -> Contender:
-    source = _load_weights_as_parameters((directory / "model.mlir").read_text())
-    code = compiler.compile_str(source, extra_args=FLAGS)
+    code = _compile(_load_weights_as_parameters((directory / "model.mlir").read_text()))
     config = runtime.Config("local-sync")
     index = runtime.ParameterIndex()
     index.load(str(directory / "weights.safetensors"))

@@ -263,10 +263,3 @@ Value SymbolicSizes::materialize(OpBuilder &builder, Location loc,
   }
   return castTo(builder, loc, sum, type);
 }
-
-OpFoldResult SymbolicSizes::materializeFolded(OpBuilder &builder, Location loc,
-                                              const Polynomial &polynomial) {
-  if (std::optional<int64_t> constant = polynomial.asConstant())
-    return builder.getIndexAttr(*constant);
-  return materialize(builder, loc, polynomial);
-}

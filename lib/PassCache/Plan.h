@@ -69,7 +69,6 @@ public:
 
   /// Null for a pass that another pass runs.
   const Step *find(const Pass &pass) const;
-  const Sequence &getTop() const { return top; }
   ArrayRef<Step *> getLeaves() const { return leaves; }
 
 private:

@@ -45,9 +45,6 @@ public:
   /// dominate the insertion point.
   Value materialize(OpBuilder &builder, Location loc,
                     const Polynomial &polynomial, Type type = {});
-  /// The same, but a constant is an attribute.
-  OpFoldResult materializeFolded(OpBuilder &builder, Location loc,
-                                 const Polynomial &polynomial);
 
 private:
   struct Symbol {
