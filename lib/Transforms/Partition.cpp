@@ -121,11 +121,13 @@ LogicalResult Partitioner::checkMarkedCut(size_t position, Location loc) {
 }
 
 LogicalResult Partitioner::chooseStages(size_t count, PipelineCosts pipeline) {
+  // However short a message is, it costs about as much as these.
+  constexpr double kMessageBytes = 4096;
   // Both are changes from one position to the next.
   std::vector<double> crossingBytes(placed.size() + 2);
   std::vector<int> unsendable(placed.size() + 2);
   for (auto &[value, lifetime] : lifetimes) {
-    double bytes = estimateBytes(value.getType());
+    double bytes = kMessageBytes + estimateBytes(value.getType());
     crossingBytes[lifetime.defined + 1] += bytes;
     crossingBytes[lifetime.lastUsed + 1] -= bytes;
     int blocks = canSend(value) ? 0 : 1;

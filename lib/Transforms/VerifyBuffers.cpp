@@ -3,6 +3,7 @@
 #include "VerifyBuffers.h"
 #include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -26,6 +27,9 @@ private:
 } // namespace
 
 bool BufferChecker::writes(OpOperand &use) {
+  // It claims to write only so that nothing moves it.
+  if (isa<memref::PrefetchOp>(use.getOwner()))
+    return false;
   auto launch = dyn_cast<LaunchOp>(use.getOwner());
   if (!launch)
     return hasEffect<MemoryEffects::Write>(use.getOwner(), use.get());

@@ -139,7 +139,7 @@ def on_two_ranks(model, body):
 
     def run(rank):
         gpu = Gpu(rank)
-        communicator = make(nccl.ncclCommInitRankConfig, 2, unique, rank, None)
+        communicator = make(nccl.ncclCommInitRank, 2, unique, rank)
         with Program(model, gpu=rank, nccl=communicator) as program:
             body(gpu, program)
         nccl.ncclCommDestroy(communicator)

@@ -154,6 +154,21 @@ func.func @overwrites(%n: index) attributes {baton.stage = 0} {
 // -----
 
 !m = memref<4xf32>
+func.func private @read(%begin: index, %end: index, %buffer: !m) {
+  memref.prefetch %buffer[%end], read, locality<2>, data : !m
+  %element = memref.load %buffer[%begin] : !m
+  return
+}
+func.func @reads_meanwhile(%n: index) {
+  %buffer = baton.internal.message_buffer() : !m
+  %t = baton.internal.offload_buffer ["k"] awaited [] %buffer : !m
+  baton.internal.launch @read tasks %n work %n (%buffer : !m)
+  return
+}
+
+// -----
+
+!m = memref<4xf32>
 func.func @uses_after_release(%n: index) attributes {baton.stage = 0} {
   %r = baton.recv from prev : tensor<4xf32>
   %buffer = baton.internal.message_buffer() : !m

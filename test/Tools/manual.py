@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 import harness
 from harness import ROOT, invoke, new_directory, normal
-from programs import Mlp
+from programs import dense
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BUILD = Path(os.environ["BATON_TEST_BUILD"])
@@ -45,9 +45,12 @@ def find_commands(page):
 
 def make_files():
     place = new_directory()
-    source = Mlp(8, 8, 4).source
-    source = re.sub(r', %w\d: tensor<8x8xf32> {baton.param = "w\d"}', "", source)
-    (place / "model.mlir").write_text(re.sub(r"%w\d", "%x", source))
+    layers = "".join(dense(f"h{i + 1}", f"%h{i}", "%w", 8, 8, 8) for i in range(4))
+    (place / "model.mlir").write_text(f"""!t = tensor<8x8xf32>
+    func.func @main(%h0: !t) -> !t {{
+      %w = arith.constant dense<{normal(8, 8).round(2).tolist()}> : !t {layers}
+      return %h4 : !t
+    }}""")
     np.save(place / "x.npy", normal(8, 8))
     save_file({"w": normal(1)}, place / "weights.safetensors")
     shutil.copytree(harness.TINY_TRANSFORMER, place / "tiny")

@@ -85,8 +85,17 @@ func.func @main(%x: tensor<4294967296x4294967296xf32>) { return }
 // -----
 
 func.func @main(%x: tensor<2xf32>) {
-  // expected-error @below {{'stablehlo.abs' is not supported}}
+  // expected-error @below {{'other.abs' is not supported}}
   // expected-note @below {{Baton compiles func, linalg, tensor, arith, math, affine, scf, cf.assert, ml_program globals and tosa; export or lower the model to linalg on tensors}}
+  %y = "other.abs"(%x) : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<2xf32>) {
+  // expected-error @below {{'stablehlo.abs' is not supported}}
+  // expected-note @below {{this is StableHLO; lower it with stablehlo-legalize-to-linalg}}
   %y = "stablehlo.abs"(%x) : (tensor<2xf32>) -> tensor<2xf32>
   return
 }

@@ -140,9 +140,14 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   auto held = lock();
-  if (stream->captured)
+  if (stream && stream->captured)
     breach("an event is recorded in a graph, where it cannot be queried");
   event->passed = std::make_shared<std::optional<Time>>();
+  // A caller may name the default stream, which is always empty here.
+  if (!stream && hasFault("embedded")) {
+    *event->passed = Time::clock::now();
+    return CUDA_SUCCESS;
+  }
   enqueue(stream, [passed = event->passed] { *passed = Time::clock::now(); });
   return CUDA_SUCCESS;
 }

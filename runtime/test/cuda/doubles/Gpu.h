@@ -69,6 +69,7 @@ uint64_t draw(uint64_t count);
 
 CUctx_st *&getCurrentContext();
 CUctx_st &requireContext();
+bool hasPendingTransfer(const CUctx_st &context);
 /// Notes a call that may block the host until the whole GPU is idle.
 void block(const std::string &call);
 

@@ -180,6 +180,19 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
   return ncclSuccess;
 }
 
+ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int ranks,
+                              ncclUniqueId id, int rank) {
+  if (!hasFault("embedded"))
+    breach("a communicator that blocks cannot be aborted");
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  ncclResult_t state =
+      ncclCommInitRankConfig(communicator, ranks, id, rank, &config);
+  for (; state == ncclInProgress; std::this_thread::yield())
+    ncclCommGetAsyncError(*communicator, &state);
+  return state;
+}
+
 ncclResult_t ncclGroupStart() {
   ++groupDepth;
   return ncclSuccess;
@@ -206,14 +219,17 @@ static ncclResult_t post(const std::string &kind, ncclComm_t communicator,
   if (stream->captured)
     breach("a transfer is captured in a graph");
   CUctx_st &context = requireContext();
-  if (context.ncclThread == std::thread::id())
+  // Each of an embedding program's runs may be on another thread.
+  if (context.ncclThread == std::thread::id() ||
+      (hasFault("embedded") && !hasPendingTransfer(context)))
     context.ncclThread = std::this_thread::get_id();
   if (context.ncclThread != std::this_thread::get_id())
     breach("two threads issue NCCL calls on one GPU");
   if (!communicator->connected.insert(kind).second)
     context.running = true;
   // A communicator's calls connect one after another, behind each other.
-  else if (context.running || communicator->connected.size() == 1)
+  else if ((context.running && !hasFault("embedded")) ||
+           communicator->connected.size() == 1)
     block("the first " + kind);
   log(kind);
   ncclGroupStart();

@@ -74,14 +74,19 @@ CUctx_st &doubles::requireContext() {
   return *getCurrentContext();
 }
 
+bool doubles::hasPendingTransfer(const CUctx_st &context) {
+  return std::ranges::any_of(getScheduler().streams, [&](CUstream stream) {
+    return stream->context == &context &&
+           std::ranges::any_of(stream->queue, &Work::isTransfer);
+  });
+}
+
 void doubles::block(const std::string &call) {
   CUctx_st &context = requireContext();
   if (context.running && !hasFault("embedded"))
     breach(call + " may block the host, and the run has begun");
-  for (CUstream stream : getScheduler().streams)
-    if (stream->context == &context &&
-        std::ranges::any_of(stream->queue, &Work::isTransfer))
-      breach(call + " may block the host, and a transfer is pending");
+  if (hasPendingTransfer(context))
+    breach(call + " may block the host, and a transfer is pending");
 }
 
 CUstream doubles::createStream() {
