@@ -43,7 +43,9 @@ def _compile(source: str) -> bytes:
         result = subprocess.run(command, input=source.encode(), capture_output=True, check=False)
         if result.returncode == 0:
             return result.stdout
-        print(f"\nIREE does not compile the next model {'with' if flags else 'without'} data tiling")
+        print(
+            f"\nIREE does not compile the next model {'with' if flags else 'without'} data tiling"
+        )
     raise SystemExit(result.stderr.decode()[:2000])
 
 

@@ -57,7 +57,8 @@ list_missing() {
   have git || echo git
   PATH=$PATH:/usr/sbin:/sbin have ip || echo iproute2
   have_header gtest/gtest.h || echo libgtest-dev
-  [[ -f $(clang++ -print-resource-dir 2>/dev/null)/include/sanitizer/tsan_interface.h ]] ||
+  is_version_22 clang++ &&
+    [[ -f $(clang++ -print-resource-dir)/include/sanitizer/tsan_interface.h ]] ||
     echo libclang-rt-22-dev
   python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
   [[ $1 == test ]] && return
