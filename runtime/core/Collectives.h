@@ -29,7 +29,8 @@ public:
   std::string broadcast(std::string_view text);
 
   /// Runs `step` on each rank. If it throws on any, rank 0 throws the first
-  /// such error and the others PeerFailed, with no transfer left in flight.
+  /// such error and the others a PeerFailed with the same message. No transfer
+  /// is left in flight.
   void together(const std::function<void()> &step);
   /// Throws as `together` does if any rank's `plan` is not rank 0's.
   void agreeOn(const std::string &plan, const std::string &model);

@@ -249,7 +249,7 @@ TEST(Collectives, GatherAndBroadcastTextOfAnyLength) {
   });
 }
 
-TEST(Collectives, RankZeroReportsTheFirstFailureAndAllGoOn) {
+TEST(Collectives, EveryRankLearnsTheFirstFailureAndAllGoOn) {
   onEachRank([](Endpoint &self) {
     for (int first = 0; first < kRanks; ++first) {
       auto step = [&] {
@@ -259,8 +259,7 @@ TEST(Collectives, RankZeroReportsTheFirstFailureAndAllGoOn) {
                       "rank ", self.rank, " fails");
       };
       EXPECT_EQ(getError([&] { self.collectives.together(step); }),
-                self.rank == 0 ? concat("rank ", first, " fails")
-                               : PeerFailed().what());
+                concat("rank ", first, " fails"));
     }
     int steps = 0;
     self.collectives.together([&] { ++steps; });

@@ -9,6 +9,8 @@ import harness
 from harness import ROOT, TINY_TRANSFORMER, assert_mentions, invoke, new_directory
 from package import build, check_embedding_example, check_transformer
 
+# Users build with the system's compiler, whichever built the package.
+del os.environ["CXX"]
 BUILD = Path(os.environ["BATON_TEST_BUILD"])
 os.environ["PATH"] = os.pathsep.join(
     entry for entry in os.environ["PATH"].split(os.pathsep) if Path(entry) != BUILD / "bin"

@@ -1,13 +1,11 @@
 # RUN: %python %s
-"""A project builds Baton from a git URL with the system's compiler, and installs it."""
+"""A project builds Baton from a git URL, and installs it."""
 
-import os
 import shutil
 
 from harness import ROOT, TINY_TRANSFORMER, invoke, new_directory
 from package import check_embedding_example, check_transformer
 
-del os.environ["CXX"]
 origin, prefix = new_directory(), new_directory()
 for name in ("cmake", "docs", "include", "lib", "runtime", "tools"):
     shutil.copytree(ROOT / name, origin / name)
