@@ -17,10 +17,10 @@ FLAGS = [
     "--iree-opt-level=O3",
     "--iree-llvmcpu-stack-allocation-limit=1048576",
 ]
-# The fastest first. With AVX-512, data tiling passes IREE's own limit on vectors.
-ATTEMPTS = [["--iree-opt-data-tiling", "--iree-llvmcpu-fail-on-large-vector=false"], []]
-# Without that limit, some compiles take all of the machine's memory.
-LIMITS = ["prlimit", f"--data={6 << 30}", "--cpu=240", "--core=0"]
+# The faster first. With AVX-512, --iree-opt-data-tiling passes IREE's own limit on vectors.
+ATTEMPTS = [["--iree-global-opt-data-tiling"], []]
+# So that a compile that runs away cannot take the machine with it.
+LIMITS = ["prlimit", f"--data={6 << 30}", "--cpu=120", "--core=0"]
 
 
 def _load_weights_as_parameters(source: str) -> str:

@@ -25,13 +25,14 @@ def _over_link(limited: bool) -> list[str]:
 
 
 def _write_model(directory: Path, rows: int, steps: list[str]) -> None:
-    """Each step is a `product`, a `cut`, an `all_reduce`, a `tanh` or a `yield`."""
+    """Each step is a `product`, a `cut`, an `all_reduce`, a `tanh`, an `abs` or a `yield`."""
     ops = []
     for n, step in enumerate(steps):
         given, made = f"%v{n}", f"%v{n + 1}"
         ops += {
             "product": [f"{made} = linalg.matmul ins({given}, %w : !t, !w) outs(%zero : !t) -> !t"],
             "tanh": [f"{made} = math.tanh {given} : !t"],
+            "abs": [f"{made} = math.absf {given} : !t"],
             "cut": [f"{made} = baton.cut {given} : !t"],
             "yield": [f"{made} = baton.yield({given}) : !t"],
             "all_reduce": [
@@ -63,16 +64,21 @@ def _contender(directory: Path, flags: list[str], launcher: list[str]) -> Conten
     return measure
 
 
-def _race_link(title: str, directory: Path, flags: list[str], rounds: int) -> None:
-    """No overlap is needed on an unlimited link, so that run is the compute alone."""
+def _race_link(
+    title: str, directory: Path, rows: int, steps: list[str], flags: list[str], *, rounds: int
+) -> None:
+    """No run can beat the longer of the compute alone and the link alone."""
+    _write_model(directory, rows, steps)
+    _write_model(directory / "link", rows, [s.replace("product", "abs") for s in steps])
     contenders = {
         "default": _contender(directory, flags, _over_link(True)),
         "--no-overlap": _contender(directory, [*flags, "--no-overlap"], _over_link(True)),
         "unlimited link": _contender(directory, flags, _over_link(False)),
+        "without the products": _contender(directory / "link", flags, _over_link(True)),
     }
     medians = race(title, contenders, rounds=rounds, runs=2)
-    default, serial, compute = map(statistics.median, medians.values())
-    print(f"- Hidden: **{(serial - default) / min(compute, serial - compute):.0%}**", flush=True)
+    default, serial, compute, link = map(statistics.median, medians.values())
+    print(f"- Hidden: **{(serial - default) / (serial - max(compute, link)):.0%}**", flush=True)
 
 
 def _race_yields(directory: Path, rounds: int) -> None:
@@ -90,10 +96,10 @@ def _race_yields(directory: Path, rounds: int) -> None:
 
 
 def run(directory: Path, rounds: int) -> None:
-    _write_model(directory / "sends", 8192, ["product", "cut", "product"])
-    _race_link("Pipeline sends", directory / "sends", ["--microbatches=64"], rounds)
-    _write_model(directory / "sums", 1024, ["product", "product", "all_reduce"] * 8)
-    _race_link("Collectives", directory / "sums", ["--microbatches=8", "--width=2"], rounds)
+    steps, flags = ["product", "cut", "product"], ["--microbatches=64"]
+    _race_link("Pipeline sends", directory / "sends", 8192, steps, flags, rounds=rounds)
+    steps, flags = ["product", "product", "all_reduce"] * 8, ["--microbatches=8", "--width=2"]
+    _race_link("Collectives", directory / "sums", 1024, steps, flags, rounds=rounds)
 
     for name, steps, mesh in (
         ("sends", ["tanh", "cut", "tanh"], "--stages=2"),

@@ -26,6 +26,9 @@ using Factor = Contraction::Factor;
 using Layout = std::array<LoopGroup, 3>;
 
 constexpr int64_t kPackedBlockDepth = 16;
+/// Where depth is contiguous: with one cache line of each column at a time,
+/// every read would wait for memory.
+constexpr int64_t kPackedRunDepth = 64;
 
 /// Merges runs of equal labels. A label of -1 marks a dimension of size 1,
 /// which joins a neighbour.
@@ -237,15 +240,16 @@ Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
   Type type = narrow ? factor.element.getType() : sumType;
   // Depth goes in blocks, so that both the reads and the writes are in runs.
   int64_t depth = *getConstantIntValue(getSize(layout[1]));
-  int64_t block = std::gcd(depth, kPackedBlockDepth);
+  bool depthIsContiguous =
+      factor.map.getResults().back().isFunctionOfDim(layout[1].back());
+  int64_t block =
+      std::gcd(depth, depthIsContiguous ? kPackedRunDepth : kPackedBlockDepth);
   Value empty =
       tensor::EmptyOp::create(b,
                               ArrayRef{*getConstantIntValue(getSize(layout[0])),
                                        llvm::divideCeilSigned(columns, width),
                                        depth / block, block, width},
                               type);
-  bool depthIsContiguous =
-      factor.map.getResults().back().isFunctionOfDim(layout[1].back());
   // The loop over each of those dimensions.
   std::array<unsigned, 5> order = {0, 2, 1, 3, 4};
   if (depthIsContiguous)

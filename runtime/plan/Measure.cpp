@@ -11,9 +11,7 @@
 using namespace baton;
 
 constexpr size_t kDepth = 1024;
-constexpr size_t kRows = 5;
-constexpr size_t kVectors = 2;
-constexpr size_t kMostLanes = 16;
+constexpr size_t kMostColumns = 48;
 /// What a whole GEMM reaches of its tile's rate.
 constexpr double kGemmShare = 0.82;
 
@@ -38,22 +36,25 @@ static double measureRate(int tries, auto work) {
 /// Sweeps a panel past a register tile, and returns the flops.
 template <size_t Lanes>
 [[gnu::always_inline]] static inline double sweep(float *data) {
-  constexpr int kSweeps = 1000;
+  // AVX-512 has twice the registers, and needs them to keep up with its cache.
+  constexpr size_t kRows = Lanes == 16 ? 8 : 5;
+  constexpr size_t kVectors = Lanes == 16 ? 3 : 2;
+  constexpr int kSweeps = 10000 / (kRows * kVectors);
   using Vector [[gnu::vector_size(Lanes * sizeof(float))]] = float;
   for (int round = 0; round < kSweeps; ++round) {
     Vector sums[kRows * kVectors] = {};
 #pragma GCC unroll 4
     for (size_t k = 0; k < kDepth; ++k) {
       Vector panel[kVectors];
-#pragma GCC unroll 2
+#pragma GCC unroll 3
       for (size_t i = 0; i < kVectors; ++i)
         std::memcpy(&panel[i], data + (k * kVectors + i) * Lanes,
                     sizeof(Vector));
-#pragma GCC unroll 10
+#pragma GCC unroll 24
       for (size_t i = 0; i < kRows * kVectors; ++i)
         sums[i] += panel[i % kVectors] * data[i / kVectors * kDepth + k];
     }
-#pragma GCC unroll 10
+#pragma GCC unroll 24
     for (size_t i = 0; i < kRows * kVectors; ++i)
       std::memcpy(data + i * Lanes, &sums[i], sizeof(Vector));
   }
@@ -93,7 +94,7 @@ static double measureCopies(size_t bytes, int copies) {
 
 Profile baton::measureHost() {
   Profile profile;
-  std::vector<float> zeros(kDepth * kVectors * kMostLanes);
+  std::vector<float> zeros(kDepth * kMostColumns);
   profile.flopsPerSecond =
       kGemmShare * measureRate(40, [&] { return sweepWidest(zeros.data()); });
   profile.cacheBytesPerSecond = measureCopies(size_t{1} << 20, 16);
