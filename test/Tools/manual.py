@@ -88,10 +88,15 @@ def test_commands():
                 invoke("sh", "-ec", command, cwd=place, env=environment)
 
 
+def read_prose(page):
+    """In code, a lambda looks like a link and a comment like a heading."""
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
 def test_links():
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.MULTILINE)
+        for path, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", read_prose(page)):
+            headings = re.findall(r"^#+ (.*)", read_prose(page.parent / path), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
             assert not anchor or anchor in anchors, f"{page.name} links to {path}#{anchor}"
 
