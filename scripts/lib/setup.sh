@@ -88,7 +88,7 @@ install_with_conda() {
   for tool in micromamba mamba conda; do
     have "$tool" || continue
     say "installing with $tool into $conda_prefix"
-    "$tool" create -y -q -p "$conda_prefix" --override-channels -c conda-forge \
+    "$tool" create -y -p "$conda_prefix" --override-channels -c conda-forge \
       "${conda_packages[@]}" >&2
     return
   done
