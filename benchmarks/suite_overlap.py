@@ -76,6 +76,12 @@ def _race_link(
         "unlimited link": _contender(directory, flags, _over_link(False)),
         "without the products": _contender(directory / "link", flags, _over_link(True)),
     }
+    # On any CPU, the compute should take about as long as the link.
+    compute, link = (min(contenders[n](3)) for n in ("unlimited link", "without the products"))
+    products = ["product"] * max(round(link / compute), 1)
+    steps = [part for step in steps for part in (products if step == "product" else [step])]
+    _write_model(directory, rows, steps)
+
     medians = race(title, contenders, rounds=rounds, runs=2)
     default, serial, compute, link = map(statistics.median, medians.values())
     print(f"- Hidden: **{(serial - default) / (serial - max(compute, link)):.0%}**", flush=True)
