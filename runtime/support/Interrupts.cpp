@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 using namespace baton;
@@ -15,6 +16,7 @@ namespace {
 struct Registry {
   std::recursive_mutex mutex;
   std::vector<std::function<void()> *> actions;
+  int failure = 0;
 };
 } // namespace
 
@@ -47,6 +49,8 @@ void baton::handleInterrupts(std::string tool) {
     int number = 0;
     sigwait(&signals, &number);
     runCleanups();
+    if (int status = getRegistry().failure)
+      std::_Exit(status);
     if (!tool.empty())
       std::fprintf(stderr, "%s: error: interrupted by %s\n", tool.c_str(),
                    number == SIGINT    ? "SIGINT"
@@ -57,6 +61,11 @@ void baton::handleInterrupts(std::string tool) {
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::raise(number);
   }).detach();
+}
+
+void baton::keepFailure(int status) {
+  auto held = deferInterrupts();
+  getRegistry().failure = status;
 }
 
 std::unique_lock<std::recursive_mutex> baton::deferInterrupts() {

@@ -18,6 +18,10 @@ namespace baton {
 /// this, before it starts any thread.
 void handleInterrupts(std::string tool);
 
+/// From now on an interrupt ends the process silently, with `status`. Once one
+/// rank has failed, mpirun terminates those that are still on their way out.
+void keepFailure(int status);
+
 /// No cleanup runs while this is held.
 std::unique_lock<std::recursive_mutex> deferInterrupts();
 

@@ -133,6 +133,19 @@ def test_interrupts():
     assert_mentions(finish(run, [], place), "baton-run: error: interrupted by SIGINT")
 
 
+def test_a_signal_after_a_failure_is_no_second_cause():
+    place = harness.new_directory()
+    (place / "late.cpp").write_text("""#include <csignal>
+    #include <unistd.h>
+    [[gnu::destructor]] static void interrupt() { kill(getpid(), SIGTERM); sleep(30); }""")
+    harness.invoke(os.environ["CXX"], "-shared", "-fPIC", "late.cpp", "-o", "late.so", cwd=place)
+    command = MODEL.command([place / "missing.npy"], "--output", place / "out")
+    environment = os.environ | {"LD_PRELOAD": str(place / "late.so")}
+    errors = harness.invoke(*command, status=1, env=environment).stderr
+    assert_mentions(errors, "missing.npy")
+    assert errors.count("baton-run: error") == 1, errors
+
+
 def test_an_interrupted_compile_leaves_no_lock():
     place, cache = harness.new_directory(), harness.new_directory()
     source = harness.save_source(Mlp(layers=400).source)

@@ -78,6 +78,8 @@ int main(int argc, char **argv) {
   Clock::duration timeout = findTimeout(arguments);
   std::unique_ptr<Transport> mpi;
   int status = runAndReport(arguments, timeout, mpi);
+  if (status != 0)
+    keepFailure(status);
   if (mpi) {
     std::unique_ptr<Watchdog> watchdog =
         status == static_cast<int>(Status::RunFailure)
