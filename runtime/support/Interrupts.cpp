@@ -34,7 +34,8 @@ static void runCleanups() {
     (**action)();
 }
 
-void baton::handleInterrupts(std::string tool) {
+void baton::handleInterrupts(std::string tool,
+                             std::chrono::milliseconds delay) {
   sigset_t signals;
   sigemptyset(&signals);
   for (int number : {SIGINT, SIGTERM, SIGHUP}) {
@@ -45,17 +46,19 @@ void baton::handleInterrupts(std::string tool) {
       sigaddset(&signals, number);
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals, tool = std::move(tool)] {
+  std::thread([signals, delay, tool = std::move(tool)] {
     int number = 0;
     sigwait(&signals, &number);
     runCleanups();
-    if (int status = getRegistry().failure)
-      std::_Exit(status);
-    if (!tool.empty())
+    int failure = getRegistry().failure;
+    if (failure == 0 && !tool.empty())
       std::fprintf(stderr, "%s: error: interrupted by %s\n", tool.c_str(),
                    number == SIGINT    ? "SIGINT"
                    : number == SIGTERM ? "SIGTERM"
                                        : "SIGHUP");
+    std::this_thread::sleep_for(delay);
+    if (failure != 0)
+      std::_Exit(failure);
     // A shell stops its script only if the signal itself ends the process.
     std::signal(number, SIG_DFL);
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);

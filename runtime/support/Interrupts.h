@@ -14,9 +14,9 @@
 namespace baton {
 
 /// From now on SIGINT, SIGTERM and SIGHUP run the cleanups, and then end the
-/// process. Unless `tool` is empty they say so. Only a main function calls
-/// this, before it starts any thread.
-void handleInterrupts(std::string tool);
+/// process after `delay`. Unless `tool` is empty they say so. Only a main
+/// function calls this, before it starts any thread.
+void handleInterrupts(std::string tool, std::chrono::milliseconds delay = {});
 
 /// From now on an interrupt ends the process silently, with `status`. Once one
 /// rank has failed, mpirun terminates those that are still on their way out.

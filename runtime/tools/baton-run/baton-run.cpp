@@ -73,7 +73,9 @@ static int runAndReport(std::span<char *> arguments, Clock::duration timeout,
 
 int main(int argc, char **argv) {
   const char *rank = std::getenv("OMPI_COMM_WORLD_RANK");
-  handleInterrupts(!rank || rank == std::string_view("0") ? "baton-run" : "");
+  // Once a terminated rank ends, Open MPI kills the rest, cleaned up or not.
+  handleInterrupts(!rank || rank == std::string_view("0") ? "baton-run" : "",
+                   std::chrono::milliseconds(rank ? 500 : 0));
   std::span arguments(argv + 1, argv + argc);
   Clock::duration timeout = findTimeout(arguments);
   std::unique_ptr<Transport> mpi;
