@@ -3,19 +3,55 @@
 #include "core/Plugins.h"
 #include "core/Error.h"
 
+#include <climits>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <dlfcn.h>
 
 using namespace baton;
 
+/// Global and never closed, because these libraries load plugins of their own.
+static void *openLibrary(const std::filesystem::path &path) {
+  return dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+}
+
+/// Loads the library that the loader's `complaint` starts with, if one of
+/// NVIDIA's pip packages has it. PyTorch brings its libraries that way, where
+/// the loader does not look.
+static bool loadFromPip(std::string_view complaint) {
+  std::string_view name = complaint.substr(0, complaint.find(':'));
+  if (!name.starts_with("libcublasLt.so") && !name.starts_with("libnccl.so"))
+    return false;
+  std::unique_ptr<FILE, int (*)(FILE *)> python(
+      // NOLINTNEXTLINE(bugprone-command-processor): it is a constant.
+      popen("python3 -c 'import sys; print(*sys.path[1:], sep=chr(10))' "
+            "2>/dev/null",
+            "re"),
+      pclose);
+  for (std::array<char, PATH_MAX> line{};
+       python && std::fgets(line.data(), line.size(), python.get());) {
+    std::string_view entry(line.data(), std::strcspn(line.data(), "\n"));
+    std::error_code absent;
+    for (const auto &package : std::filesystem::directory_iterator(
+             std::filesystem::path(entry) / "nvidia", absent))
+      if (openLibrary(package.path() / "lib" / name))
+        return true;
+  }
+  return false;
+}
+
 void *baton::loadPlugin(const std::filesystem::path &path, const char *symbol,
                         std::string_view what, std::string_view remedy) {
-  // Global and never closed, because these libraries load plugins of their own.
-  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  if (void *address = library ? dlsym(library, symbol) : nullptr)
-    return address;
-  throw Error(Status::RunFailure, "cannot load ", what, ": ", dlerror(), "; ",
-              remedy);
+  for (std::string cause, previous;; previous = cause) {
+    void *library = openLibrary(path);
+    if (void *address = library ? dlsym(library, symbol) : nullptr)
+      return address;
+    cause = dlerror();
+    if (cause == previous || !loadFromPip(cause))
+      throw Error(Status::RunFailure, "cannot load ", what, ": ", cause, "; ",
+                  remedy);
+  }
 }
 
 bool baton::isLaunchedByMpi() {

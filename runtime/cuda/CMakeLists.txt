@@ -14,9 +14,9 @@ add_library(baton-cuda SHARED
   StagedLink.cpp
   StagingRing.cpp)
 target_link_libraries(baton-cuda
-  PUBLIC BatonRuntime CUDA::cuda_driver
-  PRIVATE CUDA::cublasLt)
+  PUBLIC BatonRuntime CUDA::cuda_driver Baton::CublasLt)
 add_dependencies(baton-run baton-cuda)
 add_dependencies(baton-runtime baton-cuda)
 # Not the whole link path, which may have the toolkit's stub of the driver.
-set_property(TARGET baton-cuda APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
+cmake_path(GET CUBLASLT_LIBRARY PARENT_PATH directory)
+set_property(TARGET baton-cuda APPEND PROPERTY INSTALL_RPATH ${directory})

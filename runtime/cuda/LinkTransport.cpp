@@ -110,7 +110,9 @@ void LinkTransport::connect() {
   const AcceleratorSetup &setup = device.getSetup();
   Collectives group(host);
   const auto &edges = setup.artefact.getManifest().edges;
-  usesNccl = getSize() > 1 && !doRanksShareGpus(device, group);
+  // If NCCL has taken these ranks once, it will again.
+  usesNccl = getSize() > 1 &&
+             (host.getName() == "nccl" || !doRanksShareGpus(device, group));
   auto loadNccl = [&](const char *symbol) {
     return loadPlugin(
         setup.pluginDirectory / "libbaton-nccl.so", symbol, "NCCL",

@@ -5,6 +5,7 @@ import ast
 import json
 import math
 import os
+import shlex
 import shutil
 import struct
 import subprocess
@@ -14,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+# The status of a part that could not run, as CTest and Automake have it.
+SKIPPED = 77
 FORMATS = {"b1": "?", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "f2": "e", "f4": "f", "f8": "d"}
 FORMATS |= {"u1": "B", "u2": "H", "u4": "I", "u8": "Q"}
 
@@ -58,9 +61,13 @@ def run_case(launch, case):
     with tempfile.TemporaryDirectory() as output:
         captures = Path(output, "captures.safetensors")
         command += ["--timeout=60", f"--output={output}", f"--captures={captures}"]
-        done = subprocess.run(command, cwd=case, capture_output=True, text=True)
+        try:
+            done = subprocess.run(command, cwd=case, capture_output=True, text=True, timeout=120)
+        except subprocess.TimeoutExpired as hang:
+            return f"{hang}\n{hang.stderr}"
         if done.returncode != 0:
-            return f"exit status {done.returncode}\n{(done.stdout + done.stderr)[-2000:]}"
+            printed = (done.stdout + done.stderr)[:4000]
+            return f"{shlex.join(command)} ended with status {done.returncode}\n{printed}"
         for n, tolerance in enumerate(description["tolerances"]):
             actual = read_array(Path(output, f"{n}.npy"))
             if problem := compare(actual, case / f"expected{n}.npy", tolerance):
@@ -92,6 +99,7 @@ def main():
     parser.add_argument("--every", type=int, default=4, help="slow modes run every n-th case")
     options = parser.parse_args()
     cases = sorted(options.cases.iterdir())
+    assert cases, f"{options.cases} has no cases"
     passed = failed = 0
     for mode in options.modes:
         launch, everything = MODES[mode]
@@ -100,15 +108,16 @@ def main():
             continue
         chosen = cases if everything else cases[:: options.every]
         print(f"{mode}: {len(chosen)} cases", flush=True)
-        with ThreadPoolExecutor(min(os.cpu_count(), 4)) as pool:
-            problems = list(pool.map(partial(run_case, launch), chosen))
-        for case, problem in zip(chosen, problems, strict=True):
-            if problem:
-                print(f"FAILED: {case.name}: {problem}")
+        problems = []
+        with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
+            for case, problem in zip(chosen, pool.map(partial(run_case, launch), chosen), strict=True):
+                problems.append(problem)
+                if problem:
+                    print(f"FAILED: {case.name}: {problem}", flush=True)
         passed += problems.count(None)
         failed += len(problems) - problems.count(None)
     print(f"{passed} passed, {failed} failed")
-    sys.exit(1 if failed or not passed else 0)
+    sys.exit(1 if failed else 0 if passed else SKIPPED)
 
 
 if __name__ == "__main__":

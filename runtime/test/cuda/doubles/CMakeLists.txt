@@ -17,6 +17,7 @@ baton_double(cuda-double cuda 1
   DriverApi.cpp Memory.cpp PtxArithmetic.cpp PtxExecutor.cpp PtxParser.cpp Scheduler.cpp)
 set_source_files_properties(PtxArithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
 baton_double(cublas-double cublasLt ${CUDAToolkit_VERSION_MAJOR} BlasApi.cpp)
+target_include_directories(cublas-double SYSTEM PUBLIC ${CUBLASLT_INCLUDE_DIR})
 if(TARGET baton-nccl)
   baton_double(nccl-double nccl 2 NcclApi.cpp Reductions.cpp)
   target_include_directories(nccl-double SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
