@@ -17,6 +17,6 @@ target_include_directories(BatonTestPlugin SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
 target_link_libraries(BatonTestPlugin PRIVATE Baton::PassCache)
 
 # Likewise for the outside compiler, and the kernels that tests link.
-file(GLOB sources ../examples/embedding/*.c* CAPI/Inputs/kernels.c)
+file(GLOB sources ../examples/embedding/*.c* CAPI/Inputs/kernels.c Release/*/users/*.c*)
 add_library(BatonTestSources OBJECT EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(BatonTestSources PRIVATE Baton::Passes Baton::RuntimeHeaders)

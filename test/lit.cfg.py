@@ -12,7 +12,7 @@ import lit.formats
 config.name = "Baton"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test", ".py"]
-config.excludes = ["Hardware", "Inputs", "Support", "lit.cfg.py"]
+config.excludes = ["Hardware", "Inputs", "Support", "f5dc221", "lit.cfg.py"]
 config.test_source_root = str(Path(config.baton_source, "test"))
 config.test_exec_root = str(Path(config.baton_build, "test"))
 

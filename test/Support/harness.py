@@ -117,12 +117,22 @@ class Model:
     def __init__(self, source, stages=None, microbatches=1, *, weights=None, flags=()):
         self.path = new_directory() / "model.baton"
         invoke(*_compile_command(save_source(source), self.path, stages, microbatches, flags))
-        mesh = json.loads((self.path / "manifest.json").read_text())["mesh"]
-        self.ranks = mesh["stages"] * mesh["width"]
         self.weights = weights or None
         if isinstance(self.weights, dict):
             self.weights = self.path.with_name("weights.safetensors")
             save_file(weights, self.weights)
+
+    @classmethod
+    def at(cls, path, weights=None):
+        """An artefact that something else compiles."""
+        model = cls.__new__(cls)
+        model.path, model.weights = path, weights
+        return model
+
+    @property
+    def ranks(self):
+        mesh = json.loads((self.path / "manifest.json").read_text())["mesh"]
+        return mesh["stages"] * mesh["width"]
 
     def command(self, inputs, *flags, mpi=False):
         launcher = ["mpirun", "-n", self.ranks] if mpi else []
