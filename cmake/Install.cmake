@@ -1,14 +1,14 @@
 # Installs the rest of the component Compiler, and describes the archives.
 
 # What the compiler's static libraries need of the runtime's tree.
-baton_export(BatonInterrupts Interrupts)
-baton_export(BatonPlan Plan)
+baton_export(BatonCommon Common)
 
 # All other headers are internal.
 foreach(header
-    Codegen/Device.h Codegen/Passes.h Conversion/Passes.h Dialect/BatonBase.td Dialect/BatonOps.h
-    Dialect/BatonOps.td Dialect/InternalOps.td Driver/Compile.h Driver/Pipeline.h
-    Transforms/Passes.h)
+    Analysis/Device.h Codegen/Device.h Codegen/Passes.h Conversion/Passes.h Dialect/BatonAttrs.td
+    Dialect/BatonBase.td Dialect/BatonOps.h Dialect/BatonOps.td Dialect/InternalOps.td Distribute/Passes.h
+    Driver/Compile.h Driver/Pipeline.h Import/Passes.h Kernels/Passes.h Memory/Passes.h
+    Schedule/Passes.h Targets/Passes.h Transforms/Passes.h)
   cmake_path(GET header PARENT_PATH directory)
   install(FILES include/baton/${header} DESTINATION include/baton/${directory} COMPONENT Compiler)
 endforeach()

@@ -17,6 +17,13 @@ target_include_directories(BatonTestPlugin SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
 target_link_libraries(BatonTestPlugin PRIVATE Baton::PassCache)
 
 # Likewise for the outside compiler, and the kernels that tests link.
-file(GLOB sources ../examples/embedding/*.c* CAPI/Inputs/kernels.c Release/*/users/*.c*)
+file(GLOB sources ../examples/embedding/*.c* CAPI/Inputs/*.c Release/*/users/*.c*)
 add_library(BatonTestSources OBJECT EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(BatonTestSources PRIVATE Baton::Passes Baton::RuntimeHeaders)
+
+# The two tools with another `forEachStep`, and no other change.
+foreach(tool baton-compile baton-run)
+  add_executable(${tool}-reordered Schedule/Inputs/OtherSteps.cpp $<TARGET_OBJECTS:${tool}>)
+  get_property(libraries TARGET ${tool} PROPERTY LINK_LIBRARIES)
+  target_link_libraries(${tool}-reordered PRIVATE ${libraries})
+endforeach()

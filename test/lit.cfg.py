@@ -57,6 +57,8 @@ if lit_config.params.get("cache") == "compare":
 config.environment["CXX"] = config.cxx
 config.environment["BATON_TEST_DLPACK"] = config.dlpack
 config.environment["BATON_TEST_BUILD"] = config.baton_build
+includes = [f"-I{config.baton_source}/runtime/include", f"-I{config.dlpack}"]
+config.substitutions.append(("%{cc}", shlex.join([config.cxx, "-xc", *includes])))
 config.substitutions.append(("%python", shlex.quote(sys.executable)))
 config.substitutions.append(("%{source}", shlex.quote(config.baton_source)))
 config.substitutions.append(("%{build}", shlex.quote(config.baton_build)))

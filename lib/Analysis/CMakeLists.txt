@@ -2,12 +2,15 @@ baton_library(BatonAnalysis
   BatchAnalysis.cpp
   BatchAxis.cpp
   Cost.cpp
+  HostTarget.cpp
   Polynomial.cpp
   ScheduleGraph.cpp
   ScheduleKeys.cpp
+  ScheduleSteps.cpp
   ScheduleTracer.cpp
-  ScheduleWaves.cpp
   SymbolicSizes.cpp
   SymbolicValues.cpp
   Uniformity.cpp
-  DEPENDS BatonDialect)
+  Weights.cpp
+  Workload.cpp
+  DEPENDS BatonCommon BatonDialect)

@@ -123,7 +123,10 @@ private:
   }
 
   bool waitsForSend(unsigned stage) const {
-    Type ticket = getWait(stage).op->getOperand(0).getType();
+    // A drain waits at the transfer itself.
+    Operation *op = getWait(stage).op;
+    Type ticket =
+        (isMessage(op) ? op->getResult(0) : op->getOperand(0)).getType();
     return !cast<TicketType>(ticket).getPayload();
   }
 
@@ -136,6 +139,8 @@ private:
   std::set<unsigned> ready;
   SmallVector<unsigned> candidates;
 };
+
+LogicalResult ScheduleGraph::orderMessages() { return Orderer(*this).run(); }
 
 /// Checks the peers, and takes any send and receive of one edge and type as
 /// partners. It is all that can be said when the events are not known.
@@ -224,13 +229,8 @@ FailureOr<ScheduleGraph> ScheduleGraph::build(ModuleOp module) {
     graph.messages.clear();
     return graph;
   }
-  if (failed(graph.checkMessages()) || failed(Orderer(graph).run()))
+  if (failed(graph.checkMessages()) || failed(graph.orderMessages()))
     return failure();
-  if (int64_t chain = Pacing::of(module).chain; chain > 1) {
-    FailureOr<ScheduleGraph> wave = graph.interleave(chain);
-    if (failed(wave) || failed(Orderer(*wave).run()))
-      return failure();
-  }
   return graph;
 }
 

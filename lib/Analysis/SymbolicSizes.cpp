@@ -28,11 +28,11 @@ static bool isDynamic(Value value) {
 
 SymbolicSizes::SymbolicSizes(ModuleOp module)
     : inputTypes(getInputTypes(module)) {
-  if (auto rows = module->getAttrOfType<ArrayAttr>(attr::kEqualSizes))
-    for (auto row : rows.getAsRange<DenseI64ArrayAttr>())
-      if (InputDim later{row[0], row[1]}, earlier{row[2], row[3]};
-          earlier < later)
-        equalSizes[later] = earlier;
+  for (EqualSizeAttr size : getEqualSizes(module))
+    if (InputDim later{size.getInput(), size.getDim()},
+        earlier{size.getOtherInput(), size.getOtherDim()};
+        earlier < later)
+      equalSizes[later] = earlier;
   // In a loop, a reload may come before the offload that changes its sizes.
   for (size_t before = SIZE_MAX; before != changingKeys.size();) {
     before = changingKeys.size();

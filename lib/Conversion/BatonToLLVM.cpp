@@ -134,7 +134,7 @@ struct ConvertBatonToLLVMPass
     if (failed(manifest))
       return failure();
     SmallVector<func::FuncOp> stages = *getStages(module);
-    int64_t chain = Pacing::of(module).chain;
+    int64_t chain = getPacing(module).getChain();
     SmallVector<StringAttr> interleaved;
     for (auto [index, stage] : llvm::enumerate(stages)) {
       if (chain > 1 && canInterleave(stage, chain))

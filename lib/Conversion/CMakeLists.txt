@@ -6,4 +6,4 @@ baton_library(BatonConversion
   RuntimeCalls.cpp
   ScalarLowering.cpp
   Waves.cpp
-  DEPENDS BatonDialect)
+  DEPENDS BatonTargets)

@@ -2,9 +2,13 @@
 
 #include "Manifest.h"
 #include "Waves.h"
+#include "baton/Analysis/Workload.h"
 #include "baton/Dialect/Keys.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/runtime/abi.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SHA256.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -12,49 +16,60 @@ namespace json = llvm::json;
 
 static json::Value text(StringRef string) { return json::fixUTF8(string); }
 
-static json::Object describeAxis(DenseI64ArrayAttr axis) {
-  return json::Object{{"dim", axis[0]}, {"outer", axis[1]}};
+static json::Object describeAxis(BatchAttr axis) {
+  return json::Object{{"dim", axis.getDim()}, {"outer", axis.getOuter()}};
 }
 
-static json::Object describeTensor(Type type, DictionaryAttr attributes = {}) {
+static json::Object describeTensor(Type type) {
   auto shaped = cast<ShapedType>(type);
   json::Array shape;
   for (int64_t size : shaped.getShape())
     shape.push_back(ShapedType::isDynamic(size) ? -1 : size);
-  json::Object tensor{
+  return json::Object{
       {"type", getRuntimeTypeName(shaped.getElementType()).value_or("")},
       {"shape", std::move(shape)}};
-  if (!attributes)
-    return tensor;
-  if (auto batch = attributes.getAs<DenseI64ArrayAttr>(attr::kBatch))
+}
+
+static json::Object describeArgument(func::FuncOp function, unsigned index,
+                                     const llvm::StringMap<int64_t> &prepared) {
+  json::Object tensor = describeTensor(function.getArgumentTypes()[index]);
+  auto get = [&](StringRef name) { return function.getArgAttr(index, name); };
+  if (auto batch = BatchAttr::read(get(attr::kBatch)))
     tensor["batch"] = describeAxis(batch);
-  for (StringRef name : {attr::kRows, attr::kStreamed})
-    if (auto pair = attributes.getAs<DenseI64ArrayAttr>(name))
-      tensor[name.split('.').second] = json::Array(pair.asArrayRef());
-  for (StringRef name : {attr::kInput, attr::kOutput, attr::kShard})
-    if (auto index = attributes.getAs<IntegerAttr>(name))
-      tensor[name.split('.').second] = index.getValue().getSExtValue();
+  if (auto rows = RowsAttr::read(get(attr::kRows)))
+    tensor["rows"] = json::Array{rows.getFirst(), rows.getTotal()};
+  if (auto place = StreamedAttr::read(get(attr::kStreamed)))
+    tensor["streamed"] = json::Array{place.getGroup(), place.getOffset()};
+  for (StringRef name : {attr::kInput, attr::kShard})
+    if (auto number = cast_if_present<IntegerAttr>(get(name)))
+      tensor[name.split('.').second] = number.getValue().getSExtValue();
   for (StringRef name : {attr::kParam, attr::kInline})
-    if (auto weight = attributes.getAs<StringAttr>(name))
+    if (auto weight = cast_if_present<StringAttr>(get(name)))
       tensor[name.split('.').second] = text(weight);
+  if (auto source = cast_if_present<FlatSymbolRefAttr>(get(attr::kPrepared)))
+    tensor["prepared"] = prepared.lookup(source.getValue());
+  return tensor;
+}
+
+static json::Object describeResult(ResultAttr result) {
+  json::Object tensor = describeTensor(result.getTensor());
+  if (result.getBatch())
+    tensor["batch"] = describeAxis(result.getBatch());
+  if (result.getOutput())
+    tensor["output"] = *result.getOutput();
+  if (result.getShard())
+    tensor["shard"] = *result.getShard();
   return tensor;
 }
 
 static json::Object describeFunction(func::FuncOp function,
                                      const llvm::StringMap<int64_t> &prepared) {
   json::Array arguments;
-  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
-    json::Object argument = describeTensor(type, function.getArgAttrDict(i));
-    if (auto source =
-            function.getArgAttrOfType<FlatSymbolRefAttr>(i, attr::kPrepared))
-      argument["prepared"] = prepared.lookup(source.getValue());
-    arguments.push_back(std::move(argument));
-  }
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    arguments.push_back(describeArgument(function, index, prepared));
   json::Array results;
-  for (auto result : function->getAttrOfType<ArrayAttr>(attr::kResults)
-                         .getAsRange<DictionaryAttr>())
-    results.push_back(
-        describeTensor(result.getAs<TypeAttr>("type").getValue(), result));
+  for (ResultAttr result : getResults(function))
+    results.push_back(describeResult(result));
   return json::Object{{"symbol", function.getName()},
                       {"arguments", std::move(arguments)},
                       {"results", std::move(results)}};
@@ -76,11 +91,66 @@ static json::Object describeSignature(ModuleOp module) {
       if (dim >= 0)
         (*input.getAsObject())["shard"] = dim;
   json::Array equal;
-  if (auto rows = module->getAttrOfType<ArrayAttr>(attr::kEqualSizes))
-    for (auto row : rows.getAsRange<DenseI64ArrayAttr>())
-      equal.push_back(json::Array(row.asArrayRef()));
+  for (EqualSizeAttr size : getEqualSizes(module))
+    equal.push_back(json::Array{size.getInput(), size.getDim(),
+                                size.getOtherInput(), size.getOtherDim()});
   signature["equal_sizes"] = std::move(equal);
   return signature;
+}
+
+/// Of what `symbol` and all that it refers to compute, whatever their names and
+/// locations. Empty if one of them cannot be found.
+static std::string fingerprint(Operation *symbol, ModuleOp module,
+                               SymbolTableCollection &symbols,
+                               DenseMap<Operation *, std::string> &known) {
+  if (auto found = known.find(symbol); found != known.end())
+    return found->second;
+  known[symbol] = "";
+  OwningOpRef<Operation *> copy = symbol->clone();
+  SymbolTable::setSymbolName(*copy, "anonymous");
+  bool isWhole = true;
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](LocationAttr loc) -> Attribute {
+    return UnknownLoc::get(loc.getContext());
+  });
+  replacer.addReplacement([&](SymbolRefAttr reference) {
+    Operation *target = symbols.lookupSymbolIn(module, reference);
+    ModuleOp kernels = getCudaKernels(module);
+    if (!target && kernels)
+      target = symbols.lookupSymbolIn(kernels, reference);
+    std::string digest =
+        target ? fingerprint(target, module, symbols, known) : "";
+    isWhole &= !digest.empty();
+    return std::pair<Attribute, WalkResult>(
+        FlatSymbolRefAttr::get(module.getContext(), digest),
+        WalkResult::skip());
+  });
+  replacer.recursivelyReplaceElementsIn(*copy, /*replaceAttrs=*/true,
+                                        /*replaceLocs=*/true);
+  std::string bytes;
+  llvm::raw_string_ostream os(bytes);
+  if (!isWhole || failed(writeBytecodeToFile(*copy, os)))
+    return "";
+  return known[symbol] =
+             llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)),
+                         /*LowerCase=*/true);
+}
+
+/// What the runtime must be able to do for this manifest, beyond running
+/// stages.
+static json::Array listFeatures(const json::Object &root, bool isForCuda) {
+  json::Array features;
+  auto require = [&](bool isNeeded, StringRef feature) {
+    if (isNeeded)
+      features.push_back(feature);
+  };
+  require(*root.getObject("pacing")->getInteger("chain") > 1, "chains");
+  require(root.get("collectives"), "collectives");
+  require(isForCuda, "cuda");
+  require(root.get("external_calls"), "external_calls");
+  require(root.get("memory_budget"), "memory_budget");
+  require(root.get("keys"), "offloads");
+  return features;
 }
 
 std::string Manifest::getPrefetchName(func::FuncOp stage) {
@@ -107,15 +177,18 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
 
   // The user's names could be anything, including the C library's.
   llvm::StringMap<int64_t> prepared;
-  json::Array prepares;
+  json::Array prepares, fingerprints;
+  SymbolTableCollection symbols;
+  DenseMap<Operation *, std::string> known;
   for (auto function : module.getOps<func::FuncOp>()) {
     if (!function->hasAttr(attr::kPrepare))
       continue;
+    fingerprints.push_back(fingerprint(function, module, symbols, known));
     prepared[function.getName()] = std::ssize(prepares);
     function.setName("baton_prepare_" + std::to_string(prepares.size()));
     prepares.push_back(describeFunction(function, prepared));
   }
-  Pacing pacing = Pacing::of(module);
+  PacingAttr pacing = getPacing(module);
   json::Array described;
   for (func::FuncOp stage : *stages) {
     stage.setName("baton_stage_" + std::to_string(described.size()));
@@ -123,9 +196,9 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
     if (llvm::any_of(stage.getOps<RecvOp>(),
                      [](RecvOp recv) { return recv.getPrefetch(); }))
       description["prefetch"] = getPrefetchName(stage);
-    if (pacing.chain > 1 && containsAny(stage, isTurn))
+    if (pacing.getChain() > 1 && containsAny(stage, isTurn))
       description["yields"] = true;
-    if (pacing.chain > 1 && canInterleave(stage, pacing.chain))
+    if (pacing.getChain() > 1 && canInterleave(stage, pacing.getChain()))
       description["wave"] = getWaveName(stage.getName());
     described.push_back(std::move(description));
   }
@@ -135,23 +208,23 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
       {"format", static_cast<int64_t>(BATON_FORMAT_VERSION)},
       {"mesh", json::Object{{"stages", std::ssize(*stages)},
                             {"width", getMeshWidth(module).value_or(1)}}},
-      {"pacing", json::Object{{"chain", pacing.chain},
-                              {"prefetch", pacing.prefetch},
-                              {"overlaps", pacing.overlaps},
-                              {"member_streams", pacing.hasMemberStreams}}},
+      {"pacing", json::Object{{"chain", pacing.getChain()},
+                              {"prefetch", pacing.getPrefetch()},
+                              {"overlaps", pacing.getOverlaps()},
+                              {"member_streams", pacing.getMemberStreams()}}},
       {"signature", describeSignature(module)},
       {"microbatches", 1},
       {"stages", std::move(described)},
-      {"prepare", std::move(prepares)}};
-  if (auto split =
-          module->getAttrOfType<DenseI64ArrayAttr>(attr::kMicrobatches)) {
-    manifest.root["microbatches"] = split[0];
+      {"prepare", std::move(prepares)},
+      {"prepare_fingerprints", std::move(fingerprints)}};
+  if (auto split = getMicrobatches(module)) {
+    manifest.root["microbatches"] = split.getCount();
     manifest.root["batch"] =
-        json::Object{{"input", split[1]}, {"dim", split[2]}};
+        json::Object{{"input", split.getInput()}, {"dim", split.getDim()}};
   }
-  if (auto workload =
-          cast_if_present<StringAttr>(module->removeAttr(attr::kWorkload)))
-    manifest.root["workload"] = text(workload);
+  if (std::optional<::baton::Workload> workload = getWorkload(module))
+    manifest.root["workload"] = workload->toJson();
+  module->removeAttr(attr::kWorkload);
   if (auto budget = module->getAttrOfType<IntegerAttr>(attr::kMemoryBudget))
     manifest.root["memory_budget"] = budget.getInt();
   return manifest;
@@ -173,8 +246,7 @@ int64_t Manifest::addKey(Operation *user, StringAttr name, Type type,
   json::Object &key = *keys[entry->second].getAsObject();
   key["name"] = text(name);
   key["captured"] = !name.strref().starts_with(kInternalKeyPrefix);
-  if (auto batch = dyn_cast_if_present<DenseI64ArrayAttr>(axis);
-      batch && !batch.empty())
+  if (auto batch = BatchAttr::read(axis))
     key["batch"] = describeAxis(batch);
   return entry->second;
 }
@@ -217,6 +289,8 @@ void Manifest::attachTo(ModuleOp module) && {
     root["keys"] = std::move(keys);
   if (!gemms.empty())
     root["gemms"] = describeRows(gemms);
+  root["required_features"] =
+      listFeatures(root, getCudaKernels(module) != nullptr);
   root["sites"] = std::move(sites);
   std::string result;
   llvm::raw_string_ostream(result) << json::Value(std::move(root));

@@ -4,12 +4,13 @@
 #include "CallingConvention.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/runtime/abi.h"
+#include "common/Steps.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::baton;
 
-bool baton::canInterleave(func::FuncOp stage, int64_t members) {
+bool mlir::baton::canInterleave(func::FuncOp stage, int64_t members) {
   return members <= BATON_MAX_WAVE && containsAny(stage, isTurn) &&
          !containsAny(stage, [&](Operation *op) {
            return isa<RegroupOp>(op) ||
@@ -62,7 +63,8 @@ static SmallVector<Turn> copyTurns(LLVM::LLVMFuncOp stage, Region &wave,
   return turns;
 }
 
-void baton::buildWave(LLVM::LLVMFuncOp stage, StringRef name, int64_t members) {
+void mlir::baton::buildWave(LLVM::LLVMFuncOp stage, StringRef name,
+                            int64_t members) {
   ImplicitLocOpBuilder b(stage.getLoc(), stage);
   auto wave = LLVM::LLVMFuncOp::create(b, name, stage.getFunctionType());
   Block *entry = wave.addEntryBlock(b);
@@ -78,19 +80,19 @@ void baton::buildWave(LLVM::LLVMFuncOp stage, StringRef name, int64_t members) {
   }
   Block *previous = entry;
   Operation *handOver = nullptr;
-  for (size_t round = 0; round < turns[0].size(); ++round) {
-    for (ArrayRef<Turn> own : turns) {
-      if (handOver)
-        handOver->erase();
-      b.setInsertionPointToEnd(previous);
-      LLVM::BrOp::create(b, own[round].first);
-      handOver = own[round].last;
-      previous = handOver->getBlock();
-    }
-  }
+  ::baton::forEachTurn(members, turns[0].size(),
+                       [&](size_t member, size_t turn) {
+                         if (handOver)
+                           handOver->erase();
+                         b.setInsertionPointToEnd(previous);
+                         LLVM::BrOp::create(b, turns[member][turn].first);
+                         handOver = turns[member][turn].last;
+                         previous = handOver->getBlock();
+                       });
 }
 
-void baton::lowerTurns(ModuleOp module, const LLVMTypeConverter &converter) {
+void mlir::baton::lowerTurns(ModuleOp module,
+                             const LLVMTypeConverter &converter) {
   module.walk([&](Operation *op) {
     if (!isTurn(op))
       return;

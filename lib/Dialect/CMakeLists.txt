@@ -3,4 +3,7 @@ baton_library(BatonDialect
   BatonOps.cpp
   Keys.cpp
   Program.cpp
-  Transfers.cpp)
+  ReleasedSpellings.cpp
+  Transfers.cpp
+  Utils.cpp
+  VerifyAttributes.cpp)

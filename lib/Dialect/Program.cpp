@@ -12,28 +12,23 @@ ModuleOp baton::getCudaKernels(ModuleOp module) {
 }
 
 std::optional<int64_t> baton::getMeshStages(ModuleOp module) {
-  auto mesh = module->getAttrOfType<DictionaryAttr>(attr::kMesh);
-  if (!mesh)
-    return std::nullopt;
-  return mesh.getAs<IntegerAttr>("stages").getValue().getSExtValue();
+  if (auto mesh = MeshAttr::read(module->getAttr(attr::kMesh)))
+    return mesh.getStages();
+  return std::nullopt;
 }
 
 std::optional<int64_t> baton::getMeshWidth(ModuleOp module) {
-  auto mesh = module->getAttrOfType<DictionaryAttr>(attr::kMesh);
-  auto width = mesh ? mesh.getAs<IntegerAttr>("width")
-                    : module->getAttrOfType<IntegerAttr>(attr::kWidth);
-  if (!width)
-    return std::nullopt;
-  return width.getValue().getSExtValue();
+  if (auto mesh = MeshAttr::read(module->getAttr(attr::kMesh)))
+    return mesh.getWidth();
+  if (auto width = module->getAttrOfType<IntegerAttr>(attr::kWidth))
+    return width.getValue().getSExtValue();
+  return std::nullopt;
 }
 
 static void setMesh(ModuleOp module, int64_t stages, int64_t width) {
-  Builder builder(module.getContext());
   module->removeAttr(attr::kWidth);
-  module->setAttr(
-      attr::kMesh,
-      builder.getDictionaryAttr({{"stages", builder.getI64IntegerAttr(stages)},
-                                 {"width", builder.getI64IntegerAttr(width)}}));
+  module->setAttr(attr::kMesh,
+                  MeshAttr::get(module.getContext(), stages, width));
 }
 
 void baton::setMeshWidth(ModuleOp module, int64_t width) {
@@ -47,17 +42,26 @@ void baton::setMeshStages(ModuleOp module, int64_t stages) {
   setMesh(module, stages, getMeshWidth(module).value_or(1));
 }
 
-Pacing Pacing::of(ModuleOp module) {
-  auto values = module->getAttrOfType<DenseI64ArrayAttr>(attr::kPacing);
-  return values ? Pacing{values[0], values[1], values[2] != 0, values[3] != 0}
-                : Pacing();
+PacingAttr baton::getPacing(ModuleOp module) {
+  if (auto pacing = PacingAttr::read(module->getAttr(attr::kPacing)))
+    return pacing;
+  return PacingAttr::get(module.getContext(), /*chain=*/1, /*prefetch=*/1,
+                         /*overlaps=*/true, /*member_streams=*/false);
 }
 
-void Pacing::attachTo(ModuleOp module) const {
-  module->setAttr(
-      attr::kPacing,
-      DenseI64ArrayAttr::get(module.getContext(),
-                             {chain, prefetch, overlaps, hasMemberStreams}));
+MicrobatchesAttr baton::getMicrobatches(ModuleOp module) {
+  return MicrobatchesAttr::read(module->getAttr(attr::kMicrobatches));
+}
+
+SmallVector<EqualSizeAttr> baton::getEqualSizes(ModuleOp module) {
+  auto rows = module->getAttrOfType<ArrayAttr>(attr::kEqualSizes);
+  return rows ? llvm::map_to_vector(rows, EqualSizeAttr::read)
+              : SmallVector<EqualSizeAttr>();
+}
+
+SmallVector<ResultAttr> baton::getResults(func::FuncOp function) {
+  return llvm::map_to_vector(function->getAttrOfType<ArrayAttr>(attr::kResults),
+                             ResultAttr::read);
 }
 
 std::optional<int64_t> baton::getStageIndex(func::FuncOp function) {

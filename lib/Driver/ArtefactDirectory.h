@@ -3,8 +3,8 @@
 #ifndef BATON_LIB_DRIVER_ARTEFACTDIRECTORY_H
 #define BATON_LIB_DRIVER_ARTEFACTDIRECTORY_H
 
+#include "common/Interrupts.h"
 #include "mlir/IR/Location.h"
-#include "support/Interrupts.h"
 #include "llvm/ADT/SmallString.h"
 
 namespace mlir::baton {

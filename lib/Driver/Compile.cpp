@@ -11,8 +11,9 @@
 #include "ReadSource.h"
 #include "Terminal.h"
 #include "baton/Analysis/Cost.h"
+#include "baton/Distribute/Staging.h"
+#include "baton/Import/Import.h"
 #include "baton/Transforms/Passes.h"
-#include "baton/Transforms/Utils.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -255,18 +256,17 @@ LogicalResult Compilation::schedule() {
 
 void Compilation::predict() {
   workload = *::baton::Workload::parse(*manifest.getString("workload"));
-  Pacing pacing = Pacing::of(*program);
+  PacingAttr pacing = getPacing(*program);
   plan = {1,
           1,
-          pacing.chain,
-          pacing.prefetch,
-          pacing.overlaps,
+          pacing.getChain(),
+          pacing.getPrefetch(),
+          pacing.getOverlaps(),
           profile->shareCores(std::ssize(workload.stages) * workload.width)};
-  if (auto split = program.get()->getAttrOfType<DenseI64ArrayAttr>(
-          attr::kMicrobatches)) {
+  if (auto split = getMicrobatches(*program)) {
     plan.batch = static_cast<int64_t>(estimateElements(
-        getInputTypes(*program)[split[1]].getDimSize(split[2])));
-    plan.microbatches = std::min(split[0], plan.batch);
+        getInputTypes(*program)[split.getInput()].getDimSize(split.getDim())));
+    plan.microbatches = std::min(split.getCount(), plan.batch);
   }
   prediction = ::baton::predict(workload, plan, *profile);
 }
@@ -274,12 +274,12 @@ void Compilation::predict() {
 std::string Compilation::makeReport() {
   std::chrono::duration<double> elapsed =
       std::chrono::steady_clock::now() - start;
-  Pacing pacing = Pacing::of(*program);
+  PacingAttr pacing = getPacing(*program);
   json::Object report{{"ranks", std::ssize(*manifest.getArray("stages")) *
                                     getMeshWidth(*program).value_or(1)},
                       {"microbatches", manifest["microbatches"]},
-                      {"chain", pacing.chain},
-                      {"prefetch", pacing.prefetch},
+                      {"chain", pacing.getChain()},
+                      {"prefetch", pacing.getPrefetch()},
                       {"device", getDeviceName()},
                       {"compile_seconds", elapsed.count()},
                       {"plan_seconds", planTime.count()},

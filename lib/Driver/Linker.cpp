@@ -1,8 +1,8 @@
 // Makes shared libraries with the system's C compiler.
 
 #include "Linker.h"
+#include "common/Interrupts.h"
 #include "mlir/IR/Diagnostics.h"
-#include "support/Interrupts.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/MemoryBuffer.h"

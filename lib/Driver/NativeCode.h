@@ -3,7 +3,7 @@
 #ifndef BATON_LIB_DRIVER_NATIVECODE_H
 #define BATON_LIB_DRIVER_NATIVECODE_H
 
-#include "baton/Codegen/HostTarget.h"
+#include "baton/Analysis/HostTarget.h"
 #include "baton/PassCache/PassCache.h"
 #include "mlir/IR/BuiltinOps.h"
 

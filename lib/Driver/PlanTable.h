@@ -3,7 +3,7 @@
 #ifndef BATON_LIB_DRIVER_PLANTABLE_H
 #define BATON_LIB_DRIVER_PLANTABLE_H
 
-#include "plan/Simulation.h"
+#include "common/Simulation.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace mlir::baton {

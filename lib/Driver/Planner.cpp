@@ -2,8 +2,9 @@
 
 #include "Planner.h"
 #include "baton/Analysis/Cost.h"
+#include "baton/Analysis/Workload.h"
 #include "baton/Codegen/Passes.h"
-#include "baton/Transforms/Utils.h"
+#include "baton/Distribute/Staging.h"
 
 #include <set>
 
@@ -70,8 +71,7 @@ std::optional<Workload> Planner::compile(const CompileOptions &trial) {
         buildBufferPipeline(pm, trial.device, trial.targetCpu);
       })))
     return std::nullopt;
-  return Workload::parse(
-      module.get()->getAttrOfType<StringAttr>(attr::kWorkload).strref());
+  return getWorkload(*module);
 }
 
 static double countRowsInFlight(const Plan &plan, bool yields) {

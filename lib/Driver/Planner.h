@@ -4,7 +4,7 @@
 #define BATON_LIB_DRIVER_PLANNER_H
 
 #include "baton/Driver/Compile.h"
-#include "plan/Simulation.h"
+#include "common/Simulation.h"
 
 namespace mlir::baton {
 

@@ -1,7 +1,7 @@
 // Parses a program, however its file was saved.
 
 #include "ReadSource.h"
-#include "baton/Transforms/Utils.h"
+#include "baton/Import/Import.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"

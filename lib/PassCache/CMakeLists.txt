@@ -27,6 +27,7 @@ add_library(BatonPassCache STATIC
   Transcript.cpp)
 baton_export(BatonPassCache PassCache)
 target_link_libraries(BatonPassCache PUBLIC BatonHash MLIR)
+baton_phase(BatonPassCache PassCache)
 target_compile_options(BatonPassCache PRIVATE ${BATON_WARNINGS})
 if(BATON_USE_PCH)
   baton_precompile(BatonPassCache <mlir/IR/BuiltinOps.h> <mlir/Pass/Pass.h>

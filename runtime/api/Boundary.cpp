@@ -1,7 +1,7 @@
 // What every function of the C interface needs.
 
 #include "api/Boundary.h"
-#include "core/Plugins.h"
+#include "hal/Plugins.h"
 
 #include <dlfcn.h>
 
@@ -32,6 +32,16 @@ const char *batonErrorGetMessage(BatonError error) {
 void batonErrorDestroy(BatonError error) {
   if (error != &getOutOfMemory())
     delete error;
+}
+
+void baton::copyOptions(void *known, size_t knownBytes, const void *options,
+                        size_t given) {
+  std::string_view bytes(static_cast<const char *>(options),
+                         options ? given : 0);
+  require(bytes.find_first_not_of('\0', knownBytes) == std::string_view::npos,
+          "the options set a member that this runtime does not have; update "
+          "the runtime");
+  bytes.copy(static_cast<char *>(known), knownBytes);
 }
 
 Clock::duration baton::toTimeout(double seconds) {

@@ -2,8 +2,8 @@
 
 #include "baton/runtime/chain.h"
 #include "api/Boundary.h"
-#include "core/MemberStreams.h"
-#include "core/Ring.h"
+#include "exec/Ring.h"
+#include "hal/MemberStreams.h"
 
 #include <cstring>
 #include <memory>
@@ -75,10 +75,20 @@ void BatonRingData::run(BatonMemberFunction function, size_t count) {
     std::rethrow_exception(failure);
 }
 
+#undef batonRingCreate
 BatonError batonRingCreate(const BatonRingOptions *options, BatonRing *ring) {
+  return batonRingCreateSized(BATON_SIZE_UP_TO(BatonRingOptions, stackBytes),
+                              options, ring);
+}
+
+BatonError batonRingCreateSized(size_t optionsBytes,
+                                const BatonRingOptions *options,
+                                BatonRing *ring) {
   return guard([&] {
     require(options && ring,
             "batonRingCreate needs options, and a place for the ring");
+    BatonRingOptions known = readOptions(options, optionsBytes);
+    options = &known;
     require(options->members >= 1 && options->members <= kMaxMembers,
             "a ring has from 1 to 4096 members");
     require(!options->getStream == !options->setStream,

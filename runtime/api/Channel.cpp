@@ -2,10 +2,10 @@
 
 #include "baton/runtime/channel.h"
 #include "api/Boundary.h"
-#include "core/Plugins.h"
-#include "core/Polling.h"
-#include "core/Wire.h"
-#include "host/ThreadTransport.h"
+#include "drivers/host/ThreadTransport.h"
+#include "hal/Plugins.h"
+#include "hal/Polling.h"
+#include "hal/Wire.h"
 
 #include <deque>
 #include <list>

@@ -16,12 +16,21 @@ struct BatonOffloadTicketData {
   OffloadQueue::SharedOffload offload;
 };
 
+#undef batonOffloaderCreate
 BatonError batonOffloaderCreate(const BatonOffloaderOptions *options,
                                 BatonOffloader *offloader) {
+  return batonOffloaderCreateSized(
+      BATON_SIZE_UP_TO(BatonOffloaderOptions, timeoutSeconds), options,
+      offloader);
+}
+
+BatonError batonOffloaderCreateSized(size_t optionsBytes,
+                                     const BatonOffloaderOptions *options,
+                                     BatonOffloader *offloader) {
   return guard([&] {
     require(offloader, "batonOffloaderCreate needs a place for the offloader");
-    *offloader = new BatonOffloaderData{std::make_shared<OffloadQueue>(
-        options ? *options : BatonOffloaderOptions{})};
+    *offloader = new BatonOffloaderData{
+        std::make_shared<OffloadQueue>(readOptions(options, optionsBytes))};
   });
 }
 

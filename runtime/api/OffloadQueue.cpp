@@ -2,7 +2,7 @@
 
 #include "api/OffloadQueue.h"
 #include "api/Boundary.h"
-#include "core/Polling.h"
+#include "hal/Polling.h"
 
 #include <algorithm>
 #include <iostream>

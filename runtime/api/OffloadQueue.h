@@ -4,9 +4,9 @@
 #define BATON_RUNTIME_API_OFFLOADQUEUE_H
 
 #include "baton/runtime/offload.h"
-#include "core/CopyStream.h"
-#include "core/RangeAllocator.h"
-#include "core/Worker.h"
+#include "exec/RangeAllocator.h"
+#include "exec/Worker.h"
+#include "hal/CopyStream.h"
 
 #include <list>
 

@@ -1,46 +1,74 @@
-// The program of the C interface.
+// The programs and run tickets of the C interface, over a session.
 
 #include "api/Boundary.h"
-#include "api/LocalRanks.h"
-#include "core/Collectives.h"
-#include "core/Dlpack.h"
-#include "core/Inputs.h"
-#include "core/Plugins.h"
-#include "host/ThreadTransport.h"
+#include "hal/Dlpack.h"
+#include "session/Session.h"
+
+#include <algorithm>
+#include <utility>
 
 using namespace baton;
 
+namespace {
+/// The functions that the caller registered, with their names kept.
+struct Externals {
+  explicit Externals(const BatonProgramOptions &options);
+
+  std::deque<std::string> names;
+  std::vector<BatonExternal> functions;
+};
+} // namespace
+
 struct BatonProgramData {
-  BatonProgramData(const char *path, const BatonProgramOptions &options);
-  BatonProgramData(const BatonProgramData &) = delete;
-  BatonProgramData &operator=(const BatonProgramData &) = delete;
-  ~BatonProgramData();
+  BatonProgramData(std::shared_ptr<Session> session,
+                   std::shared_ptr<const Externals> externals, Entry &entry);
 
-  const Manifest &getManifest() const { return artefact->getManifest(); }
-  /// The type that the caller binds an input as.
-  TensorType getInputType(size_t index) const;
-  void run(void *stream);
+  Request describeRun(void *stream) const;
 
-  std::vector<std::optional<Tensor>> inputs, targets, outputs;
-
-private:
-  void loadArtefact(const BatonProgramOptions &options);
-  std::shared_ptr<void> saveContext() const;
-  void makeRanks(std::unique_ptr<Transport> communicator);
-  std::vector<Tensor> checkInputs() const;
-
-  std::string path;
-  RankSettings settings;
-  /// Empty if the ranks are threads.
-  std::function<Transport *()> adopt;
-  std::unique_ptr<Artefact> artefact;
-  std::unique_ptr<LocalRanks> ranks;
-  /// Failed ranks are kept until the next run, since a peer that has yet to
-  /// hear of the failure may still read their memory.
-  bool hasFailed = false;
+  std::shared_ptr<Session> session;
+  std::shared_ptr<const Externals> externals;
+  Entry &entry;
+  /// The types that the caller binds the inputs as.
+  std::vector<TensorType> inputTypes;
+  std::vector<Tensor> inputs;
+  std::vector<bool> isBound;
+  std::vector<std::optional<Tensor>> targets;
+  /// Null unless the last blocking run has succeeded.
+  const Run *lastRun = nullptr;
 };
 
-static std::function<Transport *()>
+Externals::Externals(const BatonProgramOptions &options) {
+  require(options.externals || options.externalCount == 0,
+          "the externals are missing");
+  for (const auto &[name, function, context] :
+       std::span(options.externals, options.externalCount)) {
+    require(name && function, "an external needs a name and a function");
+    functions.push_back({names.emplace_back(name).c_str(), function, context});
+  }
+}
+
+BatonProgramData::BatonProgramData(std::shared_ptr<Session> session,
+                                   std::shared_ptr<const Externals> externals,
+                                   Entry &entry)
+    : session(std::move(session)), externals(std::move(externals)),
+      entry(entry), inputs(entry.getManifest().inputs.size()),
+      isBound(inputs.size()), targets(entry.getManifest().outputs.size()) {
+  const Manifest &manifest = entry.getManifest();
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputTypes.push_back(
+        getWholeType(manifest.inputs[i], manifest.inputShards[i],
+                     entry.holdsWholeTensors() ? manifest.width : 1));
+}
+
+Request BatonProgramData::describeRun(void *stream) const {
+  if (auto missing = std::ranges::find(isBound, false);
+      missing != isBound.end())
+    throw Error(Status::WrongUsage, "input ", missing - isBound.begin(),
+                " is not bound; call batonProgramBindInput");
+  return {inputs, targets, stream};
+}
+
+static std::function<std::unique_ptr<Transport>()>
 findCommunicator(const BatonProgramOptions &options) {
   require(!options.mpiCommunicator || !options.ncclCommunicator,
           "give a program one communicator, not two");
@@ -49,168 +77,83 @@ findCommunicator(const BatonProgramOptions &options) {
     auto copy = reinterpret_cast<decltype(&batonCopyMpiCommunicator)>(
         loadEntry("mpi", "batonCopyMpiCommunicator"))(address);
     return [copy] {
-      return reinterpret_cast<decltype(&batonAdoptMpiCommunicator)>(loadEntry(
-          "mpi", "batonAdoptMpiCommunicator"))(&copy, /*sharesFailure=*/true);
+      return std::unique_ptr<Transport>(
+          reinterpret_cast<decltype(&batonAdoptMpiCommunicator)>(
+              loadEntry("mpi", "batonAdoptMpiCommunicator"))(
+              &copy, /*sharesFailure=*/true));
     };
   }
   if (!options.ncclCommunicator)
     return nullptr;
   return [options] {
-    return reinterpret_cast<decltype(&batonAdoptNcclCommunicator)>(
-        loadEntry("nccl", "batonAdoptNcclCommunicator"))(
-        options.ncclCommunicator, toTimeout(options.timeoutSeconds));
+    return std::unique_ptr<Transport>(
+        reinterpret_cast<decltype(&batonAdoptNcclCommunicator)>(
+            loadEntry("nccl", "batonAdoptNcclCommunicator"))(
+            options.ncclCommunicator, toTimeout(options.timeoutSeconds)));
   };
 }
 
-void BatonProgramData::loadArtefact(const BatonProgramOptions &options) {
-  require(options.externals || options.externalCount == 0,
-          "the externals are missing");
-  std::span registered(options.externals, options.externalCount);
-  for (const BatonExternal &external : registered)
-    require(external.name && external.function,
-            "an external needs a name and a function");
-  require(!options.allocator.allocate == !options.allocator.deallocate,
-          "an allocator needs both of its functions");
-  require(options.gpu >= 0 && options.gpu < 1 << 16 && options.threads <= 4096,
-          "a GPU is numbered from 0, and a rank has at most 4096 threads");
-  artefact = std::make_unique<Artefact>(path, registered);
-  if (std::unique_ptr<Artefact> variant = artefact->loadVariant(options.batch))
-    artefact = std::move(variant);
-  require(!options.ncclCommunicator || getManifest().device == "cuda",
-          "an NCCL communicator needs an artefact that was compiled with "
-          "--device cuda");
-  inputs.resize(getManifest().inputs.size());
-  targets.resize(getManifest().outputs.size());
+static std::unique_ptr<Artefact> openArtefact(const char *path, int64_t batch,
+                                              const Externals &externals) {
+  auto general = std::make_unique<Artefact>(path, externals.functions);
+  std::unique_ptr<Artefact> variant = general->loadVariant(batch);
+  return variant ? std::move(variant) : std::move(general);
 }
 
-BatonProgramData::BatonProgramData(const char *path,
-                                   const BatonProgramOptions &options)
-    : path(path), settings{options.weights ? options.weights : "",
-                           toTimeout(options.timeoutSeconds), options},
-      adopt(findCommunicator(options)) {
-  // First, so that a rank that cannot load the artefact can tell the others.
-  std::unique_ptr<Transport> communicator(adopt ? adopt() : nullptr);
-  if (communicator) {
-    Collectives group(*communicator, settings.timeout);
-    group.together([&] {
-      loadArtefact(options);
-      if (getManifest().countRanks() != communicator->getSize())
-        throw Error(Status::WrongUsage, path, ": the mesh has ",
-                    getManifest().countRanks(),
-                    " ranks, but the communicator has ",
-                    communicator->getSize());
-    });
-    group.agreeOn(getManifest().describePlan(), path);
-  } else {
-    loadArtefact(options);
-  }
-  std::shared_ptr<void> context = saveContext();
-  makeRanks(std::move(communicator));
-}
-
-BatonProgramData::~BatonProgramData() {
-  batonErrorDestroy(guard([&] {
-    std::shared_ptr<void> context = saveContext();
-    ranks.reset();
-  }));
-}
-
-std::shared_ptr<void> BatonProgramData::saveContext() const {
-  return getManifest().device == "cuda" ? saveCudaContext(findPluginDirectory())
-                                        : nullptr;
-}
-
-void BatonProgramData::makeRanks(std::unique_ptr<Transport> communicator) {
-  ranks.reset();
-  Transports transports;
-  if (communicator)
-    transports.push_back(std::move(communicator));
-  else
-    transports = makeThreadTransports(getManifest().countRanks());
-  ranks =
-      std::make_unique<LocalRanks>(*artefact, settings, std::move(transports));
-}
-
-TensorType BatonProgramData::getInputType(size_t index) const {
-  const Manifest &manifest = getManifest();
-  return getWholeType(manifest.inputs[index], manifest.inputShards[index],
-                      adopt ? 1 : manifest.width);
-}
-
-static bool overlap(const Tensor &a, const Tensor &b) {
-  auto begin = [](const Tensor &t) {
-    return reinterpret_cast<uintptr_t>(t.data.get());
-  };
-  return a.data && b.data &&
-         std::max(begin(a), begin(b)) < std::min(begin(a) + a.type.getBytes(),
-                                                 begin(b) + b.type.getBytes());
-}
-
-std::vector<Tensor> BatonProgramData::checkInputs() const {
-  const Manifest &manifest = getManifest();
-  std::vector<Tensor> bound, whole;
-  for (const std::optional<Tensor> &input : inputs) {
-    if (!input)
-      throw Error(Status::WrongUsage, "input ", bound.size(),
-                  " is not bound; call batonProgramBindInput");
-    whole.push_back(
-        {getWholeType(input->type, manifest.inputShards[bound.size()],
-                      adopt ? manifest.width : 1),
-         nullptr});
-    bound.push_back(*input);
-  }
-  checkSizesAgree(manifest, whole, std::vector(whole.size(), path));
-  std::vector<Tensor> others = bound;
-  for (const std::optional<Tensor> &target : targets) {
-    if (!target)
-      continue;
-    for (const Tensor &other : others)
-      require(!overlap(*target, other),
-              "an output shares memory with an input or another output; bind "
-              "it to memory of its own");
-    others.push_back(*target);
-  }
-  ranks->checkPlaces(bound, targets);
-  return bound;
-}
-
-void BatonProgramData::run(void *stream) {
-  std::shared_ptr<void> context = saveContext();
-  outputs.clear();
-  if (hasFailed)
-    makeRanks(std::unique_ptr<Transport>(adopt ? adopt() : nullptr));
-  hasFailed = false;
-  std::vector<Tensor> bound;
-  Transport *communicator = ranks->getCommunicator();
-  if (!communicator)
-    bound = checkInputs();
-  hasFailed = true;
-  try {
-    if (communicator) {
-      Collectives group(*communicator, settings.timeout);
-      group.together([&] { bound = checkInputs(); });
-      std::string shapes = "inputs";
-      for (const Tensor &input : bound)
-        shapes += " " + input.type.getName();
-      group.agreeOn(shapes, path);
-    }
-    outputs = ranks->run(bound, targets, stream);
-  } catch (...) {
-    if (communicator)
-      communicator->abort();
-    throw;
-  }
-  hasFailed = false;
-}
-
+#undef batonProgramLoad
 BatonError batonProgramLoad(const char *artefact,
                             const BatonProgramOptions *options,
                             BatonProgram *program) {
+  return batonProgramLoadSized(
+      BATON_SIZE_UP_TO(BatonProgramOptions, externalCount), artefact, options,
+      program);
+}
+
+BatonError batonProgramLoadSized(size_t optionsBytes, const char *artefact,
+                                 const BatonProgramOptions *given,
+                                 BatonProgram *program) {
   return guard([&] {
     require(artefact && program,
             "batonProgramLoad needs an artefact, and a place for the program");
-    *program = new BatonProgramData(artefact,
-                                    options ? *options : BatonProgramOptions{});
+    BatonProgramOptions options = readOptions(given, optionsBytes);
+    auto session = std::make_shared<Session>(
+        SessionSettings{.pluginDirectory = findPluginDirectory(),
+                        .weights = options.weights ? options.weights : "",
+                        .timeout = toTimeout(options.timeoutSeconds),
+                        .threads = options.threads,
+                        .firstGpu = options.gpu,
+                        .allocator = options.allocator,
+                        .connect = findCommunicator(options)});
+    std::shared_ptr<const Externals> externals;
+    // What is refused in here, every rank hears of.
+    Entry &entry = session->load(artefact, [&] {
+      require(!options.allocator.allocate == !options.allocator.deallocate,
+              "an allocator needs both of its functions");
+      require(options.gpu >= 0 && options.gpu < 1 << 16 &&
+                  options.threads <= 4096,
+              "a GPU is numbered from 0, and a rank has at most 4096 threads");
+      externals = std::make_shared<Externals>(options);
+      auto opened = openArtefact(artefact, options.batch, *externals);
+      require(!options.ncclCommunicator ||
+                  opened->getManifest().device == "cuda",
+              "an NCCL communicator needs an artefact that was compiled with "
+              "--device cuda");
+      return opened;
+    });
+    *program = new BatonProgramData(session, externals, entry);
+  });
+}
+
+BatonError batonProgramLoadEntry(BatonProgram program, const char *artefact,
+                                 int64_t batch, BatonProgram *entry) {
+  return guard([&] {
+    require(program && artefact && entry,
+            "batonProgramLoadEntry needs a program, an artefact, and a place "
+            "for the entry");
+    Entry &loaded = program->session->load(artefact, [&] {
+      return openArtefact(artefact, batch, *program->externals);
+    });
+    *entry = new BatonProgramData(program->session, program->externals, loaded);
   });
 }
 
@@ -229,13 +172,14 @@ BatonError batonProgramBindInput(BatonProgram program, size_t index,
   return guard([&] {
     require(index < batonProgramGetInputCount(program),
             "the program has no such input");
-    program->inputs[index].reset();
+    program->isBound[index] = false;
     require(tensor, "batonProgramBindInput needs a tensor");
-    TensorType wanted = program->getInputType(index);
-    Tensor input =
-        borrowFromDlpack(*tensor, wanted.element, concat("input ", index));
-    requireConformable(input.type, wanted, concat("input ", index));
-    program->inputs[index] = std::move(input);
+    const TensorType &wanted = program->inputTypes[index];
+    Tensor &input = program->inputs[index];
+    borrowFromDlpack(*tensor, wanted.element, "input", index, input);
+    if (!wanted.admits(input.type.shape))
+      requireConformable(input.type, wanted, concat("input ", index));
+    program->isBound[index] = true;
   });
 }
 
@@ -244,29 +188,93 @@ BatonError batonProgramBindOutput(BatonProgram program, size_t index,
   return guard([&] {
     require(index < batonProgramGetOutputCount(program),
             "the program has no such output");
-    program->targets[index].reset();
-    if (tensor)
-      program->targets[index] = borrowFromDlpack(
-          *tensor, program->getManifest().outputs[index].element,
-          concat("output ", index));
+    std::optional<Tensor> earlier = std::exchange(program->targets[index], {});
+    if (!tensor)
+      return;
+    Tensor target = std::move(earlier).value_or(Tensor());
+    borrowFromDlpack(*tensor,
+                     program->entry.getManifest().outputs[index].element,
+                     "output", index, target);
+    program->targets[index] = std::move(target);
   });
 }
 
 BatonError batonProgramRun(BatonProgram program, void *stream) {
   return guard([&] {
     require(program, "there is no program to run");
-    program->run(stream);
+    program->lastRun = nullptr;
+    program->lastRun = &program->session->run(
+        program->entry, [=] { return program->describeRun(stream); });
   });
+}
+
+static void describeOutput(const Run *run, size_t index, DLTensor *output) {
+  require(run && output &&
+              index < run->getEntry().getManifest().outputs.size() &&
+              run->getOutput(index),
+          "the run gave this process no such output");
+  const auto &[type, data, gpu] = *run->getOutput(index);
+  *output = describeForDlpack(data.get(), gpu, type.element, type.shape.size(),
+                              type.shape.data());
 }
 
 BatonError batonProgramGetOutput(BatonProgram program, size_t index,
                                  DLTensor *output) {
   return guard([&] {
-    require(program && output && index < program->outputs.size() &&
-                program->outputs[index],
-            "the last run gave this process no such output");
-    const auto &[type, data, gpu] = *program->outputs[index];
-    *output = describeForDlpack(data.get(), gpu, type.element,
-                                type.shape.size(), type.shape.data());
+    describeOutput(program ? program->lastRun : nullptr, index, output);
   });
+}
+
+/// A ticket is its run, so that submitting allocates nothing.
+static Run &getRun(BatonRunTicket ticket) {
+  require(ticket, "there is no ticket");
+  return *reinterpret_cast<Run *>(ticket);
+}
+
+BatonError batonProgramSubmit(BatonProgram program, void *stream,
+                              BatonRunTicket *ticket) {
+  return guard([&] {
+    require(program && ticket,
+            "batonProgramSubmit needs a program, and a place for the ticket");
+    Run &run = program->session->submit(
+        program->entry, [=] { return program->describeRun(stream); });
+    run.owner = program->session;
+    *ticket = reinterpret_cast<BatonRunTicket>(&run);
+  });
+}
+
+BatonError batonRunTicketPoll(BatonRunTicket ticket, int *isComplete) {
+  return guard([&] {
+    Run &run = getRun(ticket);
+    require(isComplete, "batonRunTicketPoll needs a place for its answer");
+    *isComplete = run.isDone();
+    if (*isComplete)
+      run.owner->waitHere(run);
+  });
+}
+
+BatonError batonRunTicketWait(BatonRunTicket ticket) {
+  return guard([&] { getRun(ticket).owner->wait(getRun(ticket)); });
+}
+
+void batonRunTicketCancel(BatonRunTicket ticket) {
+  batonErrorDestroy(
+      guard([&] { getRun(ticket).owner->cancel(getRun(ticket)); }));
+}
+
+BatonError batonRunTicketGetOutput(BatonRunTicket ticket, size_t index,
+                                   DLTensor *output) {
+  return guard([&] {
+    Run &run = getRun(ticket);
+    run.owner->waitHere(run);
+    describeOutput(&run, index, output);
+  });
+}
+
+void batonRunTicketDestroy(BatonRunTicket ticket) {
+  if (!ticket)
+    return;
+  Run &run = getRun(ticket);
+  std::shared_ptr<Session> session = std::move(run.owner);
+  batonErrorDestroy(guard([&] { session->release(run); }));
 }

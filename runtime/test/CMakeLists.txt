@@ -1,46 +1,15 @@
-# The runtime's unit tests, and the conformance suite that every transport passes.
-enable_testing()
-find_package(GTest REQUIRED)
-
-add_executable(baton-runtime-tests
-  ChainTest.cpp
-  ChannelTest.cpp
-  FormatsTest.cpp
-  HostTest.cpp
-  ManifestTest.cpp
-  OffloadTest.cpp
-  PlanTest.cpp
-  TensorTest.cpp)
-target_link_libraries(baton-runtime-tests PRIVATE
-  Baton::Runtime BatonPlan BatonRuntime GTest::gtest_main)
-add_test(NAME units COMMAND baton-runtime-tests --gtest_brief=1)
-
-add_executable(baton-transport-tests TransportTest.cpp)
-target_link_libraries(baton-transport-tests PRIVATE BatonRuntime GTest::gtest)
-target_compile_definitions(baton-transport-tests PRIVATE
-  BATON_PLUGIN_DIRECTORY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-add_test(NAME transport.threads COMMAND baton-transport-tests --gtest_brief=1)
-set_tests_properties(units transport.threads PROPERTIES TIMEOUT 300)
-# One test runs out of memory, which a sanitizer would take for a fault.
-set_tests_properties(units PROPERTIES ENVIRONMENT
-  "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")
-
-# Takes an artefact, so the compiler's tests run it.
-add_executable(baton-embedding-test Embedding.c)
-target_link_libraries(baton-embedding-test PRIVATE Baton::Runtime)
-
-add_library(BatonFuzzer OBJECT EXCLUDE_FROM_ALL Fuzzer.cpp)
-target_link_libraries(BatonFuzzer PUBLIC BatonPlan BatonRuntime)
-if(BATON_SANITIZE MATCHES fuzzer-no-link)
-  add_executable(baton-fuzzer)
-  target_link_libraries(baton-fuzzer PRIVATE BatonFuzzer)
-  target_link_options(baton-fuzzer PRIVATE -fsanitize=fuzzer)
+# The runtime's unit tests. Those of CUDA and the conformance suite are in the folders below.
+set(BATON_GTEST_SOURCE "" CACHE PATH "GoogleTest's sources, for a machine that lacks the library")
+if(BATON_GTEST_SOURCE)
+  add_library(BatonGTest STATIC ${BATON_GTEST_SOURCE}/src/gtest-all.cc)
+  target_include_directories(BatonGTest SYSTEM PUBLIC ${BATON_GTEST_SOURCE} ${BATON_GTEST_SOURCE}/include)
+  add_library(BatonGTestMain STATIC ${BATON_GTEST_SOURCE}/src/gtest_main.cc)
+  target_link_libraries(BatonGTestMain PUBLIC BatonGTest)
+  add_library(GTest::gtest ALIAS BatonGTest)
+  add_library(GTest::gtest_main ALIAS BatonGTestMain)
+else()
+  find_package(GTest REQUIRED)
 endif()
-
-if(NOT TARGET baton-mpi)
-  return()
-endif()
-add_dependencies(baton-transport-tests baton-mpi)
 
 set(mpi_environment
   OMPI_ALLOW_RUN_AS_ROOT=1
@@ -53,22 +22,45 @@ set(mpi_environment
   # Matches kChunkBytes in TransportTest.cpp.
   BATON_MPI_CHUNK_BYTES=65536)
 
-# Runs the tests that `filter` selects on three processes, which must end with `status`.
-function(add_mpi_test name filter status)
-  add_test(NAME transport.mpi${name}
-    COMMAND sh -c "\"$@\"; test $? -eq ${status}" sh
-            ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:baton-transport-tests>
-            --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(transport.mpi${name} PROPERTIES
-    ENVIRONMENT "${mpi_environment}" TIMEOUT 300)
-endfunction()
+if(TARGET baton-cuda)
+  add_subdirectory(cuda)
+endif()
+add_subdirectory(conformance)
 
-add_mpi_test("" "-Abort.*" 0)
-# An abort ends every process, so each of these needs a launch of its own.
-foreach(test EndsTheRunOnEveryRank FollowsAMismatchInALaterChunk FollowsACollectiveTimeout)
-  add_mpi_test(.${test} Abort.${test} 3)
-endforeach()
+add_executable(baton-runtime-tests
+  ChainTest.cpp
+  ChannelTest.cpp
+  FormatsTest.cpp
+  HostTest.cpp
+  ManifestTest.cpp
+  OffloadTest.cpp
+  PlanTest.cpp
+  RunQueueTest.cpp
+  TensorTest.cpp)
+target_link_libraries(baton-runtime-tests PRIVATE
+  Baton::Runtime BatonSession GTest::gtest_main)
+add_test(NAME units COMMAND baton-runtime-tests --gtest_brief=1)
 
+set_tests_properties(units PROPERTIES TIMEOUT 300)
+# One test runs out of memory, which a sanitizer would take for a fault.
+set_tests_properties(units PROPERTIES ENVIRONMENT
+  "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")
+
+# Takes an artefact, so the compiler's tests run it.
+add_executable(baton-embedding-test Embedding.c)
+target_link_libraries(baton-embedding-test PRIVATE Baton::Runtime)
+
+add_library(BatonFuzzer OBJECT EXCLUDE_FROM_ALL Fuzzer.cpp)
+target_link_libraries(BatonFuzzer PUBLIC BatonSession)
+if(BATON_SANITIZE MATCHES fuzzer-no-link)
+  add_executable(baton-fuzzer)
+  target_link_libraries(baton-fuzzer PRIVATE BatonFuzzer)
+  target_link_options(baton-fuzzer PRIVATE -fsanitize=fuzzer)
+endif()
+
+if(NOT TARGET baton-mpi)
+  return()
+endif()
 add_executable(baton-mpi-channel-test MpiChannelTest.c)
 target_link_libraries(baton-mpi-channel-test PRIVATE Baton::Runtime MPI::MPI_C)
 add_dependencies(baton-mpi-channel-test baton-mpi)

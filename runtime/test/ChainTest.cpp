@@ -1,7 +1,7 @@
 // The public ring, and the fibers under it.
 
 #include "baton/runtime/Runtime.h"
-#include "core/Ring.h"
+#include "exec/Ring.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
 // Tests the readers of .npy and safetensors files, on good and damaged ones.
 
-#include "core/Npy.h"
-#include "core/Safetensors.h"
+#include "io/Npy.h"
+#include "io/Safetensors.h"
 #include "test/Support.h"
 
 #include <unistd.h>

@@ -1,11 +1,11 @@
 // Gives libFuzzer's bytes to each of the runtime's parsers. All that they may
 // throw is an Error.
 
-#include "core/Error.h"
-#include "core/Manifest.h"
-#include "core/Npy.h"
-#include "core/Safetensors.h"
-#include "plan/Simulation.h"
+#include "common/Error.h"
+#include "common/Manifest.h"
+#include "common/Simulation.h"
+#include "io/Npy.h"
+#include "io/Safetensors.h"
 
 #include <fstream>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 // Tests the host's memory, through the buffer pool, and its compute threads.
 
-#include "core/BufferPool.h"
-#include "host/HostDevice.h"
-#include "host/ThreadPool.h"
+#include "drivers/host/HostDevice.h"
+#include "drivers/host/ThreadPool.h"
+#include "exec/BufferPool.h"
 #include "test/Support.h"
 
 #include <algorithm>

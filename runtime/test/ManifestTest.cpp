@@ -1,6 +1,6 @@
 // Tests the reader of manifest.json, on a good manifest and damaged ones.
 
-#include "core/Manifest.h"
+#include "common/Manifest.h"
 #include "baton/runtime/abi.h"
 #include "test/Support.h"
 
@@ -159,4 +159,27 @@ TEST_F(ManifestFile, KeepsEveryIndexInRangeUnderMutation) {
         EXPECT_LT(port.index, manifest.outputs.size());
     }
   });
+}
+
+TEST_F(ManifestFile, NamesAFeatureThatThisRuntimeLacks) {
+  EXPECT_EQ(refuse("{", R"({"required_features": ["chains", "telepathy"], )"),
+            "manifest.json: the artefact needs the feature 'telepathy', which "
+            "this runtime lacks; update the runtime");
+}
+
+TEST(Services, StayWhereReleasedCodeFindsThem) {
+  using Table = BatonServices;
+  size_t expected = 0;
+  for (size_t offset :
+       {offsetof(Table, arena), offsetof(Table, allocate),
+        offsetof(Table, deallocate), offsetof(Table, result),
+        offsetof(Table, launch), offsetof(Table, send),
+        offsetof(Table, receive), offsetof(Table, wait),
+        offsetof(Table, release), offsetof(Table, launchThreads),
+        offsetof(Table, multiply), offsetof(Table, read),
+        offsetof(Table, mirror), offsetof(Table, collective),
+        offsetof(Table, yield), offsetof(Table, offload),
+        offsetof(Table, reload), offsetof(Table, useWeights),
+        offsetof(Table, callExternal)})
+    EXPECT_EQ(offset, expected++ * sizeof(void *));
 }

@@ -1,6 +1,6 @@
 // Predictions, against pipelines whose times follow from a formula.
 
-#include "plan/Simulation.h"
+#include "common/Simulation.h"
 
 #include <cmath>
 #include <gtest/gtest.h>

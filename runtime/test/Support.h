@@ -3,8 +3,8 @@
 #ifndef BATON_RUNTIME_TEST_SUPPORT_H
 #define BATON_RUNTIME_TEST_SUPPORT_H
 
-#include "core/Error.h"
-#include "core/Tensor.h"
+#include "common/Error.h"
+#include "common/Tensor.h"
 
 #include <cstdlib>
 #include <filesystem>

@@ -4,7 +4,6 @@
 import ctypes
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -101,6 +100,24 @@ def test_wrong_tensors():
         assert_close([program.get().view()], MLP(x))
 
 
+def test_options_of_another_size():
+    class Later(ctypes.Structure):
+        _fields_ = [("known", capi.Options), ("unknown", ctypes.c_int64)]
+
+    def load(options, size):
+        path, handle = bytes(MODEL.path), ctypes.c_void_p()
+        capi.call(
+            "LoadSized", ctypes.c_size_t(size), path, ctypes.byref(options), ctypes.byref(handle)
+        )
+        capi.library.batonProgramDestroy(handle)
+
+    weights = bytes(MODEL.weights)
+    load(capi.Options(weights, gpu=-1), capi.Options.gpu.offset)
+    load(Later(capi.Options(weights), 0), ctypes.sizeof(Later))
+    later = Later(capi.Options(weights), 1)
+    assert_mentions(refusal(load, later, ctypes.sizeof(Later)), "update the runtime")
+
+
 def test_an_artefact_that_is_replaced_while_it_is_loaded():
     text = "func.func @main(%x: f32) -> f32 {{ %y = math.{} %x : f32\n return %y : f32 }}"
     model, x = Model(text.format("floor")), np.array(1.5, np.float32)
@@ -124,7 +141,7 @@ def run_as_rank(library, path, other):
         return ctypes.addressof(message) if rows.min() < 0 else None
 
     def load(path):
-        return Program(SimpleNamespace(path=path, weights=None), {"copy": copy}, **options)
+        return Program(Model.at(path), {"copy": copy}, **options)
 
     assert_mentions(refusal(load, path if rank == 0 else "absent"), "absent/manifest.json")
     assert_mentions(refusal(load, path if rank == 0 else other), "rank 1 has program")
@@ -138,6 +155,20 @@ def run_as_rank(library, path, other):
                 assert_close([program.get().view()], [2 * x])
             assert_mentions(refusal(program.run, -x), ["another rank", "a negative row"][rank])
             assert_mentions(refusal(program.run, x[rank:]), "rank 1 has inputs 4x8xf32")
+        with (
+            program.submit(x) as one,
+            program.submit(x[:3]) as two,
+            program.load_entry(Model.at(other)) as entry,
+        ):
+            entry.run(x)
+            one.wait()
+            two.wait()
+            if rank == 1:
+                outputs = [each.get().view() for each in (one, two, entry)]
+                assert_close(outputs, [2 * x, 2 * x[:3], 2 * x])
+        with program.submit(-x) as bad:
+            assert_mentions(refusal(bad.wait), ["another rank", "a negative row"][rank])
+        program.run(x)
     mpi.MPI_Finalize()
 
 
@@ -145,9 +176,10 @@ def test_the_callers_mpi_communicator():
     # Its ranks are in the opposite order to the world's.
     place = harness.new_directory()
     (place / "start.c").write_text("""#include <mpi.h>
+    #include <stdlib.h>
     int start(MPI_Comm *reversed) {
       int rank;
-      MPI_Init(0, 0);
+      MPI_Init_thread(0, 0, getenv("THREADED") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &rank);
       MPI_Comm_rank(MPI_COMM_WORLD, &rank);
       MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, reversed);
       return 1 - rank;
@@ -156,7 +188,9 @@ def test_the_callers_mpi_communicator():
     first = "%twice = arith.addf %x, %x : !t\n%cut = baton.cut %twice : !t\n%y = call @copy(%cut)"
     models = [Model(COPIED.replace("%y = call @copy(%x)", first), 2, count) for count in (2, 3)]
     command = [sys.executable, Path(__file__), "--rank", place / "start.so"]
-    harness.invoke("mpirun", "-n", 2, *command, *(model.path for model in models), timeout=25)
+    for threads in ([], ["-x", "THREADED=1"]):
+        paths = [model.path for model in models]
+        harness.invoke("mpirun", "-n", 2, *threads, *command, *paths, timeout=25)
 
 
 if sys.argv[1:2] == ["--rank"]:

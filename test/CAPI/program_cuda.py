@@ -7,6 +7,7 @@
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from ctypes import byref, c_size_t
 from ctypes import c_void_p as Pointer
 
@@ -98,6 +99,24 @@ def test_two_gpus_on_threads():
     with Program(Model(MLP.source, 2, 3, weights=MLP.weights, flags=CUDA)) as program:
         program.run(gpu.upload(gpu.empty(x), x), stream=gpu.stream)
         assert_close([program.get().view()], MLP(x))
+
+
+def test_tickets_of_two_entries():
+    gpu, fixed = Gpu(0), Model(Mlp(2).source, 2, flags=CUDA)
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        program = enter(Program(Model(MLP.source, 2, 3, weights=MLP.weights, flags=CUDA)))
+        entry = enter(program.load_entry(fixed))
+        batches = [(program, normal(7, 8)), (entry, normal(2, 8)), (program, normal(4, 8))] * 2
+        inputs = [gpu.upload(gpu.empty(x), x) for _, x in batches]
+        tickets = [
+            enter(each.submit(x, stream=gpu.stream))
+            for (each, _), x in zip(batches, inputs, strict=True)
+        ]
+        tickets[2].cancel()
+        for ticket, (_, x) in zip(tickets, batches, strict=True):
+            if ticket is not tickets[2]:
+                assert_close([ticket.get().view()], MLP(x))
 
 
 def test_an_external_kernel_on_the_stream():

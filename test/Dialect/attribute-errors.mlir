@@ -71,7 +71,7 @@ func.func private @f() attributes {baton.rowwise = false}
 
 // -----
 
-// expected-error @below {{baton.results must be an array of dictionaries, but is [f32]}}
+// expected-error @below {{baton.results must be an array of #baton.result, but is [f32]}}
 func.func private @f() attributes {baton.results = [f32]}
 
 // -----
@@ -126,3 +126,59 @@ func.func private @f() -> (tensor<2xf32> {baton.batch = array<i64: 0>})
 
 // expected-error @below {{baton.param is not an attribute of results}}
 func.func private @f() -> (tensor<2xf32> {baton.param = "w"})
+
+// -----
+
+// expected-error @below {{failed to verify 'stages': from 1 to 4096}}
+module attributes {baton.mesh = #baton.mesh<stages = 0, width = 1>} {}
+
+// -----
+
+// expected-error @below {{failed to verify 'chain': from 1 to 1024}}
+module attributes {baton.pacing = #baton.pacing<chain = 0, prefetch = 0, overlaps = true, member_streams = false>} {}
+
+// -----
+
+// expected-error @below {{baton.pacing must be a chain length, a depth and two flags, but is array<i64: 0, 1, 1, 0>}}
+module attributes {baton.pacing = array<i64: 0, 1, 1, 0>} {}
+
+// -----
+
+// expected-error @below {{baton.microbatches must be a count, an input and a dimension, but is #baton.microbatches<count = 2, input = 0, dim = 1>}}
+module attributes {baton.inputs = [tensor<2xf32>], baton.microbatches = #baton.microbatches<count = 2, input = 0, dim = 1>} {}
+
+// -----
+
+// expected-error @below {{baton.batch must be a dimension and a factor, but is #baton.batch<dim = 1, outer = 1>}}
+func.func private @f(tensor<2xf32> {baton.batch = #baton.batch<dim = 1, outer = 1>})
+
+// -----
+
+// expected-error @below {{baton.rows must be a #baton.rows, but is #baton.streamed<group = 0, offset = 0>}}
+func.func private @f(tensor<2xf32> {baton.rows = #baton.streamed<group = 0, offset = 0>})
+
+// -----
+
+// expected-error @below {{baton.streamed must be a #baton.streamed, but is array<i64: -1, 0>}}
+func.func private @f(tensor<2xf32> {baton.streamed = array<i64: -1, 0>})
+
+// -----
+
+// expected-error @below {{a 'tensor<2xf32>' has no dimension 1}}
+func.func private @f() attributes {baton.results = [#baton.result<tensor = tensor<2xf32>, shard = 1>]}
+
+// -----
+
+// expected-error @below {{outputs are numbered from 0, but this is -1}}
+func.func private @f() attributes {baton.results = [#baton.result<tensor = tensor<2xf32>, output = -1>]}
+
+// -----
+
+// expected-error @below {{baton.workload must be a #baton.workload, but is unit}}
+module attributes {baton.workload} {}
+
+// -----
+
+// expected-error @below {{the workload has 0 transfers, but names transfer 0}}
+module attributes {baton.workload = #baton.workload<transfers = 0, width = 1, assumed_size = 1, on_gpu = false :
+  <yields = false, fetch_bytes = 0, weight_bytes = 0, working_bytes = 0, fixed_bytes = 0 : <wait>>>} {}

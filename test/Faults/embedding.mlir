@@ -4,9 +4,12 @@
 
 // CHECK: error: input 0 is not bound; call batonProgramBindInput
 // CHECK-NEXT: -30 -20 -10 -10
-// CHECK-NEXT: error: {{.*}}embedding.mlir:[[#@LINE+8]]:{{.*}} an index is out of range (rank 0
+// CHECK-NEXT: error: {{.*}}embedding.mlir:[[#@LINE+11]]:{{.*}} an index is out of range (rank 0
 // HOST-SAME: , micro-batch 3)
 // CHECK-NEXT: -30 -20 -10 -20
+// CHECK-NEXT: -10 -20 -30 -10
+// CHECK-NEXT: error: {{.*}} an index is out of range (rank 0
+// CHECK-NEXT: -10 -20 -30 -20
 func.func @main(%at: tensor<4xindex>) -> tensor<4xf32> {
   %table = arith.constant dense<[10.0, 20.0, 30.0]> : tensor<3xf32>
   %empty = tensor.empty() : tensor<4xf32>

@@ -110,7 +110,9 @@ def main():
         print(f"{mode}: {len(chosen)} cases", flush=True)
         problems = []
         with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
-            for case, problem in zip(chosen, pool.map(partial(run_case, launch), chosen), strict=True):
+            for case, problem in zip(
+                chosen, pool.map(partial(run_case, launch), chosen), strict=True
+            ):
                 problems.append(problem)
                 if problem:
                     print(f"FAILED: {case.name}: {problem}", flush=True)

@@ -33,7 +33,9 @@ def list_parts(options):
     python = [sys.executable, "-u"]
     configure = ["cmake", "-S", "runtime", "-B", "build", "-DCMAKE_BUILD_TYPE=Release"]
     configure += ["-DCMAKE_CXX_FLAGS_RELEASE=-O2", f"-DBATON_GTEST_SOURCE={BUNDLE / 'googletest'}"]
-    configure += [f"-D{name}_INCLUDE_DIR={BUNDLE / 'include'}" for name in ("NLOHMANN_JSON", "DLPACK")]
+    configure += [
+        f"-D{name}_INCLUDE_DIR={BUNDLE / 'include'}" for name in ("NLOHMANN_JSON", "DLPACK")
+    ]
     targets = ["--target", "baton-run", "baton-runtime", "baton-conformance-tests"]
     parts = {
         "machine": [["bash", "-c", DESCRIBE_MACHINE]],
@@ -41,7 +43,7 @@ def list_parts(options):
             [*configure, *options.cmake],
             ["cmake", "--build", "build", "--parallel", JOBS, *targets],
         ],
-        "conformance": [["baton-conformance-tests", "--gtest_brief=1", "--gtest_filter=*cuda*"]],
+        "conformance": [["baton-conformance-tests", "--gtest_brief=1", "--gtest_filter=*/cuda"]],
     }
     for mode in options.modes:
         parts[mode] = [[*python, "check.py", "cases", "--modes", mode, f"--every={options.every}"]]

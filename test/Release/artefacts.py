@@ -2,9 +2,8 @@
 # RUN: %python %s
 """The artefacts that f5dc221 compiled give NumPy's answers."""
 
-import release
-
 import harness
+import release
 
 
 def test_stages():
@@ -18,7 +17,7 @@ def test_a_variant_and_the_general_code():
 
 
 def test_a_chain():
-    release.check_round_trip(release.load("chain"))
+    release.check_round_trip("chain")
 
 
 def test_collectives():

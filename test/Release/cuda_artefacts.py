@@ -2,9 +2,8 @@
 # RUN: %python %s
 """The CUDA artefacts that f5dc221 compiled give NumPy's answers on the doubles."""
 
-import release
-
 import gpu
+import release
 
 for gpus in (1, 2):
     with gpu.doubles(gpus=gpus):

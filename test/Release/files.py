@@ -4,23 +4,23 @@
 import json
 
 import numpy as np
-from release import CAPTURED, FOLDER, check_round_trip
 
 import harness
 from harness import Model, assert_close, assert_mentions, invoke, new_directory
+from release import CAPTURED, FOLDER
 
 
-def test_scheduled_programs_compile():
-    for name in ("scheduled.mlir", "scheduled.mlirbc"):
-        check_round_trip(Model(FOLDER / "ir" / name))
-
-
-def test_generated_code_lowers_with_all_that_it_says():
+def test_programs_lower_with_all_that_they_say():
+    scheduled = ["pacing:{chain:2,member_streams:false,overlaps:true,prefetch:2}", "microbatches:4"]
+    scheduled += ["mesh:{stages:2,width:1}", "batch:{dim:0,outer:1},output:0"]
     for name, flags, expected in [
-        ("generated.mlir", [], ["rows:[16,32]", "streamed:[1,", "microbatches:2", "weight_bytes"]),
+        ("scheduled.mlir", ["--baton-codegen"], scheduled),
+        ("scheduled.mlirbc", ["--baton-codegen"], scheduled),
         ("offloads.mlir", ["--baton-codegen"], ["keys:[{batch:{dim:0,outer:1}"]),
+        ("generated.mlir", [], ["rows:[16,32]", "streamed:[1,", "output:0", "weight_bytes"]),
     ]:
-        lowered = invoke("baton-opt", FOLDER / "ir" / name, *flags, "--convert-baton-to-llvm")
+        passes = ["--baton-verify-schedule", *flags, "--convert-baton-to-llvm"]
+        lowered = invoke("baton-opt", FOLDER / "ir" / name, *passes)
         assert_mentions(lowered.stdout.replace("\\22", ""), *expected)
 
 

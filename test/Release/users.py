@@ -4,7 +4,6 @@
 import os
 
 import release
-
 from harness import Model, assert_close, invoke, new_directory, normal
 from package import build
 

@@ -1,5 +1,6 @@
 """The runtime's program.h through ctypes. Host tensors are NumPy's own DLPack exports."""
 
+import copy
 import ctypes
 import os
 from ctypes import CFUNCTYPE, POINTER, Structure, byref, c_char_p, c_int, c_int64, c_size_t
@@ -77,8 +78,8 @@ class Failure(Exception):
     pass
 
 
-def call(name, *arguments):
-    function = getattr(library, f"batonProgram{name}")
+def call(name, *arguments, on="Program"):
+    function = getattr(library, f"baton{on}{name}")
     function.restype = Pointer
     if error := Pointer(function(*arguments)):
         message = library.batonErrorGetMessage(error).decode()
@@ -103,6 +104,32 @@ def export(array):
     tensor = Tensor.from_address(unwrap(capsule, b"dltensor"))
     tensor.owner = capsule
     return tensor
+
+
+class Ticket:
+    def __init__(self, program, stream):
+        self.handle, self.tensors = Pointer(), dict(program.bound)
+        call("Submit", program.handle, stream, byref(self.handle))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        library.batonRunTicketDestroy(self.handle)
+
+    def poll(self):
+        call("Poll", self.handle, byref(complete := c_int()), on="RunTicket")
+        return bool(complete.value)
+
+    def wait(self):
+        call("Wait", self.handle, on="RunTicket")
+
+    def cancel(self):
+        library.batonRunTicketCancel(self.handle)
+
+    def get(self, index=0):
+        call("GetOutput", self.handle, c_size_t(index), byref(tensor := Tensor()), on="RunTicket")
+        return tensor
 
 
 class Program:
@@ -131,6 +158,17 @@ class Program:
         for index, array in enumerate(inputs):
             self.bind("Input", index, array)
         call("Run", self.handle, stream)
+
+    def submit(self, *inputs, stream=None):
+        for index, array in enumerate(inputs):
+            self.bind("Input", index, array)
+        return Ticket(self, stream)
+
+    def load_entry(self, model, batch=0):
+        entry = copy.copy(self)
+        entry.handle, entry.bound = Pointer(), {}
+        call("LoadEntry", self.handle, os.fsencode(model.path), c_int64(batch), byref(entry.handle))
+        return entry
 
     def get(self, index=0):
         tensor = Tensor()

@@ -31,8 +31,8 @@ def check_mlp(name, rows, mpi=False):
     return report
 
 
-def check_round_trip(model):
-    assert_close(model.run([x := normal(8, 16)]), [np.exp(np.tanh(x)) * x])
+def check_round_trip(name):
+    assert_close(load(name).run([x := normal(8, 16)]), [np.exp(np.tanh(x)) * x])
 
 
 def check_collectives(name):

@@ -1,7 +1,7 @@
 // Compiles a model to an artefact.
 
 #include "baton/Driver/Flags.h"
-#include "support/Interrupts.h"
+#include "common/Interrupts.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 

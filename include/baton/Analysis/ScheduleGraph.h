@@ -36,8 +36,12 @@ public:
   };
 
   /// Emits an error for a peer outside the mesh, a transfer without a partner,
-  /// partners of different types, and a deadlock, alone or in a chain.
+  /// partners of different types, and a deadlock of one micro-batch.
   static FailureOr<ScheduleGraph> build(ModuleOp module);
+
+  /// Emits an error if the steps in which the ranks of a scheduled module take
+  /// their micro-batches would mix up messages or deadlock.
+  LogicalResult verifySteps(ModuleOp module) const;
 
   ArrayRef<func::FuncOp> getStages() const { return stages; }
 
@@ -63,8 +67,7 @@ private:
 
   LogicalResult findPossiblePartners();
   LogicalResult checkMessages();
-  /// The graph of one wave, in which each member has its own messages.
-  FailureOr<ScheduleGraph> interleave(int64_t chain) const;
+  LogicalResult orderMessages();
 
   SmallVector<func::FuncOp> stages;
   std::vector<std::vector<Event>> events;

@@ -1,20 +1,8 @@
-// The kinds of device that code is generated for.
+// The released path of baton/Analysis/Device.h.
 
 #ifndef BATON_CODEGEN_DEVICE_H
 #define BATON_CODEGEN_DEVICE_H
 
-#include "llvm/Support/CommandLine.h"
-
-namespace mlir::baton {
-
-enum class Device : uint8_t { Host, Cuda };
-
-/// The spellings of a `device` option.
-inline llvm::cl::ValuesClass getDeviceNames() {
-  return llvm::cl::values(clEnumValN(Device::Host, "host", "CPUs"),
-                          clEnumValN(Device::Cuda, "cuda", "NVIDIA GPUs"));
-}
-
-} // namespace mlir::baton
+#include "baton/Analysis/Device.h"
 
 #endif // BATON_CODEGEN_DEVICE_H

@@ -3,9 +3,9 @@
 #ifndef BATON_CODEGEN_PASSES_H
 #define BATON_CODEGEN_PASSES_H
 
-#include "baton/Codegen/Device.h"
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/Pass.h"
+#include "baton/Kernels/Passes.h"
+#include "baton/Memory/Passes.h"
+#include "baton/Targets/Passes.h"
 
 namespace mlir::baton {
 
@@ -18,11 +18,15 @@ void buildCodegenPipeline(OpPassManager &pm, Device device,
 void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu);
 
 /// Adds the interface models that these passes need on Baton's ops.
-void registerCodegenExternalModels(DialectRegistry &registry);
+inline void registerCodegenExternalModels(DialectRegistry &registry) {
+  registerBufferizationModels(registry);
+}
 
-#define GEN_PASS_DECL
-#define GEN_PASS_REGISTRATION
-#include "baton/Codegen/Passes.h.inc"
+inline void registerBatonCodegenPasses() {
+  registerBatonKernelsPasses();
+  registerBatonMemoryPasses();
+  registerBatonTargetsPasses();
+}
 
 } // namespace mlir::baton
 

@@ -14,7 +14,7 @@ def ConvertBatonToLLVMPass : Pass<"convert-baton-to-llvm", "ModuleOp"> {
     this pass also writes. CUDA kernels stay in their nested module, in the LLVM
     and NVVM dialects.
   }];
-  let dependentDialects = ["LLVM::LLVMDialect", "affine::AffineDialect",
+  let dependentDialects = ["BatonDialect", "LLVM::LLVMDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "cf::ControlFlowDialect",
                            "memref::MemRefDialect", "NVVM::NVVMDialect", "vector::VectorDialect"];
 }

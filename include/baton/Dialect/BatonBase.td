@@ -19,8 +19,10 @@ def Baton_Dialect : Dialect {
     complete only once its receive has been posted.
 
     Ops named `baton.internal.*` are made by the compiler. They may change in
-    any release, and are not listed here.
+    any release, and are not listed here. So may the attributes that are marked
+    as internal.
   }];
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
@@ -63,6 +65,18 @@ def Baton_Reduction : I32EnumAttr<"Reduction", "how a collective combines elemen
     I32EnumAttrCase<"Max", 2, "max">,
     I32EnumAttrCase<"Min", 3, "min">]> {
   let cppNamespace = "::mlir::baton";
+}
+
+def Baton_WorkKind : I32EnumAttr<"WorkKind", "what a stage does next", [
+    I32EnumAttrCase<"Compute", 0, "compute">,
+    I32EnumAttrCase<"Send", 1, "send">,
+    I32EnumAttrCase<"Recv", 2, "recv">,
+    I32EnumAttrCase<"Prefetch", 3, "prefetch">,
+    I32EnumAttrCase<"Collective", 4, "collective">,
+    I32EnumAttrCase<"Wait", 5, "wait">,
+    I32EnumAttrCase<"Yield", 6, "yield">]> {
+  let cppNamespace = "::mlir::baton";
+  let genSpecializedAttr = 0;
 }
 
 defvar Baton_Dimension = ConfinedAttr<I64Attr, [IntNonNegative]>;

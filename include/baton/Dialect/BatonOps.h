@@ -24,6 +24,9 @@ struct ScheduleResource : SideEffects::Resource::Base<ScheduleResource> {
 #include "baton/Dialect/BatonDialect.h.inc"
 #include "baton/Dialect/BatonEnums.h.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "baton/Dialect/BatonAttrs.h.inc"
+
 #define GET_TYPEDEF_CLASSES
 #include "baton/Dialect/BatonTypes.h.inc"
 

@@ -3,7 +3,7 @@
 #ifndef BATON_DIALECT_BATONOPS_TD
 #define BATON_DIALECT_BATONOPS_TD
 
-include "baton/Dialect/BatonBase.td"
+include "baton/Dialect/BatonAttrs.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 
 class Baton_Op<string mnemonic, list<Trait> traits = []>

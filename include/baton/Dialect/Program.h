@@ -9,6 +9,7 @@
 
 namespace mlir::baton {
 
+/// Where a name has an attribute in BatonAttrs.td, that is its value.
 namespace attr {
 // Written by users.
 constexpr StringLiteral kMesh = "baton.mesh";
@@ -21,19 +22,16 @@ constexpr StringLiteral kShard = "baton.shard";
 /// The types of the program's inputs and outputs, for the whole batch.
 constexpr StringLiteral kInputs = "baton.inputs";
 constexpr StringLiteral kOutputs = "baton.outputs";
-/// Rows of (input, dim, earlier input, dim): sizes that must be equal.
+/// A list of EqualSizeAttr.
 constexpr StringLiteral kEqualSizes = "baton.equal_sizes";
-/// (count, input, dim): how many micro-batches, and where the batch is.
 constexpr StringLiteral kMicrobatches = "baton.microbatches";
 /// The width that was asked for, until there is a mesh.
 constexpr StringLiteral kWidth = "baton.width";
 /// For each input, the dimension that is sharded, or -1.
 constexpr StringLiteral kInputShards = "baton.input_shards";
-/// How the runtime takes micro-batches through the stages; see `Pacing`.
 constexpr StringLiteral kPacing = "baton.pacing";
 /// The bytes of device memory that a rank may take.
 constexpr StringLiteral kMemoryBudget = "baton.memory_budget";
-/// The JSON from which a run's time is predicted.
 constexpr StringLiteral kWorkload = "baton.workload";
 /// The JSON that tells the runtime how to call the lowered module.
 constexpr StringLiteral kManifest = "baton.manifest";
@@ -47,22 +45,19 @@ constexpr StringLiteral kEntry = "baton.entry";
 /// Computes a value from weights alone, once, when the program is loaded.
 constexpr StringLiteral kPrepare = "baton.prepare";
 constexpr StringLiteral kKernel = "baton.kernel";
-/// A function's result types and attributes, once it writes them to buffers.
+/// A list of ResultAttr, once a function writes its results to buffers.
 constexpr StringLiteral kResults = "baton.results";
 
 // Internal, on arguments and results.
 constexpr StringLiteral kInput = "baton.input";
 constexpr StringLiteral kOutput = "baton.output";
-/// (dim, outer): dimension `dim` is `outer` x batch x the rest. An offload
-/// has a list of them, which are empty for the tensors without the batch.
+/// An offload has a list of these, with `unit` for a tensor without the batch.
 constexpr StringLiteral kBatch = "baton.batch";
 /// A weight that was in the program's text, by its name in the artefact.
 constexpr StringLiteral kInline = "baton.inline";
 /// The result of the named `baton.prepare` function.
 constexpr StringLiteral kPrepared = "baton.prepared";
-/// (first, total): the argument is only some of its weight's rows.
 constexpr StringLiteral kRows = "baton.rows";
-/// (group, offset): where the weight is in the window while it is fetched.
 constexpr StringLiteral kStreamed = "baton.streamed";
 } // namespace attr
 
@@ -70,19 +65,13 @@ constexpr int64_t kMaxStages = 4096;
 
 constexpr int64_t kMaxChain = 1024;
 
-struct Pacing {
-  static Pacing of(ModuleOp module);
-  void attachTo(ModuleOp module) const;
-
-  /// How many micro-batches take turns on a stage that yields.
-  int64_t chain = 1;
-  /// How many of the next micro-batches have their receives posted.
-  int64_t prefetch = 1;
-  /// Whether a micro-batch's transfers may end behind later ones.
-  bool overlaps = true;
-  /// Whether, on a GPU, each member of a chain has its own stream.
-  bool hasMemberStreams = false;
-};
+/// Before scheduling, that of a program without chains.
+PacingAttr getPacing(ModuleOp module);
+/// Null unless the batch has been split.
+MicrobatchesAttr getMicrobatches(ModuleOp module);
+SmallVector<EqualSizeAttr> getEqualSizes(ModuleOp module);
+/// Of a function that has been bufferized.
+SmallVector<ResultAttr> getResults(func::FuncOp function);
 
 /// The nested module of kernels, which a program has if it is for a GPU.
 ModuleOp getCudaKernels(ModuleOp module);

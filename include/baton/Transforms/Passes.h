@@ -1,16 +1,19 @@
-// The passes that turn a model into scheduled stages.
+// The passes on tensors, from a model to scheduled stages.
 
 #ifndef BATON_TRANSFORMS_PASSES_H
 #define BATON_TRANSFORMS_PASSES_H
 
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/Pass.h"
+#include "baton/Distribute/Passes.h"
+#include "baton/Import/Passes.h"
+#include "baton/Schedule/Passes.h"
 
 namespace mlir::baton {
 
-#define GEN_PASS_DECL
-#define GEN_PASS_REGISTRATION
-#include "baton/Transforms/Passes.h.inc"
+inline void registerBatonTransformsPasses() {
+  registerBatonImportPasses();
+  registerBatonDistributePasses();
+  registerBatonSchedulePasses();
+}
 
 } // namespace mlir::baton
 

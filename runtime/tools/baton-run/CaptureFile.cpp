@@ -1,9 +1,9 @@
 // Brings every rank's captures into one safetensors file.
 
 #include "CaptureFile.h"
-#include "core/Collectives.h"
-#include "core/Json.h"
-#include "core/Safetensors.h"
+#include "common/Json.h"
+#include "hal/Collectives.h"
+#include "io/Safetensors.h"
 
 using namespace baton;
 

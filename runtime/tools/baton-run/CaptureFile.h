@@ -4,8 +4,8 @@
 #define BATON_RUNTIME_TOOLS_CAPTUREFILE_H
 
 #include "OutputFiles.h"
-#include "core/Captures.h"
-#include "core/Transport.h"
+#include "exec/Captures.h"
+#include "hal/Transport.h"
 
 namespace baton {
 

@@ -1,8 +1,8 @@
 // Runs baton-compile on a source, into a temporary artefact.
 
 #include "Compiler.h"
-#include "core/Json.h"
-#include "core/MappedFile.h"
+#include "common/Json.h"
+#include "common/MappedFile.h"
 
 #include <csignal>
 #include <spawn.h>

@@ -4,7 +4,7 @@
 #define BATON_RUNTIME_TOOLS_COMPILER_H
 
 #include "Options.h"
-#include "support/Interrupts.h"
+#include "common/Interrupts.h"
 
 #include <filesystem>
 

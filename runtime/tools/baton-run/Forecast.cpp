@@ -1,9 +1,9 @@
 // A run's predicted time, and the drawing of its measured one.
 
 #include "Forecast.h"
-#include "core/Json.h"
-#include "core/Rank.h"
-#include "plan/Simulation.h"
+#include "common/Json.h"
+#include "common/Simulation.h"
+#include "exec/Rank.h"
 
 #include <cmath>
 

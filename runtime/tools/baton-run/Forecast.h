@@ -4,8 +4,8 @@
 #define BATON_RUNTIME_TOOLS_FORECAST_H
 
 #include "Options.h"
-#include "core/Manifest.h"
-#include "plan/Profile.h"
+#include "common/Manifest.h"
+#include "common/Profile.h"
 
 namespace baton {
 

@@ -2,13 +2,11 @@
 
 #include "Job.h"
 #include "Progress.h"
-#include "core/Collectives.h"
-#include "core/Error.h"
-#include "core/Inputs.h"
-#include "host/HostDevice.h"
-#include "host/Neighbours.h"
-#include "host/RankThreads.h"
-#include "host/ThreadTransport.h"
+#include "common/Error.h"
+#include "drivers/host/Neighbours.h"
+#include "drivers/host/ThreadTransport.h"
+#include "hal/Collectives.h"
+#include "session/Inputs.h"
 
 #include <algorithm>
 #include <unistd.h>
@@ -27,7 +25,7 @@ fs::path Job::compileIfSource() {
                 ": cannot read the model: ",
                 error ? error.message() : "No such file or directory");
   if (!fs::is_directory(options.model, error)) {
-    statistics = temporary.emplace(options).getStatistics();
+    measurements.compile = temporary.emplace(options).getStatistics();
     return temporary->getPath();
   }
   return options.model;
@@ -42,8 +40,6 @@ void Job::loadArtefact(const fs::path &path) {
       throw Error(Status::WrongUsage, options.model,
                   " is already compiled, so ", flag,
                   " cannot apply; give it to baton-compile");
-  gpus.resize(manifest.countRanks());
-  gpuTransports.resize(gpus.size());
 }
 
 static const Manifest::Port *findParam(const Manifest &manifest) {
@@ -101,7 +97,7 @@ void Job::loadInputs() {
 }
 
 /// Processes read their own files, which need not be the same ones.
-void Job::checkAgreement(Transport &transport) const {
+void Job::checkAgreement(Transport &launcher) const {
   const Manifest &manifest = artefact->getManifest();
   std::string plan =
       concat(manifest.describePlan(), ", ", options.repeat.value_or(0),
@@ -110,14 +106,14 @@ void Job::checkAgreement(Transport &transport) const {
   for (const std::vector<Tensor> &inputs : batches)
     for (const Tensor &input : inputs)
       plan += " " + input.type.getName();
-  Collectives(transport).agreeOn(plan, options.model);
+  Collectives(launcher).agreeOn(plan, options.model);
 }
 
-void Job::runAsRank(Transport &transport) {
-  Collectives group(transport);
+void Job::openAsRank(Transport &launcher) {
+  Collectives group(launcher);
   fs::path path;
   group.together([&] {
-    if (transport.getRank() == 0)
+    if (launcher.getRank() == 0)
       path = compileIfSource();
   });
   // A rank on another host cannot see what rank 0 compiled.
@@ -126,41 +122,18 @@ void Job::runAsRank(Transport &transport) {
     std::error_code error;
     loadArtefact(fs::exists(path, error) ? path : compileIfSource());
     const Manifest &manifest = artefact->getManifest();
-    if (int ranks = manifest.countRanks(); ranks != transport.getSize())
+    if (int ranks = manifest.countRanks(); ranks != launcher.getSize())
       throw Error(Status::WrongUsage, options.model, ": the mesh has ", ranks,
                   ranks == 1 ? " rank" : " ranks", ", but mpirun started ",
-                  transport.getSize(), "; use mpirun -n ", ranks,
+                  launcher.getSize(), "; use mpirun -n ", ranks,
                   manifest.width > 1 ? ""
                                      : concat(", or compile with --stages ",
-                                              transport.getSize()));
+                                              launcher.getSize()));
     loadInputs();
   });
-  checkAgreement(transport);
-  runRank(transport);
-}
-
-void Job::runOnThreads() {
-  loadArtefact(compileIfSource());
-  loadInputs();
-  std::vector<std::unique_ptr<Transport>> transports =
-      makeThreadTransports(artefact->getManifest().countRanks());
-  // A rank in an endless loop never sees that another has failed.
-  std::optional<Watchdog> watchdog;
-  runRankThreads(
-      transports, [&](Transport &transport) { runRank(transport); },
-      [&](const std::exception &cause) {
-        watchdog.emplace(kGrace, describeFailure(cause.what()));
-      });
-}
-
-Transport &Job::openGpu(Transport &transport, int localRank) {
-  int rank = transport.getRank();
-  Collectives(transport).together([&] {
-    gpus[rank] = loadCudaDevice(
-        {*artefact, rank, localRank, options.timeout, getPluginDirectory()});
-  });
-  gpuTransports[rank] = gpus[rank]->connect(transport);
-  return *gpuTransports[rank];
+  checkAgreement(launcher);
+  for (std::vector<Tensor> &inputs : batches)
+    inputs = shardInputs(artefact->getManifest(), inputs, launcher.getRank());
 }
 
 /// Ranks on rank 0's host share its clock. The others take this moment.
@@ -184,101 +157,145 @@ static OffloadOptions getOffloadOptions(const Options &options) {
   return {options.pinnedPool, directory};
 }
 
-/// A stream's runs overlap, so rank 0 learns only when all of them have ended.
-void Job::measureRuns(Transport &transport, Rank &rank,
-                      Measurements &measurements) {
-  const Manifest &manifest = artefact->getManifest();
-  std::vector<std::vector<Tensor>> shards;
-  shards.reserve(batches.size());
-  for (const std::vector<Tensor> &inputs : batches)
-    shards.push_back(shardInputs(manifest, inputs, transport.getRank()));
+static std::string describeCause(const std::exception_ptr &cause) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const std::exception &error) {
+    return describeFailure(error.what());
+  }
+}
+
+Entry &Job::startSession(Transport *launcher) {
+  session.emplace(SessionSettings{
+      .pluginDirectory = getPluginDirectory(),
+      .weights = options.weights,
+      .timeout = options.timeout,
+      .threads = options.threads.value_or(0),
+      .offloads = getOffloadOptions(options),
+      .launcher = launcher,
+      .onFailure = [this, launcher](const std::exception_ptr &cause) {
+        if (!launcher)
+          watchdog.emplace(kGrace, describeCause(cause));
+      }});
+  Progress progress(!launcher || launcher->getRank() == 0,
+                    [] { return "loading weights"; });
+  Clock::time_point start = Clock::now();
+  Entry &entry =
+      session->load(options.model, [&] { return std::move(artefact); });
+  if (entry.getManifest().device != "host")
+    session->run(entry, [&] {
+      return Request{.inputs = batches[0], .isRehearsal = true};
+    });
+  measurements.loadSeconds = getSecondsSince(start);
+  return entry;
+}
+
+/// The outputs stay with their ranks. Those of a stream's last pass are saved.
+void Job::runBatches(Entry &entry, int64_t repeats, std::span<Trace> traces,
+                     bool areLast) {
+  if (!options.streams || !areLast) {
+    session->run(entry, [&] {
+      return Request{.inputs = batches[0], .traces = traces, .consume = &leave};
+    });
+    return;
+  }
+  // Waiting for many at once keeps this thread off the ranks' cores.
+  constexpr size_t kRunsPerWait = 128;
+  std::deque<Run *> runs;
+  auto retire = [&](size_t count) {
+    session->wait(*runs[count - 1]);
+    for (; count-- > 0; runs.pop_front())
+      session->release(*runs.front());
+  };
+  for (int64_t repeat = 1; repeat <= repeats; ++repeat)
+    for (const std::vector<Tensor> &inputs : batches) {
+      if (runs.size() == 2 * kRunsPerWait)
+        retire(kRunsPerWait);
+      runs.push_back(&session->submit(entry, [&] {
+        return Request{.inputs = inputs,
+                       .traces = traces,
+                       .consume = repeat == repeats ? &save : &leave};
+      }));
+    }
+  retire(runs.size());
+}
+
+/// A stream's runs overlap, so only the end of the last is known.
+void Job::measureRuns(Entry &entry, Transport &processes) {
   int64_t repeats = options.repeat.value_or(1);
   int64_t runs = repeats * std::ssize(batches) + options.repeat.has_value();
+  const Rank &first = *entry.ranks[0].getPart(entry.index).rank;
   Progress progress(
-      transport.getRank() == 0, [&, count = measurements.microbatches] {
-        int64_t done = std::min(rank.getProgress(), runs * count - 1);
+      processes.getRank() == 0, [&, count = measurements.microbatches] {
+        int64_t done = std::min(first.getProgress(), runs * count - 1);
         return concat("run ", done / count + 1, " of ", runs, ", micro-batch ",
                       done % count + 1, " of ", count);
       });
-  Collectives group(transport, options.timeout);
+  Collectives group(processes, options.timeout);
   if (options.repeat) {
     group.broadcast("");
-    rank.run(shards[0]);
+    runBatches(entry, 1, {}, /*areLast=*/false);
     group.gather("");
   }
-  if (options.streams)
-    measurements.streamed.emplace();
-  bool traces = !options.trace.empty() || !options.timeline.empty();
+  for (Measurements::OfRank &rank : measurements.ranks)
+    if (options.streams)
+      rank.streamed.emplace();
+  bool isTraced = !options.trace.empty() || !options.timeline.empty();
   int64_t together = options.streams ? repeats : 1;
-  Trace trace;
   Clock::time_point origin;
-  for (int64_t repeat = 0; repeat < repeats;) {
-    if (repeat + together == repeats)
+  for (int64_t done = together; done <= repeats; done += together) {
+    if (done == repeats)
       origin = agreeOnOrigin(group);
     Clock::time_point start = Clock::now();
     group.broadcast("");
-    for (int64_t end = repeat + together; repeat < end; ++repeat)
-      for (const std::vector<Tensor> &inputs : shards) {
-        rank.run(inputs, traces && end == repeats ? &trace : nullptr);
-        if (options.streams && repeat + 1 == repeats)
-          measurements.streamed->add(
-              rank, manifest.stages[transport.getRank() / manifest.width]);
-      }
+    runBatches(entry, together,
+               std::span(traces).first(
+                   isTraced && done == repeats ? traces.size() : 0),
+               done == repeats);
     group.gather("");
     measurements.runSeconds.insert(measurements.runSeconds.end(), together,
                                    getSecondsSince(start) /
                                        static_cast<double>(together));
   }
-  measurements.batches = batches.size();
-  measurements.traceEvents =
-      std::move(trace).toEvents(transport.getRank(), origin);
+  for (size_t i = 0; i < traces.size(); ++i)
+    measurements.ranks[i].traceEvents = std::move(traces[i]).toEvents(
+        entry.ranks[i].getTransport().getRank(), origin);
 }
 
-void Job::runRank(Transport &host) {
-  const Manifest &manifest = artefact->getManifest();
-  bool onGpu = manifest.device == "cuda";
-  Transport &transport = onGpu ? openGpu(host, findLocalRank(host)) : host;
-  bool isFirst = transport.getRank() == 0;
-  std::vector<Tensor> shards =
-      shardInputs(manifest, batches[0], host.getRank());
-  Measurements measurements;
-  measurements.compile = statistics;
-  measurements.variant = artefact->getVariant();
-  measurements.microbatches = Rank::countMicrobatches(manifest, shards);
-  measurements.threads =
-      onGpu ? 1 : options.threads.value_or(shareCores(transport));
-
-  std::unique_ptr<HostDevice> device;
-  std::unique_ptr<Checkpoint> params;
-  std::unique_ptr<Rank> rank;
-  {
-    Progress progress(isFirst, [] { return "loading weights"; });
-    Clock::time_point start = Clock::now();
-    Collectives(transport).together([&] {
-      device = std::make_unique<HostDevice>(measurements.threads);
-      if (!options.weights.empty())
-        params = std::make_unique<Checkpoint>(options.weights);
-      rank = std::make_unique<Rank>(
-          *artefact, *device, gpus[host.getRank()].get(), transport,
-          params.get(), options.timeout, getOffloadOptions(options));
-      rank->rehearse(shards);
-    });
-    measurements.loadSeconds = getSecondsSince(start);
+void Job::run(Transport *launcher) {
+  if (launcher) {
+    openAsRank(*launcher);
+  } else {
+    loadArtefact(compileIfSource());
+    loadInputs();
   }
+  measurements.variant = artefact->getVariant();
+  Entry &entry = startSession(launcher);
   // Everything is mapped, so nothing is left behind however the run ends.
-  if (isFirst || !host.isOneProcess())
-    temporary.reset();
-
+  temporary.reset();
+  const Manifest &manifest = entry.getManifest();
+  std::vector<Tensor> shards =
+      launcher ? batches[0] : shardInputs(manifest, batches[0], 0);
+  measurements.microbatches = Rank::countMicrobatches(manifest, shards);
+  measurements.threads = entry.ranks[0].getThreads();
+  measurements.batches = batches.size();
+  measurements.ranks.resize(entry.ranks.size());
+  traces.resize(entry.ranks.size());
   try {
-    measureRuns(transport, *rank, measurements);
+    measureRuns(entry, launcher ? *launcher : *makeThreadTransports(1)[0]);
     // Only now, since measuring the machine would disturb the runs.
-    if (isFirst && !options.report.empty())
+    if (!options.report.empty() && (!launcher || launcher->getRank() == 0))
       measurements.predictedSeconds =
           predictSeconds(manifest, shards, measurements.threads,
                          profile ? *profile : loadProfile(options, manifest));
-    deliverResults(options, manifest, transport, *rank, measurements);
   } catch (...) {
-    transport.abort();
+    if (launcher)
+      launcher->abort();
     throw;
   }
+  session->onEachRank([&](size_t index) {
+    Rank &rank = *entry.ranks[index].getPart(entry.index).rank;
+    deliverResults(options, manifest, *rank.getServices().transport, rank,
+                   measurements, measurements.ranks[index]);
+  });
 }

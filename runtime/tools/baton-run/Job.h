@@ -5,7 +5,7 @@
 
 #include "Forecast.h"
 #include "Results.h"
-#include "core/Plugins.h"
+#include "session/Session.h"
 
 namespace baton {
 
@@ -17,38 +17,44 @@ inline std::string describeFailure(std::string_view cause) {
   return "baton-run: error: " + std::string(cause) + "\n";
 }
 
-/// What a process has in common with its ranks.
 class Job {
 public:
   explicit Job(Options options) : options(std::move(options)) {}
 
-  /// Runs every rank as a thread of this process.
-  void runOnThreads();
-  /// Runs this process as one rank.
-  void runAsRank(Transport &transport);
+  /// With a `launcher` this process is one of its ranks. Otherwise every rank
+  /// is a thread of this process.
+  void run(Transport *launcher);
 
 private:
   std::filesystem::path compileIfSource();
   void loadArtefact(const std::filesystem::path &path);
   void loadInputs();
-  void checkAgreement(Transport &transport) const;
-  /// Returns the transport for the program's messages.
-  Transport &openGpu(Transport &transport, int localRank);
-  void runRank(Transport &host);
-  void measureRuns(Transport &transport, Rank &rank,
-                   Measurements &measurements);
+  void openAsRank(Transport &launcher);
+  void checkAgreement(Transport &launcher) const;
+  Entry &startSession(Transport *launcher);
+  void measureRuns(Entry &entry, Transport &processes);
+  void runBatches(Entry &entry, int64_t repeats, std::span<Trace> traces,
+                  bool areLast);
 
   Options options;
   std::optional<TemporaryArtefact> temporary;
-  CompileStatistics statistics;
   std::unique_ptr<Artefact> artefact;
-  /// The whole inputs of each batch.
+  /// The inputs of each batch, as this process has them.
   std::vector<std::vector<Tensor>> batches;
   std::optional<Profile> profile;
-  /// By rank. Closing these can take long after a failure, so they outlive the
-  /// rank, and the failure is printed first.
-  std::vector<std::unique_ptr<Accelerator>> gpus;
-  std::vector<std::unique_ptr<Transport>> gpuTransports;
+  Measurements measurements;
+  std::vector<Trace> traces;
+  /// What a rank does with its outputs when a run has ended.
+  const std::function<void(size_t, Rank &)> leave = [](size_t, Rank &) {};
+  const std::function<void(size_t, Rank &)> save = [this](size_t index,
+                                                          Rank &rank) {
+    measurements.ranks[index].streamed->add(rank, rank.getStage());
+  };
+  /// Closing a GPU can take long after a failure, so the session outlives the
+  /// call of `run`, and the failure is printed first.
+  std::optional<Session> session;
+  /// A rank in an endless loop never sees that another has failed.
+  std::optional<Watchdog> watchdog;
 };
 
 } // namespace baton

@@ -1,7 +1,7 @@
 // baton-run's command line.
 
 #include "Options.h"
-#include "core/Error.h"
+#include "common/Error.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 #ifndef BATON_RUNTIME_TOOLS_OPTIONS_H
 #define BATON_RUNTIME_TOOLS_OPTIONS_H
 
-#include "core/Transport.h"
+#include "hal/Transport.h"
 
 #include <optional>
 #include <span>

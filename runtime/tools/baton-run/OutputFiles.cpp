@@ -1,8 +1,8 @@
 // A set of files that appear together or not at all.
 
 #include "OutputFiles.h"
-#include "core/Error.h"
-#include "core/MappedFile.h"
+#include "common/Error.h"
+#include "common/MappedFile.h"
 
 #include <unistd.h>
 

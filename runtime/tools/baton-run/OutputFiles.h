@@ -3,7 +3,7 @@
 #ifndef BATON_RUNTIME_TOOLS_OUTPUTFILES_H
 #define BATON_RUNTIME_TOOLS_OUTPUTFILES_H
 
-#include "support/Interrupts.h"
+#include "common/Interrupts.h"
 
 #include <cstdio>
 #include <filesystem>

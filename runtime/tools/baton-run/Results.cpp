@@ -3,9 +3,9 @@
 #include "Results.h"
 #include "CaptureFile.h"
 #include "Forecast.h"
-#include "core/Collectives.h"
-#include "core/Json.h"
-#include "core/Npy.h"
+#include "common/Json.h"
+#include "hal/Collectives.h"
+#include "io/Npy.h"
 
 #include <algorithm>
 #include <cmath>
@@ -165,12 +165,13 @@ deliverOutputs(const Manifest &manifest, Transport &transport,
 
 void baton::deliverResults(const Options &options, const Manifest &manifest,
                            Transport &transport, Rank &rank,
-                           const Measurements &measurements) {
+                           const Measurements &measurements,
+                           const Measurements::OfRank &own) {
   Collectives group(transport);
   OutputFiles files;
   if (const Captures *captures = rank.getOffloader().getCaptures())
     writeCaptures(*captures, transport, options.captures, files);
-  std::vector<std::string> events = group.gather(measurements.traceEvents);
+  std::vector<std::string> events = group.gather(own.traceEvents);
   std::vector<std::string> peaks = group.gather(
       concat(rank.getPeakBytes(), ' ', rank.getOffloader().getPeakBytes()));
   std::string summary;
@@ -181,7 +182,7 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
     else if (options.streams)
       directory /= concat(batch);
     auto getOutput = [&](size_t output) {
-      return options.streams ? measurements.streamed->get(batch, output)
+      return options.streams ? own.streamed->get(batch, output)
                              : rank.getOutput(output);
     };
     summary += deliverOutputs(manifest, transport, getOutput, directory, files);

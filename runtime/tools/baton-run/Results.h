@@ -17,15 +17,21 @@ struct Measurements {
   std::vector<double> runSeconds;
   std::optional<double> predictedSeconds;
   size_t batches = 1;
-  std::optional<StreamedOutputs> streamed;
-  /// This rank's part of the trace, if there is one.
-  std::string traceEvents;
+
+  struct OfRank {
+    std::optional<StreamedOutputs> streamed;
+    /// Its part of the trace.
+    std::string traceEvents;
+  };
+  /// Those of this process.
+  std::deque<OfRank> ranks;
 };
 
 /// Every rank calls this once it has run.
 void deliverResults(const Options &options, const Manifest &manifest,
                     Transport &transport, Rank &rank,
-                    const Measurements &measurements);
+                    const Measurements &measurements,
+                    const Measurements::OfRank &own);
 
 } // namespace baton
 

@@ -3,7 +3,7 @@
 #ifndef BATON_RUNTIME_TOOLS_STREAMEDOUTPUTS_H
 #define BATON_RUNTIME_TOOLS_STREAMEDOUTPUTS_H
 
-#include "core/Rank.h"
+#include "exec/Rank.h"
 
 namespace baton {
 

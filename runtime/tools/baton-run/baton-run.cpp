@@ -1,9 +1,9 @@
 // Runs a model as a pipeline, on threads or as one of MPI's processes.
 
 #include "Job.h"
-#include "core/Collectives.h"
-#include "core/Error.h"
-#include "core/Plugins.h"
+#include "common/Error.h"
+#include "hal/Collectives.h"
+#include "hal/Plugins.h"
 
 #include <iostream>
 
@@ -16,10 +16,8 @@ static void run(std::span<char *> arguments, Transport *mpi,
   mpi ? Collectives(*mpi).together(parse) : parse();
   if (!options.information.empty())
     std::cout << options.information;
-  else if (mpi)
-    job.emplace(std::move(options)).runAsRank(*mpi);
   else
-    job.emplace(std::move(options)).runOnThreads();
+    job.emplace(std::move(options)).run(mpi);
 }
 
 static int report(Status status, std::string_view message) {

@@ -9,8 +9,10 @@
 extern "C" {
 #endif
 
-/* Covers this header and manifest.json. New services go at the end of their
- * table, so that a newer runtime still runs older code. */
+/* Covers this header and manifest.json. A service or a member of BatonCall is
+ * only ever added at the end, so that a newer runtime still runs older code.
+ * Code that uses it names a feature in its manifest, which an older runtime
+ * refuses. */
 enum { BATON_FORMAT_VERSION = 1 };
 
 /* The x86-64 extensions that a manifest may require, as LLVM spells them. */

@@ -23,7 +23,8 @@ typedef enum {
   BATON_STREAMS_CUDA
 } BatonStreams;
 
-/* Zero gives the default of each field but the first. */
+/* Zero gives the default of each field but the first. Members may be added at
+ * the end. */
 typedef struct {
   size_t members;
   /* The active schedule; by default "default". */
@@ -44,6 +45,11 @@ typedef BatonError (*BatonMemberFunction)(size_t member, void *context);
 
 BATON_API BatonError batonRingCreate(const BatonRingOptions *options,
                                      BatonRing *ring);
+BATON_API BatonError batonRingCreateSized(size_t optionsBytes,
+                                          const BatonRingOptions *options,
+                                          BatonRing *ring);
+#define batonRingCreate(...)                                                   \
+  batonRingCreateSized(sizeof(BatonRingOptions), __VA_ARGS__)
 BATON_API void batonRingDestroy(BatonRing ring);
 
 /* Runs the first `count` members, each with its own of the `contexts`, which

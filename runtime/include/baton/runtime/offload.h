@@ -14,7 +14,7 @@ extern "C" {
 typedef struct BatonOffloaderData *BatonOffloader;
 typedef struct BatonOffloadTicketData *BatonOffloadTicket;
 
-/* All zeros give the defaults. */
+/* All zeros give the defaults. Members may be added at the end. */
 typedef struct {
   /* The most that the copies may hold; 0 means 256 MiB. */
   size_t poolBytes;
@@ -56,6 +56,11 @@ typedef struct {
  * uses pageable memory. */
 BATON_API BatonError batonOffloaderCreate(const BatonOffloaderOptions *options,
                                           BatonOffloader *offloader);
+BATON_API BatonError batonOffloaderCreateSized(
+    size_t optionsBytes, const BatonOffloaderOptions *options,
+    BatonOffloader *offloader);
+#define batonOffloaderCreate(...)                                              \
+  batonOffloaderCreateSized(sizeof(BatonOffloaderOptions), __VA_ARGS__)
 /* Drains it first. Its tickets stay valid. */
 BATON_API void batonOffloaderDestroy(BatonOffloader offloader);
 BATON_API int batonOffloaderIsPinned(BatonOffloader offloader);

@@ -10,8 +10,11 @@
 extern "C" {
 #endif
 
-/* One thread at a time may use a program. */
+/* One thread at a time may use a program and the entries that share its ranks.
+ */
 typedef struct BatonProgramData *BatonProgram;
+/* A run that has been submitted. Any thread may use it. */
+typedef struct BatonRunTicketData *BatonRunTicket;
 
 /* Gives the memory that compute works in. Several ranks' threads may call it at
  * once. No work is pending on what is handed in either direction. */
@@ -22,7 +25,7 @@ typedef struct {
   void *context;
 } BatonAllocator;
 
-/* Zero gives each its default. */
+/* Zero gives each its default. Members may be added at the end. */
 typedef struct {
   /* A safetensors file, or a sharded checkpoint's index. */
   const char *weights;
@@ -50,6 +53,20 @@ typedef struct {
 BATON_API BatonError batonProgramLoad(const char *artefact,
                                       const BatonProgramOptions *options,
                                       BatonProgram *program);
+BATON_API BatonError batonProgramLoadSized(size_t optionsBytes,
+                                           const char *artefact,
+                                           const BatonProgramOptions *options,
+                                           BatonProgram *program);
+#define batonProgramLoad(...)                                                  \
+  batonProgramLoadSized(sizeof(BatonProgramOptions), __VA_ARGS__)
+
+/* Loads another artefact onto the ranks of `program`, with the same options but
+ * `batch`. It needs the same stages, width and device, and shares each weight
+ * that both hold in the same form. The result is a program like any other. */
+BATON_API BatonError batonProgramLoadEntry(BatonProgram program,
+                                           const char *artefact, int64_t batch,
+                                           BatonProgram *entry);
+/* The ranks and weights last until every entry and ticket is destroyed. */
 BATON_API void batonProgramDestroy(BatonProgram program);
 
 BATON_API size_t batonProgramGetInputCount(BatonProgram program);
@@ -74,6 +91,26 @@ BATON_API BatonError batonProgramRun(BatonProgram program, void *stream);
 /* Describes one of the last run's outputs, until the next run. */
 BATON_API BatonError batonProgramGetOutput(BatonProgram program, size_t index,
                                            DLTensor *output);
+
+/* Starts a run on the tensors that are bound now, behind those submitted
+ * before, and returns at once. The tensors' memory must last until it is over,
+ * and no other run that has not been waited for may write what it uses. */
+BATON_API BatonError batonProgramSubmit(BatonProgram program, void *stream,
+                                        BatonRunTicket *ticket);
+/* Both give the run's failure, as often as they are called. With a
+ * communicator, all ranks wait for their tickets in the same order, from one
+ * thread, and a poll tells only of this rank's part. */
+BATON_API BatonError batonRunTicketPoll(BatonRunTicket ticket, int *isComplete);
+BATON_API BatonError batonRunTicketWait(BatonRunTicket ticket);
+/* Makes the run fail soon, unless it is over. Its outputs are then undefined.
+ */
+BATON_API void batonRunTicketCancel(BatonRunTicket ticket);
+/* Waits for this rank's part, and describes an output. One that was not bound
+ * lasts as long as the ticket. */
+BATON_API BatonError batonRunTicketGetOutput(BatonRunTicket ticket,
+                                             size_t index, DLTensor *output);
+/* Waits for the run first. */
+BATON_API void batonRunTicketDestroy(BatonRunTicket ticket);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,116 @@
+// The attributes through which passes describe a program to each other.
+
+#ifndef BATON_DIALECT_BATONATTRS_TD
+#define BATON_DIALECT_BATONATTRS_TD
+
+include "baton/Dialect/BatonBase.td"
+
+class Baton_Attr<string name, string keyword> : AttrDef<Baton_Dialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+// `read` gives null for null, and for anything that is neither this attribute
+// nor a valid one in the spelling of the first release.
+class Baton_RespeltAttr<string name, string keyword> : Baton_Attr<name, keyword> {
+  let extraClassDeclaration = "static " # name # "Attr read(Attribute value);";
+}
+
+class Baton_Range<int least, string most, string words>
+    : Type<CPred<"$_self >= " # least # " && $_self <= " # most>, words, "int64_t">;
+def Baton_Natural : Baton_Range<0, "INT64_MAX", "0 or more">;
+def Baton_Positive : Baton_Range<1, "INT64_MAX", "1 or more">;
+def Baton_MeshSize : Baton_Range<1, "4096", "from 1 to 4096">;
+
+def Baton_MeshAttr : Baton_RespeltAttr<"Mesh", "mesh"> {
+  let summary = "The module's `baton.mesh`: its stages, and the ranks of each";
+  let description = [{
+    `baton.mesh = {stages = 2, width = 1}` means the same as
+    `baton.mesh = #baton.mesh<stages = 2, width = 1>`, which passes write.
+  }];
+  let parameters = (ins Baton_MeshSize:$stages, Baton_MeshSize:$width);
+}
+
+def Baton_EqualSizeAttr : Baton_RespeltAttr<"EqualSize", "equal_size"> {
+  let summary = "Internal: a size of an input that must equal an earlier one";
+  let parameters = (ins Baton_Natural:$input, Baton_Natural:$dim,
+                        Baton_Natural:$other_input, Baton_Natural:$other_dim);
+}
+
+def Baton_MicrobatchesAttr : Baton_RespeltAttr<"Microbatches", "microbatches"> {
+  let summary = "Internal: how many micro-batches there are, and where the batch is";
+  let parameters = (ins Baton_Positive:$count, Baton_Natural:$input, Baton_Natural:$dim);
+}
+
+def Baton_PacingAttr : Baton_RespeltAttr<"Pacing", "pacing"> {
+  let summary = "Internal: how ranks take their micro-batches";
+  let description = [{
+    `chain` micro-batches take turns on a stage that yields, and the next
+    `prefetch` have their receives posted. With `overlaps`, transfers may end
+    behind later compute. With `member_streams`, each member of a chain has its
+    own stream on a GPU.
+  }];
+  let parameters = (ins Baton_Range<1, "1024", "from 1 to 1024">:$chain,
+                        Baton_Range<0, "1024", "from 0 to 1024">:$prefetch,
+                        "bool":$overlaps, "bool":$member_streams);
+}
+
+def Baton_BatchAttr : Baton_RespeltAttr<"Batch", "batch"> {
+  let summary = "Internal: dimension `dim` is `outer` times the batch times the rest";
+  let parameters = (ins Baton_Natural:$dim, Baton_Positive:$outer);
+}
+
+def Baton_RowsAttr : Baton_RespeltAttr<"Rows", "rows"> {
+  let summary = "Internal: an argument is its weight's rows from `first`, of `total`";
+  let parameters = (ins Baton_Natural:$first, Baton_Natural:$total);
+}
+
+def Baton_StreamedAttr : Baton_RespeltAttr<"Streamed", "streamed"> {
+  let summary = "Internal: a weight is fetched with `group`, to `offset` in the window";
+  let parameters = (ins Baton_Natural:$group, Baton_Natural:$offset);
+}
+
+def Baton_ResultAttr : Baton_RespeltAttr<"Result", "result"> {
+  let summary = "Internal: a result of a function that now writes it to a buffer";
+  let parameters = (ins "::mlir::RankedTensorType":$tensor,
+                        OptionalParameter<"std::optional<int64_t>">:$output,
+                        OptionalParameter<"BatchAttr">:$batch,
+                        OptionalParameter<"std::optional<int64_t>">:$shard);
+  let genVerifyDecl = 1;
+}
+
+def Baton_Amount : DefaultValuedParameter<"int64_t", "0">;
+
+def Baton_WorkAttr : Baton_Attr<"Work", "work"> {
+  let summary = "Internal: a stretch of a stage's compute, a transfer, a wait or a yield";
+  let parameters = (ins EnumParameter<Baton_WorkKind>:$kind, Baton_Amount:$transfer,
+                        Baton_Amount:$bytes, Baton_Amount:$weight_flops,
+                        Baton_Amount:$other_flops, Baton_Amount:$weight_bytes,
+                        Baton_Amount:$launches);
+  let assemblyFormat = [{
+    `<` $kind (`,` struct($transfer, $bytes, $weight_flops, $other_flops, $weight_bytes,
+                          $launches)^)? `>`
+  }];
+}
+
+def Baton_StageWorkAttr : Baton_Attr<"StageWork", "stage_work"> {
+  let summary = "Internal: what one stage does for a whole batch, and the memory that it takes";
+  let parameters = (ins "bool":$yields, Baton_Natural:$fetch_bytes, Baton_Natural:$weight_bytes,
+                        Baton_Natural:$working_bytes, Baton_Natural:$fixed_bytes,
+                        OptionalArrayRefParameter<"WorkAttr">:$steps);
+  let assemblyFormat = [{
+    `<` struct($yields, $fetch_bytes, $weight_bytes, $working_bytes, $fixed_bytes)
+    (`:` $steps^)? `>`
+  }];
+}
+
+def Baton_WorkloadAttr : Baton_Attr<"Workload", "workload"> {
+  let summary = "Internal: the work of every stage, from which a run's time is predicted";
+  let parameters = (ins Baton_Natural:$transfers, Baton_MeshSize:$width,
+                        Baton_Positive:$assumed_size, "bool":$on_gpu,
+                        ArrayRefParameter<"StageWorkAttr">:$stages);
+  let assemblyFormat = "`<` struct($transfers, $width, $assumed_size, $on_gpu) `:` $stages `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // BATON_DIALECT_BATONATTRS_TD

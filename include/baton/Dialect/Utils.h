@@ -1,0 +1,28 @@
+// Steps that several passes share.
+
+#ifndef BATON_DIALECT_UTILS_H
+#define BATON_DIALECT_UTILS_H
+
+#include "baton/Dialect/Program.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::baton {
+
+/// `op`'s operands, and the values from outside that its regions use.
+SetVector<Value> getOperandsAndCaptures(Operation *op);
+
+/// Whether the ops that compute the scalar `value` could all run before
+/// `point`, which dominates its use.
+bool canComputeBefore(Value value, Operation *point);
+/// Moves those ops there.
+void computeBefore(Value value, Operation *point);
+
+/// Erases the arguments of `function` that nothing uses.
+void eraseUnusedArguments(func::FuncOp function);
+
+/// Adds the canonicalizer and CSE.
+void addCleanup(OpPassManager &pm);
+
+} // namespace mlir::baton
+
+#endif // BATON_DIALECT_UTILS_H

@@ -1,0 +1,76 @@
+// The passes that cut a program into stages and micro-batches.
+
+#ifndef BATON_DISTRIBUTE_PASSES_TD
+#define BATON_DISTRIBUTE_PASSES_TD
+
+include "baton/Analysis/PassOptions.td"
+
+def PartitionPass : Pass<"baton-partition", "ModuleOp"> {
+  let summary = "Cuts the entry into one function per stage";
+  let description = [{
+    Cuts at `baton.cut` and, where more stages are asked for, where the costliest
+    stage comes out cheapest. A value that skips stages is passed along by
+    each. Inputs and whatever is computed from weights alone are not sent:
+    each stage that needs them has its own. Hand-written stages are only
+    checked.
+
+    ```mlir
+    %a = math.exp %x : tensor<4xf32>
+    %b = baton.cut %a : tensor<4xf32>
+    %y = math.tanh %b : tensor<4xf32>
+    ```
+
+    leaves the `exp` in stage 0, followed by
+
+    ```mlir
+    %sent = baton.send %a to next : tensor<4xf32>
+    ```
+
+    and the `tanh` in stage 1, after
+
+    ```mlir
+    %ticket = baton.recv from prev : tensor<4xf32>
+    %b = baton.wait %ticket : !baton.ticket<tensor<4xf32>>
+    ```
+  }];
+  let options = [
+    Option<"stages", "stages", "unsigned", "0",
+           "The number of stages; 0 for the program's own">,
+    WidthOption,
+    Option<"linkCost", "link-cost", "double", "8",
+           "The flops that a rank does while its link carries one byte">,
+    Option<"microbatches", "microbatches", "unsigned", "8",
+           "How many micro-batches the cuts are chosen for">
+  ];
+}
+
+def SplitBatchPass : Pass<"baton-split-batch", "ModuleOp"> {
+  let summary = "Makes each stage work on one micro-batch";
+  let description = [{
+    The runtime then calls the stage once per micro-batch, on slices of the
+    arguments and results marked `baton.batch`. The rows are static if the batch
+    is static and divides evenly, else `?`. An op that mixes rows is an error.
+  }];
+  let options = [
+    Option<"microbatches", "microbatches", "unsigned", "1",
+           "The number of micro-batches">,
+    Option<"batch", "batch", "std::string", "\"0:0\"",
+           "Where the batch is, as INPUT:DIMENSION">
+  ];
+}
+
+def SpecializePass : Pass<"baton-specialize", "ModuleOp"> {
+  let summary = "Fixes a `?` batch at the runtime shape";
+  let description = [{
+    Sizes that follow from the batch become constants, and types static where
+    the micro-batches are all alike. It does nothing without a shape, which
+    `baton-opt --baton-shape=N` sets.
+  }];
+  let options = [
+    Option<"batch", "batch", "std::string", "\"0:0\"",
+           "Where the batch is, as INPUT:DIMENSION">
+  ];
+  let dependentDialects = ["BatonDialect"];
+}
+
+#endif // BATON_DISTRIBUTE_PASSES_TD

@@ -1,0 +1,42 @@
+// Recognises the linalg ops that are matrix products in some layout.
+
+#ifndef BATON_KERNELS_CONTRACTION_H
+#define BATON_KERNELS_CONTRACTION_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::baton {
+
+using LoopGroup = SmallVector<unsigned, 4>;
+
+/// out[batch, m, n] += f(lhs[batch, m, k]) * g(rhs[batch, k, n]), where each of
+/// the four is a group of loops. Loops of size 1 are in none.
+struct Contraction {
+  struct Factor {
+    /// The tensor from before any transposes and broadcasts.
+    Value source;
+    /// From the loops to `source`. For a convolution it slides a window.
+    AffineMap map;
+    /// The body's argument for an element, its ops for f or g, and their value.
+    BlockArgument element;
+    SmallVector<Operation *> ops;
+    Value value;
+  };
+
+  static std::optional<Contraction> match(linalg::GenericOp op);
+
+  Factor lhs;
+  Factor rhs;
+  AffineMap outMap;
+  LoopGroup batch;
+  LoopGroup m;
+  LoopGroup n;
+  LoopGroup k;
+};
+
+/// Contractions are matched on generic ops. Fills keep their name.
+void generalizeNamedOps(Operation *root);
+
+} // namespace mlir::baton
+
+#endif // BATON_KERNELS_CONTRACTION_H

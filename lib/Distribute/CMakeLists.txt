@@ -1,0 +1,8 @@
+baton_library(BatonDistribute
+  ChooseCuts.cpp
+  KeysAtCuts.cpp
+  Partition.cpp
+  Specialize.cpp
+  SplitBatch.cpp
+  Staging.cpp
+  DEPENDS BatonImport BatonPassCache)

@@ -1,0 +1,39 @@
+// The order in which the passes from scheduled stages to kernels run.
+
+#include "baton/Codegen/Passes.h"
+#include "baton/Dialect/Utils.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+
+namespace mlir::baton {
+
+void buildBufferPipeline(OpPassManager &pm, Device device,
+                         StringRef targetCpu) {
+  if (device == Device::Host)
+    pm.addPass(createChannelsLastPass());
+  pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));
+  addCleanup(pm);
+  pm.addPass(createFusePass());
+  addCleanup(pm);
+  pm.addPass(createHoistWeightsPass());
+  pm.addPass(createFitMemoryPass({device}));
+  pm.addPass(createBufferizePass());
+  pm.addPass(createDescribeWorkloadPass({device}));
+}
+
+void buildCodegenPipeline(OpPassManager &pm, Device device,
+                          StringRef targetCpu) {
+  buildBufferPipeline(pm, device, targetCpu);
+  pm.addPass(createInsertChecksPass());
+  addCleanup(pm);
+  if (device == Device::Cuda)
+    pm.addPass(createSeparateMemoryPass());
+  pm.addPass(createOutlineKernelsPass({device, targetCpu.str()}));
+  // The C library has no 16-bit math, and few CPUs have bf16 arithmetic.
+  pm.addPass(math::createMathExtendToSupportedTypes());
+  pm.addPass(arith::createArithEmulateUnsupportedFloats({{"bf16"}, "f32"}));
+  pm.addPass(createExpandMathPass());
+  addCleanup(pm);
+}
+
+} // namespace mlir::baton

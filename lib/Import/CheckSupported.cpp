@@ -1,0 +1,133 @@
+// Refuses the ops and types that Baton cannot compile.
+
+#include "CheckSupported.h"
+#include "baton/Dialect/Keys.h"
+#include "baton/Dialect/Program.h"
+#include "baton/Import/Import.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+
+constexpr int kMaxElementsLog2 = 40;
+
+static bool isSupportedScalar(Type type) {
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type) ||
+         (type.isInteger() && type.getIntOrFloatBitWidth() > 0 &&
+          type.getIntOrFloatBitWidth() <= 64);
+}
+
+static LogicalResult checkType(Type type, Location loc) {
+  if (auto ticket = dyn_cast<TicketType>(type))
+    return ticket.getPayload() ? checkType(ticket.getPayload(), loc)
+                               : success();
+  if (isSupportedScalar(type) || type.getDialect().getNamespace() == "tosa")
+    return success();
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || tensor.getEncoding() ||
+      !isSupportedScalar(tensor.getElementType()))
+    return emitError(loc)
+           << "values must be scalars or dense ranked tensors of f16, bf16, "
+              "f32, f64 or integers of up to 64 bits, but this has type "
+           << type;
+  double elements = 1;
+  for (int64_t size : tensor.getShape())
+    elements *= static_cast<double>(std::max<int64_t>(size, 1));
+  if (elements > std::ldexp(1.0, kMaxElementsLog2))
+    return emitError(loc) << "a tensor may have at most 2^" << kMaxElementsLog2
+                          << " elements, but this has type " << type;
+  return success();
+}
+
+static bool isSupportedOp(Operation *op, ImportPhase phase) {
+  if (!op->isRegistered() ||
+      isa<func::CallIndirectOp, func::ConstantOp,
+          linalg::WinogradFilterTransformOp, linalg::WinogradInputTransformOp,
+          linalg::WinogradOutputTransformOp>(op))
+    return false;
+  StringRef dialect = op->getName().getDialectNamespace();
+  if (dialect == "tosa")
+    return phase == ImportPhase::AsWritten;
+  // Upstream's lowering of TOSA makes these.
+  if (dialect == "index")
+    return phase == ImportPhase::Normalized;
+  if (dialect == "baton")
+    return !op->getName().stripDialect().starts_with("internal.") ||
+           (isa<ExternalOp>(op) && phase == ImportPhase::Normalized);
+  if (dialect == "ml_program")
+    return op->getName().stripDialect().starts_with("global") &&
+           !op->getName().stripDialect().ends_with("graph");
+  return isa<cf::AssertOp>(op) ||
+         llvm::is_contained({"affine", "arith", "func", "linalg", "math", "scf",
+                             "tensor", "ub"},
+                            dialect);
+}
+
+StringRef baton::getExportAdvice(StringRef text) {
+  if (text.contains("torch.aten") || text.contains("!torch."))
+    return "this is the torch dialect; export with "
+           "output_type=\"linalg-on-tensors\"";
+  if (text.contains("stablehlo."))
+    return "this is StableHLO; lower it with stablehlo-legalize-to-linalg";
+  if (text.contains("tm_tensor."))
+    return "tm_tensor ops are not part of MLIR; export with eager attention "
+           "and an explicit mask";
+  return "";
+}
+
+static LogicalResult checkOp(Operation *op, ImportPhase phase) {
+  if (!isSupportedOp(op, phase)) {
+    InFlightDiagnostic error = emitError(op->getLoc())
+                               << "'" << op->getName() << "' is not supported";
+    StringRef advice = getExportAdvice(op->getName().getStringRef());
+    if (!advice.empty()) {
+      error.attachNote() << advice;
+      return error;
+    }
+    error.attachNote()
+        << "Baton compiles func, linalg, tensor, arith, math, "
+           "affine, scf, cf.assert, ml_program globals and "
+           "tosa; export or lower the model to linalg on tensors";
+    return error;
+  }
+  if (op->getParentOfType<linalg::LinalgOp>() &&
+      (isa<BatonDialect>(op->getDialect()) ||
+       llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)) &&
+      !op->hasTrait<OpTrait::ConstantLike>() &&
+      phase == ImportPhase::Normalized)
+    return emitError(op->getLoc())
+           << "the body of a linalg op must compute scalars; move this '"
+           << op->getName() << "' out of it";
+  for (StringRef key : getKeys(op))
+    if (key.starts_with(kInternalKeyPrefix) || key == "__metadata__")
+      return emitError(op->getLoc())
+             << "the key \"" << key
+             << "\" is reserved, as are all that start with \""
+             << kInternalKeyPrefix << "\"; choose another";
+  for (Value result : op->getResults())
+    if (failed(checkType(result.getType(), op->getLoc())))
+      return failure();
+  for (Region &region : op->getRegions()) {
+    if (!region.empty() && !region.hasOneBlock())
+      return emitError(op->getLoc())
+             << "control flow must be structured, but this op has several "
+                "blocks in one region; use scf ops instead of branches";
+    if (region.empty())
+      continue;
+    for (Value argument : region.getArguments())
+      if (failed(checkType(argument.getType(), argument.getLoc())))
+        return failure();
+  }
+  return success();
+}
+
+LogicalResult baton::checkSupported(ModuleOp module, ImportPhase phase) {
+  return failure(module.getBody()
+                     ->walk<WalkOrder::PreOrder>([&](Operation *op) {
+                       return WalkResult(checkOp(op, phase));
+                     })
+                     .wasInterrupted());
+}

@@ -1,0 +1,7 @@
+baton_library(BatonKernels
+  ChannelsLast.cpp
+  Contraction.cpp
+  Fuse.cpp
+  HoistWeights.cpp
+  SelectGemms.cpp
+  DEPENDS BatonSchedule)

@@ -1,0 +1,71 @@
+// Tells one-shot bufferization about Baton's compute ops.
+
+#include "baton/Dialect/BatonOps.h"
+#include "baton/Memory/Passes.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::baton;
+using namespace mlir::bufferization;
+
+/// A GEMM's kernel loads whole vectors from rhs, and its `out` is a buffer of
+/// its own.
+static bool acceptsLayout(GemmOp op, unsigned operand, MemRefType type) {
+  return operand != 1 || (op.isPacked() ? type.getLayout().isIdentity()
+                                        : type.isLastDimUnitStride());
+}
+
+static bool acceptsLayout(ExternalOp, unsigned, MemRefType type) {
+  return type.getLayout().isIdentity();
+}
+
+namespace {
+/// For an op that overwrites its destinations.
+template <typename Op>
+struct Overwrites
+    : DstBufferizableOpInterfaceExternalModel<Overwrites<Op>, Op> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<Op>(op).isDpsInit(&operand);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    Location loc = op->getLoc();
+    SmallVector<Value> places, buffers;
+    for (OpOperand &operand : op->getOpOperands()) {
+      FailureOr<Value> buffer =
+          getBuffer(rewriter, operand.get(), options, state);
+      if (failed(buffer))
+        return failure();
+      places.push_back(*buffer);
+      buffers.push_back(*buffer);
+      auto type = cast<MemRefType>(buffer->getType());
+      if (acceptsLayout(cast<Op>(op), operand.getOperandNumber(), type))
+        continue;
+      buffers.back() = memref::AllocOp::create(
+          rewriter, loc, memref::getMixedSizes(rewriter, loc, *buffer),
+          type.getElementType());
+      if (!cast<Op>(op).isDpsInit(&operand))
+        memref::CopyOp::create(rewriter, loc, *buffer, buffers.back());
+    }
+    Op::create(rewriter, loc, TypeRange(), buffers, op->getAttrs());
+    ArrayRef<Value> results = ArrayRef(places).take_back(op->getNumResults());
+    for (auto [written, place] :
+         llvm::zip(ArrayRef(buffers).take_back(results.size()), results))
+      if (written != place)
+        memref::CopyOp::create(rewriter, loc, written, place);
+    replaceOpWithBufferizedValues(rewriter, op, results);
+    return success();
+  }
+};
+} // namespace
+
+void baton::registerBufferizationModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, BatonDialect *) {
+    GemmOp::attachInterface<Overwrites<GemmOp>>(*context);
+    ExternalOp::attachInterface<Overwrites<ExternalOp>>(*context);
+  });
+}

@@ -1,0 +1,14 @@
+baton_library(BatonMemory
+  AssignBuffers.cpp
+  BufferSizes.cpp
+  BufferizationModels.cpp
+  Bufferize.cpp
+  DescribeWorkload.cpp
+  FitMemory.cpp
+  Footprint.cpp
+  PlanBuffers.cpp
+  SliceWeights.cpp
+  Spills.cpp
+  WeightArguments.cpp
+  WeightStreaming.cpp
+  DEPENDS BatonKernels)

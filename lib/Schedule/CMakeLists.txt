@@ -1,0 +1,7 @@
+baton_library(BatonSchedule
+  Chains.cpp
+  Overlap.cpp
+  Schedule.cpp
+  VerifyBuffers.cpp
+  VerifySchedule.cpp
+  DEPENDS BatonDistribute)

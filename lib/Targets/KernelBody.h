@@ -1,0 +1,44 @@
+// What the kernels of a linalg op have in common on every device.
+
+#ifndef BATON_LIB_TARGETS_KERNELBODY_H
+#define BATON_LIB_TARGETS_KERNELBODY_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::baton {
+
+/// The loops, longer than 1, whose iterations each have their own part of every
+/// output, in the order of the first output's dimensions.
+SmallVector<unsigned> findIndependentLoops(linalg::LinalgOp op);
+
+/// Whether some output's indices change with one of `loops`.
+bool outputsVaryWith(linalg::LinalgOp op, ArrayRef<unsigned> loops);
+
+/// The input with the most elements, or null if there is none.
+OpOperand *findLargestInput(linalg::LinalgOp op);
+
+/// How `operand`'s last dimension longer than 1 is indexed, or null.
+AffineExpr getContiguousIndex(linalg::LinalgOp op, OpOperand &operand);
+
+/// Builds the iteration of an op on buffers that `counters` select.
+struct KernelBody {
+  KernelBody(ImplicitLocOpBuilder &builder, linalg::LinalgOp op)
+      : b(builder), op(op), counters(op.getNumLoops()) {}
+
+  SmallVector<Value> loadOutputs();
+  void storeOutputs(ValueRange values);
+  /// The outputs' next values.
+  SmallVector<Value> compute(ValueRange outputs);
+
+  ImplicitLocOpBuilder &b;
+  linalg::LinalgOp op;
+  SmallVector<Value> counters;
+
+private:
+  SmallVector<Value, 8> getIndices(OpOperand &operand);
+  Value load(OpOperand &operand);
+};
+
+} // namespace mlir::baton
+
+#endif // BATON_LIB_TARGETS_KERNELBODY_H

@@ -1,0 +1,119 @@
+// A rank's compute stream, which replays its launches as graphs.
+
+#include "drivers/cuda/ComputeQueue.h"
+
+#include <bit>
+#include <cstring>
+
+using namespace baton;
+using namespace baton::cuda;
+
+constexpr int64_t kGemm = -1;
+/// Past these, a graph's memory costs more than its launches save.
+constexpr size_t kMaxGraphLaunches = 2048;
+constexpr size_t kMaxGraphs = 256;
+
+using GemmWords = std::array<int64_t, sizeof(BatonGemm) / sizeof(int64_t)>;
+
+ComputeQueue::ComputeQueue(Context &context, const Stream &stream,
+                           Kernels &kernels, const Manifest &manifest)
+    : context(context), stream(stream), kernels(kernels) {
+  if (!manifest.gemms.empty())
+    gemms.emplace(context, stream.get(), manifest.tf32);
+}
+
+void ComputeQueue::setPhase(Phase next) {
+  flush();
+  phase = next;
+  if (phase == Phase::Sizing)
+    graphs.clear();
+}
+
+void ComputeQueue::launch(size_t kernel, std::span<const int64_t> arguments,
+                          int64_t threads) {
+  if (threads > 0)
+    append(static_cast<int64_t>(kernel), threads, arguments);
+}
+
+void ComputeQueue::multiply(const BatonGemm &gemm) {
+  if (gemm.batch <= 0 || gemm.rows <= 0 || gemm.columns <= 0)
+    return;
+  if (isRehearsing())
+    gemms.value().warmUp(gemm);
+  append(kGemm, 0, std::bit_cast<GemmWords>(gemm));
+}
+
+void ComputeQueue::append(int64_t kernel, int64_t threads,
+                          std::span<const int64_t> words) {
+  pending.insert(pending.end(), {kernel, threads, std::ssize(words)});
+  pending.insert(pending.end(), words.begin(), words.end());
+  if (++pendingLaunches == kMaxGraphLaunches)
+    flush();
+}
+
+void ComputeQueue::issue(const Segment &segment) {
+  for (std::span<const int64_t> rest = segment; !rest.empty();) {
+    std::span<const int64_t> words = rest.subspan(3, rest[2]);
+    if (rest[0] == kGemm) {
+      BatonGemm gemm;
+      std::memcpy(&gemm, words.data(), sizeof gemm);
+      if (phase == Phase::Loading)
+        gemms->warmUp(gemm);
+      gemms->run(gemm);
+    } else {
+      kernels.launch(rest[0], words, rest[1], stream.get());
+    }
+    rest = rest.subspan(3 + words.size());
+  }
+}
+
+void ComputeQueue::capture(const Segment &segment) {
+  // Local to the thread, since other ranks may be allocating meanwhile.
+  check(cuStreamBeginCapture(stream.get(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+        "capture a graph");
+  std::exception_ptr failure;
+  try {
+    issue(segment);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  CUgraph graph = nullptr;
+  CUresult result = cuStreamEndCapture(stream.get(), &graph);
+  CUgraphExec executable = nullptr;
+  if (result == CUDA_SUCCESS) {
+    result = cuGraphInstantiate(&executable, graph, 0);
+    cuGraphDestroy(graph);
+  }
+  if (result == CUDA_SUCCESS)
+    graphs[segment] = context.own(executable, cuGraphExecDestroy);
+  if (failure)
+    std::rethrow_exception(failure);
+  check(result, "capture a graph");
+  check(cuGraphUpload(executable, stream.get()), "upload a graph");
+}
+
+void ComputeQueue::flush() {
+  if (pendingLaunches == 0)
+    return;
+  auto graph = graphs.find(pending);
+  if (phase == Phase::Running && graph != graphs.end())
+    check(cuGraphLaunch(graph->second.get(), stream.get()), "launch a graph");
+  else if (phase == Phase::Running || phase == Phase::Loading)
+    issue(pending);
+  else if (phase == Phase::Capturing && graph == graphs.end() &&
+           pendingLaunches > 1 && graphs.size() < kMaxGraphs)
+    capture(pending);
+  pending.clear();
+  pendingLaunches = 0;
+}
+
+void ComputeQueue::discard() {
+  pending.clear();
+  pendingLaunches = 0;
+  phase = Phase::Loading;
+}
+
+SharedMarker ComputeQueue::mark() {
+  flush();
+  return stream.mark();
+}

@@ -1,0 +1,60 @@
+// A rank's compute stream, which replays its launches as graphs.
+
+#ifndef BATON_RUNTIME_DRIVERS_CUDA_COMPUTEQUEUE_H
+#define BATON_RUNTIME_DRIVERS_CUDA_COMPUTEQUEUE_H
+
+#include "drivers/cuda/Gemms.h"
+#include "drivers/cuda/Kernels.h"
+
+#include <optional>
+
+namespace baton::cuda {
+
+/// Launches are held back until a flush. If the rehearsal saw the same ones,
+/// with the same arguments, they then start as one graph.
+class ComputeQueue {
+public:
+  using Phase = Accelerator::Phase;
+
+  ComputeQueue(Context &context, const Stream &stream, Kernels &kernels,
+               const Manifest &manifest);
+
+  void setPhase(Phase next);
+  bool mayBlock() const { return phase != Phase::Running; }
+  bool isRehearsing() const {
+    return phase == Phase::Sizing || phase == Phase::Capturing;
+  }
+
+  void launch(size_t kernel, std::span<const int64_t> arguments,
+              int64_t threads);
+  void multiply(const BatonGemm &gemm);
+  void flush();
+  /// Drops what has been held back, and returns to the phase Loading.
+  void discard();
+  /// The point after everything so far.
+  SharedMarker mark();
+
+  const Stream &getStream() const { return stream; }
+
+private:
+  /// Each launch is its kernel, its threads, a count, and so many words.
+  using Segment = std::vector<int64_t>;
+
+  void append(int64_t kernel, int64_t threads, std::span<const int64_t> words);
+  void issue(const Segment &segment);
+  void capture(const Segment &segment);
+
+  Context &context;
+  const Stream &stream;
+  Kernels &kernels;
+  /// Only if the program has any, since cuBLASLt is slow to start.
+  std::optional<Gemms> gemms;
+  Phase phase = Phase::Loading;
+  Segment pending;
+  size_t pendingLaunches = 0;
+  std::map<Segment, std::shared_ptr<CUgraphExec_st>> graphs;
+};
+
+} // namespace baton::cuda
+
+#endif // BATON_RUNTIME_DRIVERS_CUDA_COMPUTEQUEUE_H

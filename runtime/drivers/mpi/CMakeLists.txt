@@ -1,0 +1,5 @@
+add_library(baton-mpi MODULE MpiTransport.cpp)
+target_compile_definitions(baton-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+target_link_libraries(baton-mpi PRIVATE BatonHal MPI::MPI_C)
+set_target_properties(baton-mpi PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+baton_layer(baton-mpi PREFIXES drivers/mpi)

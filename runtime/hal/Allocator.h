@@ -1,0 +1,21 @@
+// A kind of memory.
+
+#ifndef BATON_RUNTIME_HAL_ALLOCATOR_H
+#define BATON_RUNTIME_HAL_ALLOCATOR_H
+
+#include <cstddef>
+
+namespace baton {
+
+class Allocator {
+public:
+  virtual ~Allocator() = default;
+
+  /// Memory aligned to 64 bytes or more, or null.
+  virtual std::byte *allocate(size_t bytes) = 0;
+  virtual void deallocate(std::byte *data) = 0;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_HAL_ALLOCATOR_H

@@ -1,0 +1,42 @@
+// Records what one rank did when, as Chrome trace events.
+
+#ifndef BATON_RUNTIME_HAL_TRACE_H
+#define BATON_RUNTIME_HAL_TRACE_H
+
+#include "common/Manifest.h"
+#include "hal/Transport.h"
+
+namespace baton {
+
+class Trace {
+public:
+  enum class Category : uint8_t { Compute, Wait, Copy, Send, Recv, Collective };
+
+  struct Span {
+    Category category;
+    int64_t microbatch;
+    Clock::time_point begin;
+    Clock::time_point end;
+    /// Null for the runtime's own work.
+    const Manifest::Site *site = nullptr;
+    /// For transfers and waits.
+    int peer = -1;
+    size_t bytes = 0;
+  };
+
+  void add(const Span &span) { spans.push_back(span); }
+  void addUntilNow(Span span) {
+    span.end = Clock::now();
+    add(span);
+  }
+
+  /// JSON objects with commas between them; never empty.
+  std::string toEvents(int rank, Clock::time_point origin) &&;
+
+private:
+  std::vector<Span> spans;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_HAL_TRACE_H

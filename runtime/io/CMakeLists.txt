@@ -1,0 +1,5 @@
+add_library(BatonIo STATIC
+  Npy.cpp
+  Safetensors.cpp)
+target_link_libraries(BatonIo PUBLIC BatonCommon)
+baton_layer(BatonIo PREFIXES io)

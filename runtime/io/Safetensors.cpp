@@ -1,0 +1,154 @@
+// Weights in a safetensors file, or in the shards that an index names.
+
+#include "io/Safetensors.h"
+#include "common/Json.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace baton;
+namespace fs = std::filesystem;
+
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+
+Checkpoint::Checkpoint(fs::path file) : path(std::move(file)) {
+  if (path.extension() != ".json") {
+    open(path);
+    return;
+  }
+  index = readJson(
+      MappedFile(path, "the weights").getBytes(),
+      path.string() + ": this is not the index of a checkpoint",
+      [](const Json &json) {
+        return json.at("weight_map").get<std::map<std::string, std::string>>();
+      });
+  for (const auto &[name, shard] : *index)
+    if (fs::path relative(shard);
+        relative.is_absolute() || std::ranges::count(relative, "..") > 0)
+      throw Error(Status::InvalidInput, path.string(), ": the shard of '", name,
+                  "' is ", shard, ", but shards must lie beside the index");
+}
+
+Checkpoint::Shard &Checkpoint::open(const fs::path &shardPath) {
+  if (auto known = shards.find(shardPath); known != shards.end())
+    return known->second;
+  Shard shard;
+  shard.file = std::make_shared<MappedFile>(shardPath, "the weights");
+  std::string_view bytes = shard.file->getBytes();
+  auto requireSize = [&](size_t start, size_t size) {
+    if (bytes.size() < start || bytes.size() - start < size)
+      throw Error(Status::InvalidInput, shardPath.string(),
+                  ": the file is truncated: it has ", bytes.size(),
+                  " bytes and needs ", start + size,
+                  "; download or save it again");
+  };
+  uint64_t length = 0;
+  requireSize(0, sizeof length);
+  std::memcpy(&length, bytes.data(), sizeof length);
+  std::string complaint =
+      shardPath.string() + ": this is not a safetensors file";
+  if (length > kMaxHeaderBytes)
+    throw Error(Status::InvalidInput, complaint,
+                "; save the weights with the safetensors library");
+  requireSize(sizeof length, length);
+  shard.dataStart = sizeof length + length;
+  readJson(bytes.substr(sizeof length, length), complaint,
+           [&](const Json &json) {
+             for (const auto &[name, entry] :
+                  json.get_ref<const Json::object_t &>()) {
+               if (name == "__metadata__")
+                 continue;
+               const Json &offsets = entry.at("data_offsets");
+               shard.entries[name] = {entry.at("dtype"), entry.at("shape"),
+                                      offsets.at(0), offsets.at(1)};
+             }
+           });
+  size_t dataBytes = 0;
+  for (const auto &[name, entry] : shard.entries)
+    dataBytes = std::max(dataBytes, entry.end);
+  requireSize(shard.dataStart, dataBytes);
+  return shards[shardPath] = std::move(shard);
+}
+
+static std::optional<ElementType> parseDtype(std::string dtype) {
+  if (dtype == "BOOL")
+    return ElementType::parse("i1");
+  for (char &letter : dtype)
+    letter =
+        static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (dtype.starts_with('u'))
+    dtype.insert(1, "i");
+  return ElementType::parse(dtype);
+}
+
+std::string baton::getDtypeName(ElementType element) {
+  if (element.kind == ElementType::Kind::Bool)
+    return "BOOL";
+  std::string name = element.getName();
+  if (name.starts_with("ui"))
+    name.erase(1, 1);
+  for (char &letter : name)
+    letter =
+        static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return name;
+}
+
+fs::path Checkpoint::getShardPath(const std::string &name) const {
+  return index ? path.parent_path() / index->at(name) : path;
+}
+
+std::string Checkpoint::describe(const std::string &name) const {
+  return concat(getShardPath(name).string(), ": the weight '", name, "'");
+}
+
+Tensor Checkpoint::getStored(const std::string &name, const TensorType &wanted,
+                             std::optional<RowRange> rows) {
+  auto missing = [&](const fs::path &file) {
+    return Error(Status::InvalidInput, file.string(), ": the weight '", name,
+                 "' (", wanted.getName(),
+                 ") is missing; pass the checkpoint that the model was "
+                 "exported with");
+  };
+  if (index && !index->contains(name))
+    throw missing(path);
+  fs::path shardPath = getShardPath(name);
+  Shard &shard = open(shardPath);
+  auto found = shard.entries.find(name);
+  if (found == shard.entries.end())
+    throw missing(shardPath);
+
+  const Entry &entry = found->second;
+  std::string origin = describe(name);
+  std::optional<ElementType> element = parseDtype(entry.dtype);
+  if (!element)
+    throw Error(Status::InvalidInput, origin, " has type ", entry.dtype,
+                ", which Baton does not read; convert it to ",
+                wanted.element.getName());
+  TensorType type{*element, entry.shape};
+  if (entry.begin > entry.end || type.tryGetBytes() != entry.end - entry.begin)
+    throw Error(Status::InvalidInput, origin, " is ", type.getName(),
+                ", but its data is bytes ", entry.begin, " to ", entry.end,
+                "; the file is damaged");
+  requireConformable(type, wanted, origin);
+  size_t offset = shard.dataStart + entry.begin;
+  if (rows && type.shape[0] > 0) {
+    offset += type.getBytes() / type.shape[0] * rows->first;
+    type.shape[0] = rows->count;
+  }
+  return {type, shard.file->share(offset)};
+}
+
+Tensor Checkpoint::get(const std::string &name, const TensorType &wanted,
+                       std::optional<RowRange> rows) {
+  Tensor stored = getStored(name, wanted, rows);
+  Tensor result =
+      conform(stored, {wanted.element, stored.type.shape}, describe(name));
+  if (result.data != stored.data)
+    open(getShardPath(name)).file->releasePages();
+  return result;
+}
+
+void Checkpoint::releasePages() const {
+  for (const auto &[shardPath, shard] : shards)
+    shard.file->releasePages();
+}

@@ -1,0 +1,154 @@
+// How a session's processes agree on each run, and on how it went.
+//
+// Callers talk when they submit and when they wait, which all do in one order.
+// So each sees a failure at the same call, and they connect again together.
+
+#include "common/Error.h"
+#include "session/Session.h"
+
+#include <algorithm>
+#include <utility>
+
+using namespace baton;
+
+/// The result is odd, and so never 0.
+static void mix(uint64_t &hash, uint64_t word) {
+  hash = ((hash + 2 * word) * 0x9e3779b97f4a7c15 ^ hash >> 29) | 1;
+}
+
+static uint64_t hashShapes(size_t entry, const Request &request) {
+  uint64_t hash = 0xcbf29ce484222325;
+  mix(hash, entry);
+  for (const Tensor &input : request.inputs)
+    for (int64_t size : input.type.shape)
+      mix(hash, size);
+  return hash;
+}
+
+/// Of all that decides what a GPU allocates.
+static uint64_t hashLayout(const Request &request) {
+  uint64_t hash = hashShapes(0, request);
+  for (const Tensor &input : request.inputs)
+    mix(hash, input.gpu ? 2 : 4);
+  for (const std::optional<Tensor> &target : request.targets)
+    mix(hash, !target ? 6 : target->gpu ? 2 : 4);
+  return hash;
+}
+
+void Session::mend() {
+  if (!needsMending)
+    return;
+  KeptContext kept(swapContext);
+  if (queue)
+    queue->waitForAll();
+  std::ranges::for_each(ranks, &LocalRank::abortLinks);
+  std::ranges::for_each(ranks, &LocalRank::closeLinks);
+  std::ranges::for_each(ranks, &LocalRank::recoverGpus);
+  std::ranges::for_each(ranks, &LocalRank::reset);
+  control.reset();
+  transports[0] = settings.connect();
+  wire();
+  breakage = firstCause = nullptr;
+  needsMending = false;
+}
+
+/// A refusal that all have heard leaves the connection as it was.
+void Session::talk(const std::function<void(Collectives &)> &exchange) {
+  auto giveUp = [&] {
+    transports[0]->abort();
+    if (control)
+      control->abort();
+    needsMending = true;
+    ++connection;
+  };
+  try {
+    Collectives peers(control ? *control : *transports[0], settings.timeout);
+    exchange(peers);
+  } catch (const Error &error) {
+    if (error.getStatus() == Status::RunFailure)
+      giveUp();
+    throw;
+  } catch (...) {
+    giveUp();
+    throw;
+  }
+}
+
+/// Gives `run` its request. Returns whether the GPUs must rehearse for it.
+bool Session::agree(Run &run, const std::function<Request()> &describe) {
+  Entry &entry = run.entry;
+  uint64_t tensors = 0;
+  auto check = [&] {
+    std::ranges::fill(run.outputs, nullptr);
+    Request request = describe();
+    entry.check(request);
+    for (std::scoped_lock lock(mutex); const Run *other : unsettled)
+      if (other->conflictsWith(request))
+        throw Error(Status::WrongUsage,
+                    "an output of this run or of an earlier one shares memory "
+                    "with a tensor of the other; wait for that run first");
+    run.take(request);
+    tensors = hashLayout(run.request);
+  };
+  auto isNew = [&] {
+    bool hasOwnRoom = run.keepsOutputs && !run.request.consume;
+    return swapContext && (entry.lastTensors != tensors ||
+                           (hasOwnRoom && run.sizedFor != tensors));
+  };
+  bool rehearses = false;
+  auto compare = [&](Collectives &peers) {
+    std::exception_ptr refusal;
+    try {
+      check();
+    } catch (const Error &) {
+      refusal = std::current_exception();
+    }
+    rehearses = !refusal && isNew();
+    uint64_t word = refusal ? 0 : hashShapes(entry.index, run.request);
+    if (peers.areEqual(word << 1 | rehearses) && !refusal)
+      return;
+    peers.together([&] {
+      if (refusal)
+        std::rethrow_exception(refusal);
+    });
+    std::string shapes = entries.size() > 1
+                             ? concat("entry ", entry.index, " on inputs")
+                             : "inputs";
+    for (const Tensor &input : run.inputs)
+      shapes += " " + input.type.getName();
+    peers.agreeOn(shapes, entry.name);
+    // Another process has moved its tensors, though this one has not.
+    rehearses = true;
+  };
+  if (settings.connect) {
+    talk(std::ref(compare));
+  } else {
+    check();
+    rehearses = isNew();
+  }
+  entry.lastTensors = run.sizedFor = tensors;
+  return rehearses;
+}
+
+/// So that no process takes a run for good that a later stage fails.
+void Session::judge(Run &run) {
+  run.isJudged = true;
+  run.verdict = run.getFailure();
+  if (run.connection != connection) {
+    run.verdict = std::make_exception_ptr(
+        Error(Status::RunFailure, "the run was given up when another failed"));
+    return;
+  }
+  auto compare = [&](Collectives &peers) {
+    // A rank that has failed has also ended the only connection.
+    if (run.verdict && !control)
+      throw PeerFailed();
+    if (!peers.areEqual(run.verdict != nullptr) || run.verdict)
+      throw PeerFailed();
+  };
+  try {
+    talk(std::ref(compare));
+  } catch (...) {
+    run.verdict = run.verdict ? run.verdict : std::current_exception();
+  }
+}

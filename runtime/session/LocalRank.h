@@ -1,0 +1,77 @@
+// All that one rank of this process owns, for each of a session's entries.
+
+#ifndef BATON_RUNTIME_SESSION_LOCALRANK_H
+#define BATON_RUNTIME_SESSION_LOCALRANK_H
+
+#include "drivers/host/HostDevice.h"
+#include "hal/Collectives.h"
+#include "session/Settings.h"
+#include "session/Weights.h"
+
+namespace baton {
+
+/// All ranks call `load` and `prepare` together, each on its own thread. The
+/// rest is called while no rank of this process works.
+class LocalRank {
+public:
+  /// What it has for one entry.
+  struct Part {
+    std::unique_ptr<Allocator> memory;
+    std::unique_ptr<Accelerator> gpu;
+    std::unique_ptr<Transport> links;
+    std::optional<Rank> rank;
+    std::optional<Weights> weights;
+    /// The layout that the GPU was last rehearsed for.
+    uint64_t rehearsed = 0;
+  };
+
+  /// `index` counts among this process's ranks.
+  LocalRank(const SessionSettings &settings, size_t index,
+            const std::atomic<bool> &isStopped)
+      : settings(settings), index(index), isStopped(isStopped) {}
+  LocalRank(const LocalRank &) = delete;
+  LocalRank &operator=(const LocalRank &) = delete;
+  ~LocalRank() { keepParts(0); }
+
+  void setTransport(Transport &next) { transport = &next; }
+  Transport &getTransport() const { return *transport; }
+  /// For the steps that all ranks take together.
+  Collectives getPeers() const;
+  unsigned getThreads() const { return threads; }
+  bool usesNccl() const;
+  Part &getPart(size_t entry) { return parts[entry]; }
+
+  /// Adds a part, with its devices and its weights.
+  void load(const Artefact &artefact);
+  /// Readies a part for this thread, and after a failure connects it again.
+  Part &prepare(size_t entry);
+
+  /// A link may hold another rank's events, so all ranks of a process close
+  /// theirs before any part ends.
+  void abortLinks();
+  void closeLinks();
+  /// Waits until the GPUs have let go of the tensors of a failed run.
+  void recoverGpus();
+  /// Forgets what a failed run has left, but no weight. The links are closed.
+  void reset();
+  void keepParts(size_t count);
+
+private:
+  void openGpu(const Artefact &artefact, Part &part);
+  void connect(Part &part);
+
+  const SessionSettings &settings;
+  size_t index;
+  const std::atomic<bool> &isStopped;
+  Transport *transport = nullptr;
+  unsigned threads = 1;
+  std::unique_ptr<Allocator> hostMemory;
+  std::optional<HostDevice> host;
+  std::optional<Checkpoint> params;
+  SharedWeights sharedWeights;
+  std::deque<Part> parts;
+};
+
+} // namespace baton
+
+#endif // BATON_RUNTIME_SESSION_LOCALRANK_H

@@ -1,0 +1,139 @@
+// The collectives of every driver, against sums and copies written out here.
+
+#include "test/conformance/Conformance.h"
+
+using namespace baton;
+using namespace baton::test;
+
+namespace {
+/// A collective on matrices, as `BatonCollective` describes one.
+struct Case {
+  std::string_view element;
+  int64_t reduction;
+  int64_t split;
+  int64_t concat;
+  std::array<int64_t, 2> sizes{6, 9};
+};
+
+/// One rank's side of a case.
+class Flight {
+public:
+  Flight(Endpoint &self, const Case &given);
+  void check();
+
+private:
+  double getExpected(std::array<int64_t, 2> index) const;
+
+  Endpoint &self;
+  Case given;
+  TensorType resultType;
+  Transfer result;
+  Exchange exchange;
+};
+} // namespace
+
+/// Small enough for every type to hold the sums exactly.
+static double getOperand(int64_t rank, std::array<int64_t, 2> index) {
+  return static_cast<double>((index[0] * 17 + index[1] * 5 + rank * 23) % 41) -
+         20;
+}
+
+static Tensor view(const TensorType &type, std::string &bytes) {
+  Tensor tensor{type, {}};
+  tensor.pointAt(reinterpret_cast<std::byte *>(bytes.data()));
+  return tensor;
+}
+
+Flight::Flight(Endpoint &self, const Case &given)
+    : self(self), given(given),
+      resultType(makeType(given.element, {given.sizes[0], given.sizes[1]})) {
+  std::string operand(resultType.getBytes(), 0);
+  for (int64_t i = 0; i < given.sizes[0] * given.sizes[1]; ++i)
+    view(resultType, operand)
+        .setNumber(
+            i, getOperand(self.rank, {i / given.sizes[1], i % given.sizes[1]}));
+  int64_t kind = given.element == "bf16"        ? BATON_ELEMENT_BFLOAT
+                 : resultType.element.isFloat() ? BATON_ELEMENT_FLOAT
+                                                : BATON_ELEMENT_SIGNED;
+  exchange.describe({given.reduction, given.split, given.concat, kind,
+                     static_cast<int64_t>(resultType.element.bytes), 2,
+                     given.sizes.data(), self.place(operand)},
+                    kRanks, resultType.shape);
+  result.bytes = resultType.getBytes();
+  result.data = self.place(std::string(result.bytes, '.'));
+  exchange.result = &result;
+  exchange.scratch =
+      self.place(std::string(self.getGroup().getScratchBytes(exchange), '.'));
+  self.getGroup().start(exchange);
+}
+
+double Flight::getExpected(std::array<int64_t, 2> index) const {
+  int64_t sender = 0;
+  if (given.concat >= 0) {
+    int64_t block = resultType.shape[given.concat] / kRanks;
+    sender = index.at(given.concat) / block;
+    index.at(given.concat) %= block;
+  }
+  if (given.split >= 0)
+    index.at(given.split) += self.rank * given.sizes.at(given.split) / kRanks;
+  double total = getOperand(sender, index);
+  for (int rank = 1; rank < kRanks && given.concat < 0; ++rank) {
+    double next = getOperand(rank, index);
+    total = given.reduction == BATON_REDUCE_SUM   ? total + next
+            : given.reduction == BATON_REDUCE_MAX ? std::max(total, next)
+                                                  : std::min(total, next);
+  }
+  return total;
+}
+
+void Flight::check() {
+  ASSERT_TRUE(self.getGroup().wait(exchange, Clock::now() + kPatience));
+  EXPECT_TRUE(result.matched);
+  Numbers expected;
+  for (int64_t row = 0; row < resultType.shape[0]; ++row)
+    for (int64_t column = 0; column < resultType.shape[1]; ++column)
+      expected.push_back(getExpected({row, column}));
+  std::string bytes = self.read(result.data, result.bytes);
+  EXPECT_EQ(getNumbers(view(resultType, bytes)), expected)
+      << given.element << ", reduction " << given.reduction << ", split "
+      << given.split << ", concat " << given.concat << ", rank " << self.rank;
+}
+
+BATON_CONFORMANCE_SUITE(Groups);
+
+TEST_P(Groups, ReduceEveryType) {
+  onEachRank([](Endpoint &self) {
+    for (const char *element :
+         {"i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"})
+      for (int64_t reduction :
+           {BATON_REDUCE_SUM, BATON_REDUCE_MAX, BATON_REDUCE_MIN})
+        Flight(self, {element, reduction, -1, -1}).check();
+  });
+}
+
+TEST_P(Groups, SplitAndJoinAlongEitherDimension) {
+  onEachRank([](Endpoint &self) {
+    for (int64_t split : {-1, 0, 1})
+      for (int64_t concat : {-1, 0, 1})
+        Flight(self, {"f32", concat < 0 ? BATON_REDUCE_SUM : BATON_REDUCE_NONE,
+                      split, concat})
+            .check();
+  });
+}
+
+TEST_P(Groups, TakeEverySize) {
+  onEachRank([](Endpoint &self) {
+    for (int64_t columns : {0, 1, 2, 1000, 40001})
+      Flight(self, {"i32", BATON_REDUCE_SUM, -1, -1, {1, columns}}).check();
+  });
+}
+
+TEST_P(Groups, KeepSeveralInFlight) {
+  onEachRank([](Endpoint &self) {
+    Flight sum(self, {"f32", BATON_REDUCE_SUM, -1, -1, {30, 1000}});
+    Flight gather(self, {"i8", BATON_REDUCE_NONE, -1, 1});
+    Flight scatter(self, {"f64", BATON_REDUCE_MAX, 0, -1});
+    for (Flight *flight : {&scatter, &sum, &gather})
+      flight->check();
+  });
+}
