@@ -1,3 +1,5 @@
 find_package(Threads REQUIRED)
 add_executable(baton-yields yields.cpp)
 target_link_libraries(baton-yields PRIVATE Baton::Runtime Threads::Threads)
+add_executable(baton-runs runs.cpp)
+target_link_libraries(baton-runs PRIVATE Baton::Runtime)

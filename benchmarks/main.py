@@ -5,7 +5,7 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ["cache", "gemm", "memory", "mlp", "models", "overlap", "planner", "verify"]
+SUITES = ["cache", "gemm", "memory", "mlp", "models", "overlap", "planner", "runs", "verify"]
 
 
 def main() -> None:
