@@ -1,7 +1,7 @@
 // Settles where a chain's micro-batches take turns.
 //
-// Each message gets a round, such that a stage yields between two of its
-// transfers exactly where their rounds differ. Then round, member and issue
+// Each message gets a turn, such that a stage yields between two of its
+// transfers exactly where their turns differ. Then turn, member and issue
 // index order a whole wave, and every rank posts in that order.
 
 #include "Chains.h"
@@ -110,27 +110,27 @@ static std::vector<Succession> findSuccessions(const ScheduleGraph &graph) {
   return all;
 }
 
-/// The transfers that start a round and have no yield before them.
+/// The transfers that start a turn and have no yield before them.
 static FailureOr<SetVector<Operation *>>
 findMissingYields(const ScheduleGraph &graph) {
-  // In the global order one sweep settles the rounds. Stages that depart from
-  // it need more, or have no rounds at all.
+  // In the global order one sweep settles the turns. Stages that depart from
+  // it need more, or have no turns at all.
   constexpr int kMaxSweeps = 64;
   std::vector<Succession> successions = findSuccessions(graph);
-  std::vector<size_t> rounds(graph.getMessages().size());
+  std::vector<size_t> turns(graph.getMessages().size());
   bool changed = true;
   for (int sweep = 0; std::exchange(changed, false); ++sweep) {
     if (sweep == kMaxSweeps)
       return failure();
     for (auto [first, second, yields] : successions) {
-      size_t least = rounds[first->message] + yields;
-      changed |= rounds[second->message] < least;
-      rounds[second->message] = std::max(rounds[second->message], least);
+      size_t least = turns[first->message] + yields;
+      changed |= turns[second->message] < least;
+      turns[second->message] = std::max(turns[second->message], least);
     }
   }
   SetVector<Operation *> missing;
   for (auto [first, second, yields] : successions)
-    if (!yields && rounds[first->message] != rounds[second->message])
+    if (!yields && turns[first->message] != turns[second->message])
       missing.insert(second->op);
   return missing;
 }

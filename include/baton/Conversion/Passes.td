@@ -13,6 +13,26 @@ def ConvertBatonToLLVMPass : Pass<"convert-baton-to-llvm", "ModuleOp"> {
     returns the number of its source line's entry in `baton.manifest`, which
     this pass also writes. CUDA kernels stay in their nested module, in the LLVM
     and NVVM dialects.
+
+    ```mlir
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %y = math.exp %x : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    `baton-opt --baton-codegen --convert-baton-to-llvm` gives:
+
+    ```mlir
+    module attributes {..., baton.manifest = "...", ...} {
+      ...
+      llvm.func @baton_stage_0(%call: !llvm.ptr) -> i32 {
+        ...
+        %y = llvm.call %result_service(%call, ...
+        %status = llvm.call %launch_service(%call, ...
+      }
+      llvm.func internal @map_4(%arguments: !llvm.ptr, %begin: i64, %end: i64) -> i32
+    ```
   }];
   let dependentDialects = ["BatonDialect", "LLVM::LLVMDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "cf::ControlFlowDialect",

@@ -15,22 +15,30 @@ def PartitionPass : Pass<"baton-partition", "ModuleOp"> {
     checked.
 
     ```mlir
-    %a = math.exp %x : tensor<4xf32>
-    %b = baton.cut %a : tensor<4xf32>
-    %y = math.tanh %b : tensor<4xf32>
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %a = math.exp %x : tensor<4xf32>
+      %b = baton.cut %a : tensor<4xf32>
+      %y = math.tanh %b : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
     ```
 
-    leaves the `exp` in stage 0, followed by
+    `baton-opt --baton-partition` gives:
 
     ```mlir
-    %sent = baton.send %a to next : tensor<4xf32>
-    ```
-
-    and the `tanh` in stage 1, after
-
-    ```mlir
-    %ticket = baton.recv from prev : tensor<4xf32>
-    %b = baton.wait %ticket : !baton.ticket<tensor<4xf32>>
+    func.func @main_stage0(...) attributes {baton.stage = 0 : i64} {
+      ...
+      %a = linalg.generic ... math.exp ...
+      %sent = baton.send %a to next : tensor<4xf32>
+      return
+    }
+    func.func @main_stage1() ... attributes {baton.stage = 1 : i64} {
+      %ticket = baton.recv from prev : tensor<4xf32>
+      ...
+      %b = baton.wait %ticket : !baton.ticket<tensor<4xf32>>
+      %y = linalg.generic ... ins(%b : tensor<4xf32>) ... math.tanh ...
+      return %y : tensor<4xf32>
+    }
     ```
   }];
   let options = [
@@ -50,6 +58,23 @@ def SplitBatchPass : Pass<"baton-split-batch", "ModuleOp"> {
     The runtime then calls the stage once per micro-batch, on slices of the
     arguments and results marked `baton.batch`. The rows are static if the batch
     is static and divides evenly, else `?`. An op that mixes rows is an error.
+
+    ```mlir
+    func.func @main(%x: tensor<8x3xf32>) -> tensor<8x3xf32> {
+      %y = math.exp %x : tensor<8x3xf32>
+      return %y : tensor<8x3xf32>
+    }
+    ```
+
+    `baton-opt --baton-split-batch=microbatches=4` gives:
+
+    ```mlir
+    func.func @main_stage0(
+        %x: tensor<2x3xf32> {baton.batch = #baton.batch<dim = 0, outer = 1>, ...}) ... {
+      ...
+      return %y : tensor<2x3xf32>
+    }
+    ```
   }];
   let options = [
     Option<"microbatches", "microbatches", "unsigned", "1",
@@ -65,6 +90,22 @@ def SpecializePass : Pass<"baton-specialize", "ModuleOp"> {
     Sizes that follow from the batch become constants, and types static where
     the micro-batches are all alike. It does nothing without a shape, which
     `baton-opt --baton-shape=N` sets.
+
+    ```mlir
+    func.func @main(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
+      %y = math.exp %x : tensor<?x3xf32>
+      return %y : tensor<?x3xf32>
+    }
+    ```
+
+    `baton-opt --baton-partition --baton-specialize --baton-shape=8` gives:
+
+    ```mlir
+    func.func @main_stage0(%x: tensor<8x3xf32> ...) ... {
+      ...
+      return %y : tensor<8x3xf32>
+    }
+    ```
   }];
   let options = [
     Option<"batch", "batch", "std::string", "\"0:0\"",

@@ -10,6 +10,24 @@ def ChannelsLastPass : Pass<"baton-channels-last", "ModuleOp"> {
   let description = [{
     The filters can then be packed once, and a window is gathered in runs. A
     tensor is transposed back only for a user that needs it so.
+
+    ```mlir
+    !image = tensor<1x8x6x6xf32>
+    !filter = tensor<16x8x3x3xf32>
+    !result = tensor<1x16x4x4xf32>
+    func.func @main(%x: !image, %w: !filter {baton.param = "w"}, %zeros: !result) -> !result {
+      %y = linalg.conv_2d_nchw_fchw ins(%x, %w : !image, !filter)
+                                    outs(%zeros : !result) -> !result
+      return %y : !result
+    }
+    ```
+
+    `baton-opt --baton-channels-last` gives:
+
+    ```mlir
+    %nhwc = linalg.generic ... ins(%x, %w : ...) outs(... : tensor<1x4x4x16xf32>) ...
+    %y = linalg.transpose ins(%nhwc : ...) outs(... : tensor<1x16x4x4xf32>)
+    ```
   }];
   let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
                            "tensor::TensorDialect"];
@@ -23,6 +41,24 @@ def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
     are gathered into a matrix. Weights are packed into panels as wide as the
     CPU's register tile. For `cuda` nothing is packed, 16-bit factors stay
     narrow, and products of integers are left as loops.
+
+    ```mlir
+    !t = tensor<16x16xf32>
+    func.func @main(%x: !t, %w: !t {baton.param = "w"}, %bias: !t) -> !t {
+      %y = linalg.matmul ins(%x, %w : !t, !t) outs(%bias : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    `baton-opt --baton-partition --baton-select-gemms=target-cpu=x86-64` gives:
+
+    ```mlir
+    %panels = tensor.collapse_shape ... into tensor<1x2x16x8xf32>
+    ...
+    %product = baton.internal.gemm %rows, %panels into %empty : ...
+    ...
+    %y = linalg.generic ... arith.addf ...
+    ```
   }];
   let options = TargetOptions;
   let dependentDialects = ["BatonDialect", "affine::AffineDialect",
@@ -35,6 +71,25 @@ def FusePass : Pass<"baton-fuse", "ModuleOp"> {
   let description = [{
     Also across reshapes and into reductions, but never so that costly work is
     repeated, or work on weights alone is done for each micro-batch.
+
+    ```mlir
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %a = arith.negf %x : tensor<4xf32>
+      %y = math.exp %a : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }
+    ```
+
+    `baton-opt --baton-import --baton-fuse` gives:
+
+    ```mlir
+    %y = linalg.generic ... {
+    ^bb0(%in: f32, %out: f32):
+      %a = arith.negf %in : f32
+      %e = math.exp %a : f32
+      linalg.yield %e : f32
+    } -> tensor<4xf32>
+    ```
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
@@ -45,6 +100,26 @@ def HoistWeightsPass : Pass<"baton-hoist-weights", "ModuleOp"> {
   let description = [{
     Each such value gets a `baton.prepare` function, and the stage takes the
     result as an argument. Broadcasts stay, since they would only take memory.
+
+    ```mlir
+    !t = tensor<4xf32>
+    func.func @main(%x: !t, %w: !t {baton.param = "w"}) -> !t {
+      %scale = math.exp %w : !t
+      %y = arith.mulf %x, %scale : !t
+      return %y : !t
+    }
+    ```
+
+    `baton-opt --baton-partition --baton-hoist-weights` gives:
+
+    ```mlir
+    func.func @prepare(%w: tensor<4xf32> {baton.param = "w"}) ... attributes {baton.prepare} {
+      ... math.exp ...
+    }
+    func.func @main_stage0(..., %scale: tensor<4xf32> {baton.prepared = @prepare}) ... {
+      ... arith.mulf ...
+    }
+    ```
   }];
   let dependentDialects = ["BatonDialect"];
 }

@@ -18,6 +18,31 @@ def SchedulePass : Pass<"baton-schedule", "ModuleOp"> {
     before each wait for a large collective or reply. Yields are then added
     until both ends of every edge issue a wave's messages in one order; where
     there is none, micro-batches run one at a time, with a warning.
+
+    ```mlir
+    !t = tensor<4xf32>
+    func.func @first(%x: !t) -> !t attributes {baton.stage = 0} {
+      %y = math.exp %x : !t
+      %sent = baton.send %x to next : !t
+      return %y : !t
+    }
+    func.func @second() -> !t attributes {baton.stage = 1} {
+      %ticket = baton.recv from prev : !t
+      %x = baton.wait %ticket : !baton.ticket<!t>
+      return %x : !t
+    }
+    ```
+
+    `baton-opt --baton-schedule` gives:
+
+    ```mlir
+    func.func @first(%x: tensor<4xf32> ...) ... {
+      %sent = baton.send %x to next : tensor<4xf32>
+      ...
+      %y = linalg.generic ... math.exp ...
+      return %y : tensor<4xf32>
+    }
+    ```
   }];
   let options = [
     Option<"chain", "chain", "unsigned", "2",
@@ -41,6 +66,23 @@ def VerifySchedulePass : Pass<"baton-verify-schedule", "ModuleOp"> {
     depends on a sharded value is an error, as are a reload with no offload
     before it and, once there are buffers, a write to one that a transfer still
     needs.
+
+    ```mlir
+    func.func @first(%x: tensor<4xf32>) attributes {baton.stage = 0} {
+      %sent = baton.send %x to next : tensor<4xf32>
+      return
+    }
+    func.func @second() attributes {baton.stage = 1} {
+      return
+    }
+    ```
+
+    `baton-opt --baton-verify-schedule` gives:
+
+    ```
+    error: every send needs a receive and every receive a send, but stage 0 sends 1
+    to stage 1, which receives 0
+    ```
   }];
   let options = [
     Option<"warn", "warn", "bool", "true", "Warn if the check is undecided">
