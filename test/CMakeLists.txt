@@ -27,3 +27,8 @@ foreach(tool baton-compile baton-run)
   get_property(libraries TARGET ${tool} PROPERTY LINK_LIBRARIES)
   target_link_libraries(${tool}-reordered PRIVATE ${libraries})
 endforeach()
+
+file(GLOB sources PassCache/Inputs/reaching/*.cpp)
+add_executable(baton-reaching-opt ${sources})
+target_link_libraries(baton-reaching-opt PRIVATE Baton::PassCache)
+baton_add_fingerprints(baton-reaching-opt)

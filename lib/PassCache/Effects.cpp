@@ -3,6 +3,7 @@
 #include "Effects.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Regex.h"
 
 using namespace mlir::baton;
 using llvm::StringRef;
@@ -33,6 +34,21 @@ constexpr StringRef kDialectNames =
     "12InterfaceMap6insert 20DialectExtensionBaseD2 "
     "15DialectRegistry13insertDynamic";
 
+constexpr StringRef kLocationNames =
+    "FileLineCol 7NameLoc7getName 7NameLoc11getChildLoc 8FusedLoc11getMetadata "
+    "8FusedLoc12getLocations 11CallSiteLoc9getCalle "
+    "9OpaqueLoc21getUnderlyingLocation";
+
+constexpr StringRef kSiblingNames =
+    "5Block11getParentOp 5Block9getParent 6Region15getParentRegion "
+    "11SymbolTable 21SymbolTableCollection 13SymbolUserMap 9CallGraph "
+    "22resolveCallable 17getCachedParentAnalysis";
+
+constexpr StringRef kConstantNames =
+    "TypeID 11SideEffects 15getOpenContexts ABIBreakingChecks 11getTypeName "
+    "17getAttributeNames __ioinit "
+    "DW.ref. __dso_handle __llvm_ __prof __gcov __asan __tsan";
+
 static bool containsAny(StringRef symbol, StringRef names) {
   return llvm::any_of(llvm::split(names, ' '),
                       [&](StringRef name) { return symbol.contains(name); });
@@ -49,8 +65,22 @@ unsigned mlir::baton::getEffects(StringRef symbol) {
                : 0U;
   }
   return (containsAny(symbol, kOutsideNames) ? ReachesOutside : 0U) |
-         (symbol.contains("FileLineCol") ? ReadsLocations : 0U) |
+         (containsAny(symbol, kLocationNames) ? ReadsLocations : 0U) |
+         (containsAny(symbol, kSiblingNames) ? ReadsSiblings : 0U) |
          (symbol.contains("11PassContext") ? ReadsShape : 0U) |
          (symbol.contains("getHostCPU") ? ReadsCpu : 0U) |
          (containsAny(symbol, kDialectNames) ? ExtendsDialects : 0U);
+}
+
+bool mlir::baton::mayBeSetting(StringRef symbol) {
+  // Guards and tables, and the statics of the standard library and of LLVM.
+  for (StringRef prefix : {"_ZG", "_ZT", "_ZSt", "_ZNSt", "_ZZNSt", "_ZZNKSt",
+                           "_ZN4llvm", "_ZZN4llvm", "_ZZNK4llvm", "."})
+    if (symbol.starts_with(prefix))
+      return false;
+  // Only its name tells a constant that is computed at start from a variable.
+  static const llvm::Regex kNamedAsConstant(
+      "[0-9]k[A-Z][A-Za-z]*(B5cxx11)?E?$");
+  return !symbol.empty() && !kNamedAsConstant.match(symbol) &&
+         !containsAny(symbol, kConstantNames);
 }

@@ -16,14 +16,20 @@ enum Effect : unsigned {
   /// Defines a dialect or attaches an interface, and so can change any pass.
   ExtendsDialects = 8,
   ReadsCpu = 16,
+  /// Can reach the ops beside the one that it runs on.
+  ReadsSiblings = 32,
 };
 
 /// The effects that importing the mangled `symbol` shows.
 unsigned getEffects(llvm::StringRef symbol);
 
+/// Whether the mangled `symbol`, in writable data, may be a setting, and is not
+/// just something that the language or upstream's headers set up once.
+bool mayBeSetting(llvm::StringRef symbol);
+
 /// The owner of the ELF note that holds a binary's source fingerprints. Its
-/// lines are "NAME DIGEST EFFECTS", for the mangled names of classes and for
-/// these two.
+/// lines are "NAME DIGEST EFFECTS", and then a mutable global that the code has
+/// if there is one, for the mangled names of classes and for these two.
 constexpr llvm::StringLiteral kNoteOwner = "Baton";
 constexpr llvm::StringLiteral kDialectSources = "<dialects>";
 constexpr llvm::StringLiteral kAllSources = "<all>";

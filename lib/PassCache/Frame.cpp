@@ -230,7 +230,8 @@ bool Frame::affordsKeysPerOp() {
 }
 
 void Frame::runStep(const Step &step, function_ref<void()> transform) {
-  if (step.isAdaptor() && isCached && affordsKeysPerOp())
+  // Where a pass may look at any op, only a key for the whole covers it.
+  if (step.isAdaptor() && !step.readsSiblings && isCached && affordsKeysPerOp())
     children.emplace(op, surroundings, run.constants);
   Transcript transcript;
   double seconds = timeOf([&] {
@@ -263,7 +264,8 @@ void Frame::runStep(const Step &step, function_ref<void()> transform) {
 
 void Frame::addInnerPass(StringRef name, const PassIdentity &identity) {
   recent.innerPasses.emplace(name, identity.code.digest);
-  recent.tainted |= !identity.alwaysRuns.empty() || identity.readsFiles;
+  recent.tainted |= !identity.alwaysRuns.empty() || identity.readsFiles ||
+                    (parent && isCached && identity.readsSiblings);
   recent.conditions |= (identity.readsLocations ? SameLocations : 0U) |
                        (identity.shape.empty() ? 0U : SameShape);
 }
@@ -308,7 +310,7 @@ static bool spellsLocation(StringRef text, const Content &content) {
     if (auto place = dyn_cast<FileLineColRange>(pin))
       files.insert(place.getFilename());
   return text.contains("loc(\"") || llvm::any_of(files, [&](StringAttr file) {
-           return text.contains((file.strref() + ":").str());
+           return !file.empty() && text.contains(file);
          });
 }
 

@@ -72,10 +72,9 @@ void baton::explainMisses(Store &store, StringRef label,
     inputChanged |= !change.empty();
     missed |= outcome.misses > 0;
     if (outcome.misses > 0)
-      outcome.reason =
-          step->alwaysRuns
-              ? ("it always runs: " + step->identity.alwaysRuns).str()
-              : reason.str();
+      outcome.reason = step->alwaysRuns
+                           ? "it always runs: " + step->identity.alwaysRuns
+                           : reason.str();
   }
   // A run of nothing but hits leaves no new file.
   if (std::string bytes = encode(now, plan);

@@ -6,11 +6,14 @@ using namespace mlir;
 using namespace mlir::baton;
 
 /// Changes whenever entries or snapshots are written differently.
-constexpr StringLiteral kFormat = "baton pass cache 1";
+constexpr StringLiteral kFormat = "baton pass cache 2";
 /// Small programs get keys for single functions whatever their passes cost.
 constexpr double kFirstAllowanceSeconds = 0.02;
 
 static StringRef findReasonToBypass(Operation *root, bool remarksAreOff) {
+  if (!knowsAdaptors())
+    return "this MLIR lays out nested pipelines in a way that the cache does "
+           "not know";
   if (root->getContext()->hasActionHandler())
     return "the context already has an action handler";
   if (root->getContext()->getRemarkEngine() && !remarksAreOff)

@@ -103,10 +103,11 @@ void Binary::readNotes(const ElfW(Phdr) & segment) {
       SmallVector<StringRef> fields;
       line.split(fields, ' ');
       CodeFingerprint code{Origin::Source, {}, 0};
-      if (fields.size() != 3 || fields[1].size() != 64 ||
+      if (fields.size() < 3 || fields[1].size() != 64 ||
           fields[2].getAsInteger(10, code.effects))
         continue;
       llvm::copy(llvm::fromHex(fields[1]), code.digest.bytes.begin());
+      code.global = fields.size() > 3 ? fields[3] : "";
       sources[fields[0]] = code;
     }
   }

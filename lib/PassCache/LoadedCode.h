@@ -14,6 +14,8 @@ struct CodeFingerprint {
   Digest digest;
   /// A set of `Effect`s.
   unsigned effects = 0;
+  /// The mangled name of a variable that it may read, or empty.
+  StringRef global{};
 };
 
 /// The fingerprint of the class of `object`, which must have virtual functions.

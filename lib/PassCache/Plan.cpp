@@ -5,6 +5,7 @@
 #include "baton/PassCache/FingerprintedPass.h"
 #include "mlir/Dialect/Transform/IR/TransformDialect.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -24,8 +25,21 @@ bool baton::isAdaptor(const Pass &pass) {
   return pass.getName() == "mlir::detail::OpToOpPassAdaptor";
 }
 
+bool baton::knowsAdaptors() {
+  static const bool kMatches = [] {
+    OpPassManager outer;
+    OpPassManager &inner = outer.nest("builtin.module");
+    if (outer.size() != 1 || !isAdaptor(*outer.begin()))
+      return false;
+    // It compares addresses, and follows none.
+    auto &managers = static_cast<Adaptor &>(*outer.begin()).managers;
+    return managers.size() == 1 && managers.data() == &inner;
+  }();
+  return kMatches;
+}
+
 static MutableArrayRef<OpPassManager> getNestedManagers(Pass &pass) {
-  if (!isAdaptor(pass))
+  if (!isAdaptor(pass) || !knowsAdaptors())
     return {};
   return static_cast<Adaptor &>(pass).managers;
 }
@@ -54,10 +68,10 @@ static PassInputs describeUpstream(StringRef name, StringRef text) {
   static const llvm::Regex kNamesFile("(file|path|dir)[a-z-]*=\\{?[^ {}]");
   PassInputs inputs;
   inputs.readsShape = false;
-  inputs.readsLocations = name == "generate-runtime-verification" ||
-                          name == "transform-interpreter" ||
-                          name.contains("debug-info") ||
-                          name.contains("di-scope");
+  inputs.readsLocations =
+      name == "generate-runtime-verification" ||
+      name == "transform-interpreter" || name == "convert-gpu-to-nvvm" ||
+      name.contains("debug-info") || name.contains("di-scope");
   inputs.alwaysRuns = name == kUnprintable || kReachesOutside.match(name) ||
                       kNamesFile.match(text);
   return inputs;
@@ -100,6 +114,10 @@ PassIdentity PassIdentity::of(Pass &pass, std::optional<StringRef> id,
     identity.alwaysRuns = "its code cannot be identified";
   else if (inputs.alwaysRuns)
     identity.alwaysRuns = "it may depend on, or act on, more than the IR";
+  else if (!described && !identity.code.global.empty())
+    identity.alwaysRuns = "it may read the global variable " +
+                          llvm::demangle(identity.code.global) +
+                          "; make that an option, or describe the pass";
   else if (!files)
     identity.alwaysRuns = "a file that it names cannot be read";
   else if (!described && !id)
@@ -119,6 +137,7 @@ PassIdentity PassIdentity::of(Pass &pass, std::optional<StringRef> id,
   else if (inputs.readsShape)
     identity.shape = shape ? std::to_string(*shape) : "general";
   identity.readsLocations = inputs.readsLocations;
+  identity.readsSiblings = effects & ReadsSiblings;
   identity.readsFiles = !inputs.files.empty();
   return identity;
 }
@@ -171,6 +190,7 @@ void Plan::identify(const PassIds &ids, RuntimeShape shape,
                     .add(identity.shape)
                     .finish();
     step->readsLocations = identity.readsLocations;
+    step->readsSiblings = identity.readsSiblings;
     step->alwaysRuns = !identity.alwaysRuns.empty();
     step->observed = isObserved(getPassName(*step->pass));
   }
@@ -182,6 +202,7 @@ void Plan::identify(const PassIds &ids, RuntimeShape shape,
       for (const std::unique_ptr<Step> &inner : nested) {
         hasher.add(inner->key);
         step->readsLocations |= inner->readsLocations;
+        step->readsSiblings |= inner->readsSiblings;
         step->alwaysRuns |= inner->alwaysRuns || inner->observed;
       }
     }

@@ -22,8 +22,9 @@ struct PassIdentity {
   std::string shape;
   bool readsLocations = false;
   bool readsFiles = false;
+  bool readsSiblings = false;
   /// Why it may never be skipped, or empty.
-  StringRef alwaysRuns;
+  std::string alwaysRuns;
 };
 
 /// The pass's argument, or else its class.
@@ -31,6 +32,9 @@ StringRef getPassName(const Pass &pass);
 
 /// Whether `pass` is the one that runs pipelines on nested ops.
 bool isAdaptor(const Pass &pass);
+
+/// Whether this MLIR lays that pass out as the cache takes it to.
+bool knowsAdaptors();
 
 /// Visits the passes of `pm` and of the pass managers nested in it.
 void forEachPass(OpPassManager &pm, function_ref<void(Pass &)> visit);
@@ -53,6 +57,7 @@ struct Step {
   PassIdentity identity;
   Digest key;
   bool readsLocations = false;
+  bool readsSiblings = false;
   bool alwaysRuns = false;
   /// The IR must be right just before and just after it.
   bool observed = false;

@@ -7,7 +7,7 @@
 #include "Sources.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Object/Archive.h"
-#include "llvm/Object/ObjectFile.h"
+#include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 
@@ -21,6 +21,8 @@ struct Object {
   Digest digest;
   unsigned effects = 0;
   std::vector<std::string> imports;
+  /// Those that it defines.
+  std::vector<std::string> globals;
 };
 
 class Program {
@@ -46,6 +48,15 @@ private:
 
 static ExitOnError exitOnError("baton-fingerprint: error: ");
 
+static bool isMutableData(const object::SymbolRef &symbol) {
+  const auto *file = dyn_cast<object::ELFObjectFileBase>(symbol.getObject());
+  object::section_iterator section = exitOnError(symbol.getSection());
+  return file && section != file->section_end() &&
+         object::ELFSymbolRef(symbol).getSize() > 0 &&
+         (object::ELFSectionRef(*section).getFlags() & ELF::SHF_WRITE) &&
+         !exitOnError(section->getName()).starts_with(".data.rel.ro");
+}
+
 void Program::addObject(const object::Binary &binary,
                         std::optional<Digest> source) {
   const auto *file = dyn_cast<object::ObjectFile>(&binary);
@@ -67,6 +78,8 @@ void Program::addObject(const object::Binary &binary,
     }
     if (flags & object::SymbolRef::SF_Global)
       definers[name].push_back(objects.size() - 1);
+    if (mayBeSetting(name) && isMutableData(symbol))
+      object.globals.emplace_back(name);
     if (name.consume_front("_ZTV"))
       vtables.push_back(name);
   }
@@ -104,10 +117,13 @@ std::string Program::describe(StringRef name, ArrayRef<size_t> roots) const {
   SetVector<size_t> reached(roots.begin(), roots.end());
   std::vector<Digest> digests;
   unsigned effects = 0;
+  std::string global;
   for (size_t i = 0; i < reached.size(); ++i) {
     const Object &object = objects[reached[i]];
     digests.push_back(object.digest);
     effects |= object.effects;
+    if (global.empty() && !object.globals.empty())
+      global = " " + object.globals.front();
     for (const std::string &symbol : object.imports)
       if (auto found = definers.find(symbol); found != definers.end())
         reached.insert_range(found->second);
@@ -117,7 +133,8 @@ std::string Program::describe(StringRef name, ArrayRef<size_t> roots) const {
   hasher.add(name);
   for (const Digest &digest : digests)
     hasher.add(digest);
-  return (name + " " + hasher.finish().toHex() + " " + Twine(effects) + "\n")
+  return (name + " " + hasher.finish().toHex() + " " + Twine(effects) + global +
+          "\n")
       .str();
 }
 

@@ -3,6 +3,7 @@
 #include "baton/Driver/Pipeline.h"
 #include "baton/PassCache/OptMain.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
 int main(int argc, char **argv) {
@@ -10,6 +11,7 @@ int main(int argc, char **argv) {
   mlir::baton::registerPasses();
   mlir::DialectRegistry registry;
   mlir::baton::registerDialects(registry);
+  mlir::registerAllGPUToLLVMIRTranslations(registry);
   return mlir::asMainReturnCode(mlir::baton::cachingOptMain(
       argc, argv, "Baton's optimizer driver\n", registry,
       {"baton-codegen", "baton-pipeline"}));
