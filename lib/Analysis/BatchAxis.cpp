@@ -224,22 +224,26 @@ OpAxes baton::followFromResult(OpResult result, const BatchAxis &axis,
   return axes;
 }
 
+std::optional<unsigned> baton::findCountingDim(DenseIntElementsAttr values) {
+  ArrayRef<int64_t> shape = values.getType().getShape();
+  int64_t stride = 1;
+  for (unsigned dim = shape.size(); dim-- > 0; stride *= shape[dim])
+    if (shape[dim] > 1 &&
+        llvm::all_of(llvm::enumerate(values), [&](const auto &element) {
+          return element.value().getSExtValue() ==
+                 static_cast<int64_t>(element.index()) / stride % shape[dim];
+        }))
+      return dim;
+  return std::nullopt;
+}
+
 static std::optional<unsigned> getLoopOfIndex(Value index);
 
 /// The dimension along which `tensor` holds 0, 1, 2, ..., if it does.
 static std::optional<unsigned> getCountingDim(Value tensor) {
   Operation *producer = tensor.getDefiningOp();
-  if (DenseIntElementsAttr values; matchPattern(tensor, m_Constant(&values))) {
-    ArrayRef<int64_t> shape = values.getType().getShape();
-    const int64_t *dim = llvm::find(shape, values.size());
-    if (dim == shape.end() ||
-        !llvm::all_of(llvm::enumerate(values), [](const auto &element) {
-          return element.value().getSExtValue() ==
-                 static_cast<int64_t>(element.index());
-        }))
-      return std::nullopt;
-    return dim - shape.begin();
-  }
+  if (DenseIntElementsAttr values; matchPattern(tensor, m_Constant(&values)))
+    return findCountingDim(values);
   if (auto expand = dyn_cast_if_present<tensor::ExpandShapeOp>(producer)) {
     std::optional<unsigned> dim = getCountingDim(expand.getSrc());
     if (!dim)

@@ -2,6 +2,7 @@ baton_library(BatonAnalysis
   BatchAnalysis.cpp
   BatchAxis.cpp
   Cost.cpp
+  Failures.cpp
   HostTarget.cpp
   Polynomial.cpp
   ScheduleGraph.cpp

@@ -14,12 +14,13 @@ using namespace mlir;
 using namespace mlir::baton;
 
 FailureOr<HostTarget> HostTarget::get(StringRef cpu, Location loc) {
-  static const bool unavailable = llvm::InitializeNativeTarget() ||
-                                  llvm::InitializeNativeTargetAsmPrinter();
+  static const bool kUnavailable = llvm::InitializeNativeTarget() ||
+                                   llvm::InitializeNativeTargetAsmPrinter();
   llvm::Triple triple(llvm::sys::getProcessTriple());
   std::string error;
   const llvm::Target *target =
-      unavailable ? nullptr : llvm::TargetRegistry::lookupTarget(triple, error);
+      kUnavailable ? nullptr
+                   : llvm::TargetRegistry::lookupTarget(triple, error);
   if (!target)
     return emitError(loc) << "this LLVM cannot generate code for "
                           << triple.str();

@@ -26,8 +26,9 @@ static bool isDynamic(Value value) {
   return type && !type.hasStaticShape();
 }
 
-SymbolicSizes::SymbolicSizes(ModuleOp module)
-    : inputTypes(getInputTypes(module)) {
+SymbolicSizes::SymbolicSizes(ModuleOp module, bool assumesSteadyLoops)
+    : assumesSteadyLoops(assumesSteadyLoops),
+      inputTypes(getInputTypes(module)) {
   for (EqualSizeAttr size : getEqualSizes(module))
     if (InputDim later{size.getInput(), size.getDim()},
         earlier{size.getOtherInput(), size.getOtherDim()};
@@ -126,7 +127,7 @@ void SymbolicSizes::visitLoop(Operation *loop, ValueRange inits,
     visitRegions(loop);
     changed = false;
     for (auto [argument, next] : llvm::zip(arguments, yielded)) {
-      if (!isDynamic(argument))
+      if (!isDynamic(argument) || assumesSteadyLoops)
         continue;
       for (auto [dim, size] : llvm::enumerate(getSizes(argument))) {
         auto index = static_cast<int64_t>(dim);

@@ -1,6 +1,7 @@
 // Tells the values that are the same in every run from the others.
 
 #include "baton/Analysis/Weights.h"
+#include "baton/Analysis/Failures.h"
 #include "baton/Dialect/Utils.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
@@ -10,13 +11,13 @@ using namespace mlir::baton;
 /// Bounds each query, so that passes can ask while they rewrite.
 constexpr size_t kMaxOps = 256;
 
-/// An assertion in a linalg body may fail at load time as well as later, as
-/// long as it would certainly have run.
+/// An op may fail at load time as well as later, as long as it would certainly
+/// have run.
 static bool canRunAtLoad(Operation *op) {
-  if (isa<InputSizeOp, MicrobatchOp, ExternalOp>(op))
+  if (isa<InputSizeOp, MicrobatchOp, ExternalOp>(op) ||
+      (!isa<func::FuncOp>(op->getParentOp()) && mayFail(op)))
     return false;
-  return isMemoryEffectFree(op) ||
-         (isa<linalg::LinalgOp>(op) && isa<func::FuncOp>(op->getParentOp()));
+  return isMemoryEffectFree(op) || isa<linalg::LinalgOp>(op);
 }
 
 bool baton::isStoredWeight(Value value) {

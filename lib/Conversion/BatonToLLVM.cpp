@@ -160,6 +160,11 @@ struct ConvertBatonToLLVMPass
     converter.addConversion([](TicketType type) -> Type {
       return IntegerType::get(type.getContext(), 64);
     });
+    // LLVM would move a bf16 through f32, with a call that few C libraries
+    // have.
+    converter.addConversion([](BFloat16Type type) -> Type {
+      return IntegerType::get(type.getContext(), 16);
+    });
     DenseSet<StringAttr> kernelBodies;
     for (func::FuncOp function : functions) {
       if (function->hasAttr(attr::kKernel))

@@ -90,6 +90,25 @@ static json::Object describeSignature(ModuleOp module) {
          llvm::zip(*signature.getArray("inputs"), shards.asArrayRef()))
       if (dim >= 0)
         (*input.getAsObject())["shard"] = dim;
+  auto mark = [&](StringRef list, int64_t index, StringRef key) {
+    json::Array &tensors = *signature.getArray(list);
+    if (index >= 0 && std::cmp_less(index, tensors.size()))
+      (*tensors[index].getAsObject())[key] = true;
+  };
+  if (auto all =
+          module->getAttrOfType<DenseI64ArrayAttr>(attr::kComplexOutputs))
+    for (int64_t output : all.asArrayRef())
+      mark("outputs", output, "complex");
+  json::Array params;
+  if (auto all = module->getAttrOfType<ArrayAttr>(attr::kSigned))
+    for (Attribute source : all) {
+      if (auto input = dyn_cast<IntegerAttr>(source))
+        mark("inputs", input.getValue().getSExtValue(), "signed");
+      else
+        params.push_back(text(cast<StringAttr>(source)));
+    }
+  if (!params.empty())
+    signature["signed_params"] = std::move(params);
   json::Array equal;
   for (EqualSizeAttr size : getEqualSizes(module))
     equal.push_back(json::Array{size.getInput(), size.getDim(),
@@ -148,6 +167,9 @@ static json::Array listFeatures(const json::Object &root, bool isForCuda) {
   require(root.get("collectives"), "collectives");
   require(isForCuda, "cuda");
   require(root.get("external_calls"), "external_calls");
+  std::string text;
+  llvm::raw_string_ostream(text) << json::Value(json::Object(root));
+  require(StringRef(text).contains(R"("type":"f8_)"), "f8");
   require(root.get("memory_budget"), "memory_budget");
   require(root.get("keys"), "offloads");
   return features;

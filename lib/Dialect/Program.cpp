@@ -151,6 +151,10 @@ std::optional<std::string> baton::getRuntimeTypeName(Type elementType) {
     return "i64";
   if (elementType.isBF16())
     return "bf16";
+  if (isa<Float8E4M3FNType>(elementType))
+    return "f8_e4m3";
+  if (isa<Float8E5M2Type>(elementType))
+    return "f8_e5m2";
   if (isa<Float16Type, Float32Type, Float64Type>(elementType))
     return "f" + std::to_string(elementType.getIntOrFloatBitWidth());
   auto integer = dyn_cast<IntegerType>(elementType);

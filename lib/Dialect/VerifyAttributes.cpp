@@ -73,6 +73,12 @@ static LogicalResult verifyModuleAttribute(Operation *op,
   if (name == attr::kInputShards)
     return require(isa<DenseI64ArrayAttr>(value), op, attribute,
                    "a dimension for each input");
+  if (name == attr::kSigned)
+    return require(isArrayOf(value, llvm::IsaPred<IntegerAttr, StringAttr>), op,
+                   attribute, "an array of inputs and weights");
+  if (name == attr::kComplexOutputs)
+    return require(isa<DenseI64ArrayAttr>(value), op, attribute,
+                   "an array of outputs");
   if (name == attr::kPacing)
     return require(PacingAttr::read(value) != nullptr, op, attribute,
                    "a chain length, a depth and two flags");

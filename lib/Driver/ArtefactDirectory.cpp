@@ -3,12 +3,18 @@
 #include "ArtefactDirectory.h"
 #include "ReadSource.h"
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
+
+#include <fcntl.h>
 
 using namespace mlir;
 using namespace mlir::baton;
 namespace fs = llvm::sys::fs;
+namespace json = llvm::json;
 
 ArtefactDirectory::ArtefactDirectory(StringRef path, MLIRContext *context)
     : destination(path), loc(getFileLoc(path, context)) {
@@ -29,23 +35,66 @@ LogicalResult ArtefactDirectory::check(std::error_code error) const {
   return success();
 }
 
+/// The files and folders of the artefact in `folder`, as its manifest has them.
+static llvm::StringSet<> listOwnFiles(StringRef folder) {
+  auto file = llvm::MemoryBuffer::getFile(folder + "/" + kManifestFile);
+  std::optional<json::Value> parsed = llvm::expectedToOptional(
+      json::parse(file ? (*file)->getBuffer() : StringRef()));
+  const json::Object *manifest = parsed ? parsed->getAsObject() : nullptr;
+  if (!file || !fs::exists(folder + "/" + kCodeFile))
+    return {};
+  // What a damaged artefact certainly has.
+  llvm::StringSet<> own = {kManifestFile, kCodeFile, kKernelsFile};
+  if (!manifest)
+    return own;
+  auto add = [&](const Twine &name) { own.insert(name.str()); };
+  if (const json::Array *libraries = manifest->getArray("libraries")) {
+    add(kLibrariesFolder);
+    for (size_t index : llvm::seq(libraries->size()))
+      add(kLibrariesFolder + "/" + Twine(index) + ".so");
+  }
+  if (const json::Array *variants = manifest->getArray("variants")) {
+    add(kVariantsFolder);
+    for (const json::Value &batch : *variants) {
+      std::string variant =
+          (kVariantsFolder + "/" + Twine(batch.getAsInteger().value_or(0)))
+              .str();
+      add(variant);
+      for (StringRef name : {kManifestFile, kCodeFile, kKernelsFile})
+        add(variant + "/" + name);
+    }
+  }
+  // The first release noted only which weights the code uses.
+  uint64_t bytes = 0;
+  std::optional<int64_t> written = manifest->getInteger("weights_bytes");
+  if (written ? !fs::file_size(folder + "/" + kWeightsFile, bytes) &&
+                    std::cmp_equal(bytes, *written)
+              : (*file)->getBuffer().contains(R"("inline":)"))
+    add(kWeightsFile);
+  return own;
+}
+
 LogicalResult ArtefactDirectory::checkDestination() const {
   if (!fs::exists(destination))
     return success();
+  llvm::StringSet<> own = listOwnFiles(destination);
   std::error_code error;
-  bool replaceable = true;
-  for (fs::directory_iterator entry(destination, error), end;
-       !error && entry != end; entry.increment(error))
-    replaceable &=
-        fs::exists(destination + "/" + kManifestFile) &&
-        fs::exists(destination + "/" + kCodeFile) &&
-        llvm::is_contained({kManifestFile, kCodeFile, kKernelsFile,
-                            kWeightsFile, kVariantsFolder, kLibrariesFolder},
-                           llvm::sys::path::filename(entry->path()));
-  if (replaceable && !error)
+  std::string other;
+  for (fs::recursive_directory_iterator
+           entry(destination, error, /*follow_symlinks=*/false),
+       end;
+       !error && entry != end && other.empty(); entry.increment(error))
+    if (std::string name = entry->path().substr(destination.size() + 1);
+        !own.contains(name))
+      other = name;
+  if (other.empty() && !error)
     return success();
-  return emitError(loc, "this exists and holds more than an artefact, so it is "
-                        "not replaced; remove it or choose another name");
+  InFlightDiagnostic refusal =
+      emitError(loc, "this exists and holds more than an artefact, so it is "
+                     "not replaced; remove it or choose another name");
+  if (!other.empty())
+    refusal.attachNote() << "Baton did not write its " << other;
+  return refusal;
 }
 
 LogicalResult ArtefactDirectory::open() {
@@ -89,6 +138,13 @@ ArtefactDirectory::write(const Twine &file,
 
 LogicalResult ArtefactDirectory::commit() {
   auto held = ::baton::deferInterrupts();
+  // The user may have put something there meanwhile.
+  if (failed(checkDestination()))
+    return failure();
+  if (renameat2(AT_FDCWD, scratch.c_str(), AT_FDCWD, destination.c_str(),
+                RENAME_EXCHANGE) == 0)
+    return success();
+  // There is nothing to exchange with, or the file system cannot, as NFS.
   std::string earlier = (scratch + ".old").str();
   if (fs::exists(destination) &&
       failed(check(fs::rename(destination, earlier))))

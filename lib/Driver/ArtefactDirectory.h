@@ -25,6 +25,7 @@ public:
 
   /// Fails if the destination holds anything but an earlier artefact.
   LogicalResult checkDestination() const;
+  StringRef getDestination() const { return destination; }
   /// Makes a scratch directory beside the destination.
   LogicalResult open();
   std::string getPath(const Twine &file) const;

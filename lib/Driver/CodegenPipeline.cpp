@@ -12,6 +12,7 @@ void buildBufferPipeline(OpPassManager &pm, Device device,
   if (device == Device::Host)
     pm.addPass(createChannelsLastPass());
   pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));
+  pm.addPass(createWidenSumsPass({device}));
   addCleanup(pm);
   pm.addPass(createFusePass());
   addCleanup(pm);
@@ -31,7 +32,8 @@ void buildCodegenPipeline(OpPassManager &pm, Device device,
   pm.addPass(createOutlineKernelsPass({device, targetCpu.str()}));
   // The C library has no 16-bit math, and few CPUs have bf16 arithmetic.
   pm.addPass(math::createMathExtendToSupportedTypes());
-  pm.addPass(arith::createArithEmulateUnsupportedFloats({{"bf16"}, "f32"}));
+  pm.addPass(arith::createArithEmulateUnsupportedFloats(
+      {{"bf16", "f8E4M3FN", "f8E5M2"}, "f32"}));
   pm.addPass(createExpandMathPass());
   addCleanup(pm);
 }

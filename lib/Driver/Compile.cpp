@@ -14,6 +14,7 @@
 #include "baton/Distribute/Staging.h"
 #include "baton/Import/Import.h"
 #include "baton/Transforms/Passes.h"
+#include "common/OutputFiles.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -57,6 +58,8 @@ private:
   LogicalResult schedule();
   void predict();
   std::string makeReport();
+  LogicalResult checkPaths() const;
+  LogicalResult writeWeights(const InlineWeights &weights);
   LogicalResult writeFiles();
   void show(StringRef step) const {
     if (source.isVerbose)
@@ -77,6 +80,7 @@ private:
   std::string cpu;
   json::Object describedTarget;
   json::Array libraries;
+  uint64_t weightsBytes = 0;
   Digest sourceDigest;
   /// Up to the last pass that does not depend on the shape.
   OwningOpRef<ModuleOp> program;
@@ -179,6 +183,8 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
     return failure();
 
   manifest["code_bytes"] = code->size();
+  if (weightsBytes > 0)
+    manifest["weights_bytes"] = weightsBytes;
   manifest["target"] = std::move(target);
   if (!libraries.empty())
     manifest["libraries"] = json::Array(libraries);
@@ -291,19 +297,45 @@ std::string Compilation::makeReport() {
   return llvm::formatv("{0:2}\n", json::Value(std::move(report)));
 }
 
+LogicalResult Compilation::checkPaths() const {
+  SmallVector<StringRef> taken = {directory.getDestination(), source.name,
+                                  planning.profile};
+  llvm::append_range(taken, options.libraries);
+  for (StringRef output :
+       {StringRef(planning.report), StringRef(planning.timeline)}) {
+    for (StringRef other : taken)
+      if (output != "-" && ::baton::overwrites(output.str(), other.str()))
+        return emitError(getFileLoc(output, &context))
+               << "writing this would change " << other
+               << ", which the compile reads or writes too; choose another "
+                  "place for it";
+    taken.push_back(output);
+  }
+  return directory.checkDestination();
+}
+
+LogicalResult Compilation::writeWeights(const InlineWeights &weights) {
+  if (weights.empty())
+    return success();
+  if (failed(directory.open()))
+    return failure();
+  return directory.write(kWeightsFile, [&](raw_ostream &os) {
+    writeSafetensors(weights, os);
+    weightsBytes = os.tell();
+  });
+}
+
+/// The report and the timeline appear only if the artefact does.
 LogicalResult Compilation::writeFiles() {
+  ::baton::OutputFiles files;
   auto write = [&](StringRef path, StringRef role,
                    StringRef text) -> LogicalResult {
-    std::error_code error;
-    llvm::raw_fd_ostream stream(path, error);
-    if (!error) {
-      (stream << text).flush();
-      error = stream.error();
-      stream.clear_error();
-    }
-    if (error)
+    if (path == "-")
+      llvm::outs() << text;
+    else if (std::optional<std::string> cause =
+                 files.tryWrite(path.str(), text))
       return emitError(getFileLoc(path, &context))
-             << "cannot write the " << role << ": " << error.message();
+             << "cannot write the " << role << ": " << *cause;
     return success();
   };
   if (!planning.timeline.empty()) {
@@ -313,16 +345,20 @@ LogicalResult Compilation::writeFiles() {
                      ::baton::drawTimeline(prediction->spans, title))))
       return failure();
   }
-  return planning.report.empty()
-             ? success()
-             : write(planning.report, "report", makeReport());
+  if ((!planning.report.empty() &&
+       failed(write(planning.report, "report", makeReport()))) ||
+      failed(directory.commit()))
+    return failure();
+  if (std::optional<std::string> cause = files.tryCommit())
+    return emitError(getFileLoc(source.name, &context))
+           << "cannot write the report or the timeline: " << *cause;
+  return success();
 }
 
 LogicalResult Compilation::run() {
   FailureOr<HostTarget> target =
       HostTarget::get(cpu, getFileLoc(source.name, &context));
-  if (failed(target) || failed(directory.checkDestination()) ||
-      failed(loadProfile()))
+  if (failed(target) || failed(checkPaths()) || failed(loadProfile()))
     return failure();
   describedTarget = json::Object{
       {"device", getDeviceName()},
@@ -330,7 +366,8 @@ LogicalResult Compilation::run() {
       {"cpu", target->getMachine().getTargetCPU()},
       {"features", json::Array(target->getRequiredFeatures())}};
   FailureOr<InlineWeights> weights = readProgram();
-  if (failed(weights) || failed(writeLibraries()))
+  if (failed(weights) || failed(writeWeights(*weights)) ||
+      failed(writeLibraries()))
     return failure();
 
   show("waiting for another compile of this program");
@@ -351,14 +388,9 @@ LogicalResult Compilation::run() {
   unlock.reset();
   lock.reset();
 
-  if (!weights->empty() &&
-      failed(directory.write(kWeightsFile, [&](raw_ostream &os) {
-        writeSafetensors(*weights, os);
-      })))
-    return failure();
   if (profile)
     predict();
-  if (failed(writeFiles()) || failed(directory.commit()))
+  if (failed(writeFiles()))
     return failure();
   show("");
   if (source.isVerbose &&

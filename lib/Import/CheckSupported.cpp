@@ -14,8 +14,10 @@ using namespace mlir::baton;
 constexpr int kMaxElementsLog2 = 40;
 
 static bool isSupportedScalar(Type type) {
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
-             type) ||
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return isa<Float32Type, Float64Type>(complex.getElementType());
+  return isa<IndexType, Float8E4M3FNType, Float8E5M2Type, Float16Type,
+             BFloat16Type, Float32Type, Float64Type>(type) ||
          (type.isInteger() && type.getIntOrFloatBitWidth() > 0 &&
           type.getIntOrFloatBitWidth() <= 64);
 }
@@ -29,10 +31,11 @@ static LogicalResult checkType(Type type, Location loc) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || tensor.getEncoding() ||
       !isSupportedScalar(tensor.getElementType()))
-    return emitError(loc)
-           << "values must be scalars or dense ranked tensors of f16, bf16, "
-              "f32, f64 or integers of up to 64 bits, but this has type "
-           << type;
+    return emitError(loc) << "values must be scalars or dense ranked tensors "
+                             "of f8E4M3FN, f8E5M2, f16, bf16, "
+                             "f32, f64, complex<f32>, complex<f64> or integers "
+                             "of up to 64 bits, but this has type "
+                          << type;
   double elements = 1;
   for (int64_t size : tensor.getShape())
     elements *= static_cast<double>(std::max<int64_t>(size, 1));
@@ -49,7 +52,7 @@ static bool isSupportedOp(Operation *op, ImportPhase phase) {
           linalg::WinogradOutputTransformOp>(op))
     return false;
   StringRef dialect = op->getName().getDialectNamespace();
-  if (dialect == "tosa")
+  if (dialect == "tosa" || dialect == "complex")
     return phase == ImportPhase::AsWritten;
   // Upstream's lowering of TOSA makes these.
   if (dialect == "index")
@@ -88,7 +91,7 @@ static LogicalResult checkOp(Operation *op, ImportPhase phase) {
       return error;
     }
     error.attachNote()
-        << "Baton compiles func, linalg, tensor, arith, math, "
+        << "Baton compiles func, linalg, tensor, arith, math, complex, "
            "affine, scf, cf.assert, ml_program globals and "
            "tosa; export or lower the model to linalg on tensors";
     return error;
@@ -101,6 +104,10 @@ static LogicalResult checkOp(Operation *op, ImportPhase phase) {
     return emitError(op->getLoc())
            << "the body of a linalg op must compute scalars; move this '"
            << op->getName() << "' out of it";
+  if (isa<AllReduceOp, ReduceScatterOp>(op) &&
+      getElementTypeOrSelf(op->getOperand(0)).isFloat(8))
+    return emitError(op->getLoc(), "a collective cannot reduce 8-bit floats; "
+                                   "extend them to bf16 first");
   for (StringRef key : getKeys(op))
     if (key.starts_with(kInternalKeyPrefix) || key == "__metadata__")
       return emitError(op->getLoc())

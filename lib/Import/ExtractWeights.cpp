@@ -1,8 +1,10 @@
 // Moves large constants into globals, and small globals into constants.
 
+#include "baton/Analysis/BatchAxis.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Import/Passes.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -109,6 +111,33 @@ static FailureOr<Attribute> getValue(Operation *op, SymbolTable &symbols) {
   return value;
 }
 
+/// Exporters spell a strided view with such tables, and the batch can be
+/// followed through one only if it is not a weight. Null for any other value.
+static Operation *computeCountingTable(Operation *op, Attribute value) {
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  if (!element.isSignlessInteger(32) && !element.isSignlessInteger(64) &&
+      !element.isIndex())
+    return nullptr;
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+    value = DenseElementsAttr::getFromRawBuffer(resource.getType(),
+                                                resource.getData());
+  auto table = cast<DenseIntElementsAttr>(value);
+  std::optional<unsigned> dim = findCountingDim(table);
+  if (!dim)
+    return nullptr;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  int64_t rank = table.getType().getRank();
+  Value empty = tensor::EmptyOp::create(b, table.getType(), ValueRange());
+  return linalg::GenericOp::create(
+      b, table.getType(), ValueRange(), empty, b.getMultiDimIdentityMap(rank),
+      SmallVector(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &, Location, ValueRange) {
+        Value counter = linalg::IndexOp::create(b, *dim);
+        linalg::YieldOp::create(b, getValueOrCreateCastToIndexLike(
+                                       b, b.getLoc(), element, counter));
+      });
+}
+
 static LogicalResult extractWeights(ModuleOp module) {
   if (failed(forwardStores(module)))
     return failure();
@@ -138,6 +167,10 @@ static LogicalResult extractWeights(ModuleOp module) {
     }
     if (stays && op->hasTrait<OpTrait::ConstantLike>()) {
       op->setAttr(isa<tosa::ConstOp>(op) ? "values" : "value", value);
+      continue;
+    }
+    if (Operation *table = stays ? nullptr : computeCountingTable(op, value)) {
+      IRRewriter(op).replaceOp(op, table);
       continue;
     }
     ml_program::GlobalOp &global = globals[value];

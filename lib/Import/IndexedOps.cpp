@@ -1,8 +1,8 @@
-// Lowers the ops that move elements by indices from the data.
+// Lowers the ops that move elements by computed indices.
 
 #include "IndexedOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -22,6 +22,29 @@ static Value readCoordinate(ImplicitLocOpBuilder &b, Value indices,
       tensor::ExtractOp::create(b, indices, position));
 }
 
+/// Replaces `op` by a tensor whose elements `compute` gives from their indices.
+static LogicalResult generate(PatternRewriter &rewriter, Operation *op,
+                              ArrayRef<OpFoldResult> shape,
+                              function_ref<Value(ArrayRef<Value>)> compute) {
+  Location loc = op->getLoc();
+  Type type = op->getResultTypes()[0];
+  Value empty =
+      tensor::EmptyOp::create(rewriter, loc, shape, getElementTypeOrSelf(type));
+  auto made = linalg::GenericOp::create(
+      rewriter, loc, empty.getType(), ValueRange(), empty,
+      rewriter.getMultiDimIdentityMap(shape.size()),
+      SmallVector(shape.size(), utils::IteratorType::parallel),
+      [&](OpBuilder &, Location, ValueRange) {
+        SmallVector<Value> loops;
+        for (size_t loop : llvm::seq(shape.size()))
+          loops.push_back(linalg::IndexOp::create(rewriter, loc, loop));
+        linalg::YieldOp::create(rewriter, loc, compute(loops));
+      });
+  rewriter.replaceOp(
+      op, rewriter.createOrFold<tensor::CastOp>(loc, type, made.getResult(0)));
+  return success();
+}
+
 static LogicalResult lowerGather(tensor::GatherOp op,
                                  PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
@@ -37,29 +60,86 @@ static LogicalResult lowerGather(tensor::GatherOp op,
     else if (keepsDims)
       shape.push_back(b.getIndexAttr(1));
 
-  Value empty =
-      tensor::EmptyOp::create(b, shape, op.getType().getElementType());
-  auto gather = linalg::GenericOp::create(
-      b, empty.getType(), ValueRange(), empty,
-      b.getMultiDimIdentityMap(shape.size()),
-      SmallVector(shape.size(), utils::IteratorType::parallel),
-      [&](OpBuilder &, Location, ValueRange) {
-        SmallVector<Value> point;
-        for (int64_t loop : llvm::seq(outer))
-          point.push_back(linalg::IndexOp::create(b, loop));
-        SmallVector<Value> position;
-        for (int64_t dim = 0, loop = outer; dim < rank; ++dim) {
-          Value given = readCoordinate(b, op.getIndices(), point,
-                                       op.getGatherDims(), dim);
-          position.push_back(given ? given : linalg::IndexOp::create(b, loop));
-          loop += !given || keepsDims;
-        }
-        Value element = tensor::ExtractOp::create(b, op.getSource(), position);
-        linalg::YieldOp::create(b, element);
-      });
-  rewriter.replaceOp(
-      op, b.createOrFold<tensor::CastOp>(op.getType(), gather.getResult(0)));
-  return success();
+  return generate(rewriter, op, shape, [&](ArrayRef<Value> loops) -> Value {
+    b.setInsertionPointToEnd(rewriter.getInsertionBlock());
+    SmallVector<Value> position;
+    for (int64_t dim = 0, loop = outer; dim < rank; ++dim) {
+      Value given = readCoordinate(b, op.getIndices(), loops.take_front(outer),
+                                   op.getGatherDims(), dim);
+      position.push_back(given ? given : loops[loop]);
+      loop += !given || keepsDims;
+    }
+    return tensor::ExtractOp::create(b, op.getSource(), position);
+  });
+}
+
+/// For each outer dimension of a packed tensor, the plain one that it tiles.
+static SmallVector<int64_t> getOuterDims(auto op, int64_t rank) {
+  return op.getOuterDimsPerm().empty() ? llvm::to_vector(llvm::seq(rank))
+                                       : llvm::to_vector(op.getOuterDimsPerm());
+}
+
+/// Upstream's lowering of these two needs tiles that are constants.
+static LogicalResult lowerPack(linalg::PackOp op, PatternRewriter &rewriter) {
+  if (op.getInnerTiles().empty() && succeeded(linalg::lowerPack(rewriter, op)))
+    return success();
+  Location loc = op.getLoc();
+  int64_t rank = op.getSourceRank();
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(rewriter, loc, op.getSource());
+  auto shape = tensor::getMixedSizes(rewriter, loc, op.getDest());
+  return generate(rewriter, op, shape, [&](ArrayRef<Value> loops) -> Value {
+    ImplicitLocOpBuilder b(loc, rewriter);
+    SmallVector<Value> position(rank);
+    for (auto [dim, loop] : llvm::zip(getOuterDims(op, rank), loops))
+      position[dim] = loop;
+    Value isInside = arith::ConstantIntOp::create(b, 1, /*width=*/1);
+    for (auto [dim, tile, loop] :
+         llvm::zip(op.getInnerDimsPos(), op.getMixedTiles(),
+                   loops.drop_front(rank))) {
+      Value &place = position[dim];
+      place = arith::AddIOp::create(
+          b,
+          arith::MulIOp::create(b, place,
+                                getValueOrCreateConstantIndexOp(b, loc, tile)),
+          loop);
+      if (!op.getPaddingValue())
+        continue;
+      Value fits = arith::CmpIOp::create(
+          b, arith::CmpIPredicate::ult, place,
+          getValueOrCreateConstantIndexOp(b, loc, sizes[dim]));
+      isInside = arith::AndIOp::create(b, isInside, fits);
+      place = arith::SelectOp::create(b, fits, place,
+                                      arith::ConstantIndexOp::create(b, 0));
+    }
+    Value element = tensor::ExtractOp::create(b, op.getSource(), position);
+    if (!op.getPaddingValue())
+      return element;
+    return arith::SelectOp::create(b, isInside, element, op.getPaddingValue());
+  });
+}
+
+static LogicalResult lowerUnPack(linalg::UnPackOp op,
+                                 PatternRewriter &rewriter) {
+  if (op.getInnerTiles().empty() &&
+      succeeded(linalg::lowerUnPack(rewriter, op)))
+    return success();
+  Location loc = op.getLoc();
+  auto shape = tensor::getMixedSizes(rewriter, loc, op.getDest());
+  return generate(rewriter, op, shape, [&](ArrayRef<Value> loops) -> Value {
+    ImplicitLocOpBuilder b(loc, rewriter);
+    SmallVector<Value> outer(loops), inner, position;
+    for (auto [dim, tile] :
+         llvm::zip(op.getInnerDimsPos(), op.getMixedTiles())) {
+      Value size = getValueOrCreateConstantIndexOp(b, loc, tile);
+      inner.push_back(arith::RemUIOp::create(b, loops[dim], size));
+      outer[dim] = arith::DivUIOp::create(b, loops[dim], size);
+    }
+    for (int64_t dim : getOuterDims(op, std::ssize(loops)))
+      position.push_back(outer[dim]);
+    position.append(inner);
+    return tensor::ExtractOp::create(b, op.getSource(), position);
+  });
 }
 
 /// Inserts the slice of the source at `point` into `whole`.
@@ -108,4 +188,6 @@ static LogicalResult lowerScatter(tensor::ScatterOp op,
 void baton::populateIndexedOpPatterns(RewritePatternSet &patterns) {
   patterns.add(lowerGather);
   patterns.add(lowerScatter);
+  patterns.add(lowerPack);
+  patterns.add(lowerUnPack);
 }

@@ -1,4 +1,4 @@
-// Lowers the ops that move elements by indices from the data.
+// Lowers the ops that move elements by computed indices.
 
 #ifndef BATON_LIB_IMPORT_INDEXEDOPS_H
 #define BATON_LIB_IMPORT_INDEXEDOPS_H
@@ -7,7 +7,7 @@
 
 namespace mlir::baton {
 
-/// For `tensor.gather` and `tensor.scatter`.
+/// For `tensor.gather`, `tensor.scatter`, `linalg.pack` and `linalg.unpack`.
 void populateIndexedOpPatterns(RewritePatternSet &patterns);
 
 } // namespace mlir::baton

@@ -2,16 +2,15 @@
 
 #include "CheckSupported.h"
 #include "IndexedOps.h"
+#include "Loops.h"
+#include "Signedness.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Import/Passes.h"
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::baton {
@@ -22,56 +21,12 @@ namespace mlir::baton {
 using namespace mlir;
 using namespace mlir::baton;
 
-/// TOSA's lowering has put signedness into the ops; the signature keeps it for
-/// the files.
-static void dropSignedness(ModuleOp module) {
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([](IntegerType type) -> Type {
-    return IntegerType::get(type.getContext(), type.getWidth());
-  });
-  replacer.addReplacement([&](DenseIntElementsAttr value) -> Attribute {
-    return value.bitcast(replacer.replace(value.getElementType()));
-  });
-  replacer.addReplacement([&](DenseResourceElementsAttr value) -> Attribute {
-    return DenseResourceElementsAttr::get(
-        cast<ShapedType>(replacer.replace(value.getType())),
-        value.getRawHandle());
-  });
-  module.getBody()->walk([&](Operation *op) {
-    // Other ops' integer attributes are options, whose types are fixed.
-    bool holdsData = isa<SymbolOpInterface, arith::ConstantOp>(op);
-    replacer.replaceElementsIn(op, holdsData, /*replaceLocs=*/false,
-                               /*replaceTypes=*/true);
-  });
-}
-
-static LogicalResult lowerAffineControlFlow(ModuleOp module) {
-  ConversionTarget target(*module.getContext());
-  target.addLegalDialect<arith::ArithDialect, scf::SCFDialect>();
-  target.addLegalOp<affine::AffineApplyOp, affine::AffineMinOp,
-                    affine::AffineMaxOp>();
-  target.addIllegalOp<affine::AffineForOp, affine::AffineIfOp,
-                      affine::AffineParallelOp>();
-  RewritePatternSet patterns(module.getContext());
-  populateAffineToStdConversionPatterns(patterns);
-  return applyPartialConversion(module, target, std::move(patterns));
-}
-
 static LogicalResult lowerSoftmax(linalg::SoftmaxOp op,
                                   PatternRewriter &rewriter) {
   FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
   if (succeeded(results))
     rewriter.replaceOp(op, *results);
   return results;
-}
-
-static LogicalResult lowerPack(linalg::PackOp op, PatternRewriter &rewriter) {
-  return linalg::lowerPack(rewriter, op);
-}
-
-static LogicalResult lowerUnPack(linalg::UnPackOp op,
-                                 PatternRewriter &rewriter) {
-  return linalg::lowerUnPack(rewriter, op);
 }
 
 static LogicalResult lowerBitcast(tensor::BitcastOp op,
@@ -129,35 +84,6 @@ static LogicalResult lowerComputedPad(tensor::PadOp op,
   return linalg::rewriteInDestinationPassingStyle(rewriter, op);
 }
 
-/// Iterations write parts that no other reads, so they may run in order.
-static LogicalResult lowerForall(scf::ForallOp op, PatternRewriter &rewriter) {
-  scf::LoopNest loops = scf::buildLoopNest(
-      rewriter, op.getLoc(), op.getLowerBound(rewriter),
-      op.getUpperBound(rewriter), op.getStep(rewriter), op.getOutputs(),
-      [&](OpBuilder &body, Location, ValueRange counters, ValueRange outputs) {
-        IRMapping mapping;
-        mapping.map(op.getInductionVars(), counters);
-        mapping.map(op.getRegionOutArgs(), outputs);
-        for (Operation &step : op.getBody()->without_terminator())
-          body.clone(step, mapping);
-        for (Operation &step : op.getTerminator().getYieldingOps()) {
-          Value whole = cast<tensor::ParallelInsertSliceOp>(step).getDest();
-          auto operands = llvm::map_to_vector(step.getOperands(), [&](Value v) {
-            return mapping.lookupOrDefault(v);
-          });
-          mapping.map(whole, tensor::InsertSliceOp::create(
-                                 body, step.getLoc(), whole.getType(), operands,
-                                 step.getAttrs()));
-        }
-        scf::ValueVector results;
-        for (Value whole : op.getRegionOutArgs())
-          results.push_back(mapping.lookup(whole));
-        return results;
-      });
-  rewriter.replaceOp(op, loops.results);
-  return success();
-}
-
 /// Upstream drops a destination that the body does not read, even where some of
 /// it is never written. So the body reads it, in a way that only LLVM folds.
 static void readPartlyWrittenDestinations(linalg::GenericOp op) {
@@ -195,18 +121,15 @@ static void dropUnreadDestinations(linalg::LinalgOp op) {
 
 static LogicalResult normalize(ModuleOp module) {
   dropSignedness(module);
-  if (failed(lowerAffineControlFlow(module)))
+  if (failed(lowerLoops(module)))
     return failure();
   RewritePatternSet patterns(module.getContext());
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   patterns.add(lowerSoftmax);
-  patterns.add(lowerPack);
-  patterns.add(lowerUnPack);
   patterns.add(lowerBitcast);
   patterns.add(lowerSplat);
   patterns.add(lowerGenerate);
   patterns.add(lowerComputedPad);
-  patterns.add(lowerForall);
   populateIndexedOpPatterns(patterns);
   if (failed(applyPatternsGreedily(module, std::move(patterns))))
     return failure();

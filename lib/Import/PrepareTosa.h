@@ -7,7 +7,10 @@
 
 namespace mlir::baton {
 
-void prepareTosa(ModuleOp module);
+LogicalResult prepareTosa(ModuleOp module);
+
+/// The last step of that: some ops become linalg at once.
+void lowerTosaKernels(ModuleOp module);
 
 } // namespace mlir::baton
 

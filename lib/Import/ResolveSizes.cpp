@@ -169,13 +169,24 @@ static bool simplifyBroadcast(scf::IfOp branch, SymbolicSizes &sizes) {
          requireOfInputs(branch->getParentOfType<ModuleOp>(), sizes, a, b);
 }
 
+static void assertNotNegative(OpBuilder &builder, Location loc,
+                              ArrayRef<Polynomial> shape,
+                              SymbolicSizes &sizes) {
+  for (const Polynomial &size : shape)
+    cf::AssertOp::create(
+        builder, loc,
+        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sge,
+                              sizes.materialize(builder, loc, size),
+                              sizes.materialize(builder, loc, 0)),
+        "a size is negative");
+}
+
 /// Replaces a reshape by a collapse and an expansion, of groups as small as the
 /// sizes allow. Those the batch can be followed through.
 static bool splitReshape(tensor::ReshapeOp op, SymbolicSizes &sizes) {
   SmallVector<Polynomial> from = sizes.getSizes(op.getSource());
   SmallVector<Polynomial> to = sizes.getSizes(op.getResult());
   if (op->use_empty() || from.empty() || to.empty() ||
-      product(from) != product(to) ||
       !(op.getType().hasStaticShape() ||
         matchPattern(op.getShape(), m_Constant()) ||
         op.getShape().getDefiningOp<tensor::FromElementsOp>()))
@@ -201,8 +212,18 @@ static bool splitReshape(tensor::ReshapeOp op, SymbolicSizes &sizes) {
     }
   }
 
+  // Only the last groups can differ, and the expansion then asserts that they
+  // do not.
+  Polynomial given = product(ArrayRef(from).take_back(collapsed.back().size()));
+  Polynomial wanted = product(ArrayRef(to).take_back(expanded.back().size()));
+  if (product(from) != product(to) &&
+      (collapsed.size() == 1 || given.asConstant() || wanted.asConstant()))
+    return false;
+
   OpBuilder builder(op);
   Location loc = op.getLoc();
+  if (product(from) != product(to))
+    assertNotNegative(builder, loc, to, sizes);
   auto type = cast<RankedTensorType>(op.getType());
   SmallVector<OpFoldResult> shape;
   for (auto [dim, size] : llvm::enumerate(to))
@@ -234,6 +255,30 @@ static bool sizeReceives(const ScheduleGraph &graph, SymbolicSizes &sizes) {
     changed = true;
   }
   return changed;
+}
+
+/// A message that goes round a loop gets its sizes from itself. So this guesses
+/// that they stay as they start, and keeps the guesses if they then hold.
+static bool sizeRings(ModuleOp module, const ScheduleGraph &graph) {
+  auto guessed = llvm::filter_to_vector(graph.getPartners(), [](auto pair) {
+    auto recv = cast<RecvOp>(pair.second);
+    return !recv.getPayload().hasStaticShape() && recv.getSizes().empty();
+  });
+  if (guessed.empty())
+    return false;
+  for (bool changed = true; changed;) {
+    SymbolicSizes steady(module, /*assumesSteadyLoops=*/true);
+    changed = sizeReceives(graph, steady);
+  }
+  SymbolicSizes sizes(module);
+  if (llvm::all_of(guessed, [&](auto pair) {
+        return sizes.getSizes(pair.first->getOperand(0)) ==
+               sizes.getSizes(pair.second->getResult(0));
+      }))
+    return true;
+  for (auto [send, recv] : guessed)
+    cast<RecvOp>(recv).getSizesMutable().clear();
+  return false;
 }
 
 static LogicalResult checkTransfers(ModuleOp module, const ScheduleGraph &graph,
@@ -305,13 +350,7 @@ static void assertEqualities(Operation *op, SymbolicSizes &sizes) {
   Location loc = op->getLoc();
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op);
       reshape && !reshape->use_empty())
-    for (const Polynomial &size : sizes.getSizes(reshape))
-      cf::AssertOp::create(
-          builder, loc,
-          arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sge,
-                                sizes.materialize(builder, loc, size),
-                                sizes.materialize(builder, loc, 0)),
-          "a size is negative");
+    assertNotNegative(builder, loc, sizes.getSizes(reshape), sizes);
   for (auto &[a, b] : getRequiredEqualities(op, sizes))
     cf::AssertOp::create(
         builder, loc,
@@ -348,7 +387,8 @@ struct ResolveSizesPass : baton::impl::ResolveSizesPassBase<ResolveSizesPass> {
     std::optional<SymbolicSizes> sizes;
     do
       sizes.emplace(module);
-    while (refine(module, *sizes) || sizeReceives(*graph, *sizes));
+    while (refine(module, *sizes) || sizeReceives(*graph, *sizes) ||
+           sizeRings(module, *graph));
     if (failed(checkTransfers(module, *graph, *sizes)))
       return failure();
     rewriteSizes(module, *sizes);

@@ -1,15 +1,20 @@
 // Finds the functions that the user runs, and records the program's signature.
 
 #include "CheckSupported.h"
+#include "ComplexValues.h"
 #include "ExternalCalls.h"
+#include "Padding.h"
 #include "PrepareTosa.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Import/Import.h"
 #include "baton/Import/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::baton {
@@ -106,6 +111,8 @@ static void dropForeignAttributes(ModuleOp module) {
 static bool staysOpaque(func::FuncOp function) {
   return function->hasAttr(attr::kRowwise) &&
          llvm::any_of(function.getArguments(), hasDynamicRows) &&
+         llvm::none_of(function.getArgumentTypes(), isComplex) &&
+         llvm::none_of(function.getResultTypes(), isComplex) &&
          !function
               .walk([](Operation *op) {
                 return isa<BatonDialect>(op->getDialect()) &&
@@ -153,9 +160,13 @@ static LogicalResult recordSignature(ModuleOp module,
   Builder builder(module.getContext());
   SmallVector<Type> inputs;
   SmallVector<Type> outputs;
-  SmallVector<int64_t> shards;
+  SmallVector<int64_t> shards, complexOutputs;
   for (func::FuncOp function : roots) {
     wrapScalars(function);
+    for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+      if (isComplex(type))
+        complexOutputs.push_back(static_cast<int64_t>(outputs.size() + index));
+    passComplexAsPairs(function);
     for (BlockArgument argument : function.getArguments()) {
       if (failed(checkBoundaryType(argument.getType(), argument.getLoc())))
         return failure();
@@ -180,6 +191,9 @@ static LogicalResult recordSignature(ModuleOp module,
   if (llvm::count(shards, -1) < std::ssize(shards))
     module->setAttr(attr::kInputShards, builder.getDenseI64ArrayAttr(shards));
   module->setAttr(attr::kOutputs, builder.getTypeArrayAttr(outputs));
+  if (!complexOutputs.empty())
+    module->setAttr(attr::kComplexOutputs,
+                    builder.getDenseI64ArrayAttr(complexOutputs));
   return success();
 }
 
@@ -243,8 +257,8 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
     roots->push_back(*entry);
   }
   keepOnly(module, *roots);
-  prepareTosa(module);
-  if (failed(checkSupported(module, ImportPhase::AsWritten)) ||
+  if (failed(prepareTosa(module)) ||
+      failed(checkSupported(module, ImportPhase::AsWritten)) ||
       failed(checkMarkers(module, handWritten)))
     return failure();
   dropForeignAttributes(module);
@@ -254,7 +268,12 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
       })))
     return failure();
   keepOnly(module, *roots);
-  return recordSignature(module, *roots);
+  if (failed(cropNegativePadding(module)) ||
+      failed(recordSignature(module, *roots)) ||
+      failed(splitComplexValues(module)))
+    return failure();
+  keepOnly(module, *roots);
+  return success();
 }
 
 namespace {

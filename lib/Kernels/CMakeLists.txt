@@ -4,4 +4,5 @@ baton_library(BatonKernels
   Fuse.cpp
   HoistWeights.cpp
   SelectGemms.cpp
+  WidenSums.cpp
   DEPENDS BatonSchedule)

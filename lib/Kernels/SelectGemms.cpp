@@ -111,7 +111,8 @@ GemmSelector::GemmSelector(linalg::GenericOp op, Contraction contraction,
       std::tie(this->contraction.lhs, this->contraction.rhs);
   // Tensor cores widen 16-bit factors themselves.
   if (!target && sumType.isF32() && isOnlyWidened(lhs) && isOnlyWidened(rhs) &&
-      lhs.element.getType() == rhs.element.getType())
+      lhs.element.getType() == rhs.element.getType() &&
+      !lhs.element.getType().isFloat(8))
     factorType = lhs.element.getType();
   auto structured = cast<linalg::LinalgOp>(*op);
   for (auto [range, known] :

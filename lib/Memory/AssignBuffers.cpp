@@ -1,6 +1,7 @@
 // Gives the runtime's buffers to the tensors at a function's edges, and lets
 // one-shot bufferization do the rest.
 
+#include "InsertChains.h"
 #include "WeightArguments.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Dialect/Transfers.h"
@@ -209,6 +210,7 @@ struct AssignBuffersPass
         continue;
       passInlineWeights(function);
       unshareDestinations(function);
+      bufferizeInsertChains(function);
       bufferizeKeys(function);
       bufferizeTransfers(function);
       bufferizeSignature(function);

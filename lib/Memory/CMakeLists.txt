@@ -6,6 +6,7 @@ baton_library(BatonMemory
   DescribeWorkload.cpp
   FitMemory.cpp
   Footprint.cpp
+  InsertChains.cpp
   PlanBuffers.cpp
   SliceWeights.cpp
   Spills.cpp

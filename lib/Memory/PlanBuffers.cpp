@@ -93,10 +93,13 @@ static void elideCopy(memref::CopyOp copy,
   alloc.erase();
 }
 
-/// Outside loops, a message's buffer simply lasts as long as its micro-batch.
-/// Those of keys do not, since offloading is done to save memory.
+/// Outside loops, a send's buffer simply lasts as long as its micro-batch, as
+/// nothing says when it is complete. So does that of a receive that is
+/// prefetched, or that no other follows.
 static void releaseTransfers(func::FuncOp function,
                              const BufferViewFlowAnalysis &views) {
+  RecvOp lastReceive;
+  function.walk([&](RecvOp recv) { lastReceive = recv; });
   function.walk([&](Operation *op) {
     SmallVector<Value> buffers;
     Value ticket;
@@ -113,9 +116,12 @@ static void releaseTransfers(func::FuncOp function,
         buffers.push_back(collective.getBuffer());
       ticket = wait.getTicket();
     }
-    if (buffers.empty() ||
-        (!op->getParentOfType<LoopLikeOpInterface>() &&
-         !isa<OffloadBufferOp, ReloadBufferOp>(ticket.getDefiningOp())))
+    if (buffers.empty())
+      return;
+    auto recv = ticket.getDefiningOp<RecvOp>();
+    if (!op->getParentOfType<LoopLikeOpInterface>() &&
+        (isa<SendBufferOp>(op) ||
+         (recv && (recv.getPrefetch() || recv == lastReceive))))
       return;
     SmallVector<Operation *> users;
     for (Value buffer : buffers) {

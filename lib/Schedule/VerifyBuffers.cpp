@@ -110,7 +110,12 @@ LogicalResult BufferChecker::check(Operation *op) {
       buffers.push_back(wait.getBuffer());
   for (Value buffer : buffers)
     if (Operation *user = findUse(buffer, [&](OpOperand &use) {
-          return mayFollow(use.getOwner(), op, buffer);
+          // A loop's result is freed only where the loop has made it.
+          return !isa<memref::DeallocOp, memref::DimOp,
+                      memref::ExtractAlignedPointerAsIndexOp,
+                      ViewLikeOpInterface, memref::ExtractStridedMetadataOp>(
+                     use.getOwner()) &&
+                 mayFollow(use.getOwner(), op, buffer);
         }))
       return report(
           user,

@@ -1,4 +1,5 @@
 baton_library(BatonTargets
+  BlockedSum.cpp
   Cuda/CudaKernel.cpp
   Cuda/SeparateMemory.cpp
   ExpandMath.cpp
@@ -6,6 +7,7 @@ baton_library(BatonTargets
   Host/LoopKernel.cpp
   InsertChecks.cpp
   KernelBody.cpp
+  NarrowFloats.cpp
   OutlineKernels.cpp
   DEPENDS BatonMemory)
 target_include_directories(BatonTargets PRIVATE .)

@@ -38,6 +38,25 @@ bool baton::outputsVaryWith(linalg::LinalgOp op, ArrayRef<unsigned> loops) {
   });
 }
 
+SmallVector<Operation *> baton::findCombiners(linalg::LinalgOp op) {
+  SmallVector<Operation *> combiners;
+  for (auto [output, yielded] :
+       llvm::zip(op.getRegionOutputArgs(),
+                 op.getBlock()->getTerminator()->getOperands())) {
+    Operation *combiner = yielded.getDefiningOp();
+    if (!isa_and_present<arith::AddFOp, arith::MulFOp, arith::MaximumFOp,
+                         arith::MinimumFOp, arith::MaxNumFOp, arith::MinNumFOp,
+                         arith::AddIOp, arith::MulIOp, arith::AndIOp,
+                         arith::OrIOp, arith::MaxSIOp, arith::MinSIOp,
+                         arith::MaxUIOp, arith::MinUIOp>(combiner) ||
+        !output.hasOneUse() || *output.user_begin() != combiner ||
+        !yielded.hasOneUse() || yielded.getType().isIndex())
+      return {};
+    combiners.push_back(combiner);
+  }
+  return combiners;
+}
+
 OpOperand *baton::findLargestInput(linalg::LinalgOp op) {
   SmallVector<OpOperand *> inputs = op.getDpsInputOperands();
   if (inputs.empty())
@@ -75,6 +94,13 @@ SmallVector<Value> KernelBody::loadOutputs() {
 void KernelBody::storeOutputs(ValueRange values) {
   for (auto [value, init] : llvm::zip(values, op.getDpsInitsMutable()))
     memref::StoreOp::create(b, value, init.get(), getIndices(init));
+}
+
+void KernelBody::addToOutputs(ValueRange values) {
+  SmallVector<Value> sums = loadOutputs();
+  for (auto [sum, value] : llvm::zip(sums, values))
+    sum = arith::AddFOp::create(b, sum, value);
+  storeOutputs(sums);
 }
 
 SmallVector<Value> KernelBody::compute(ValueRange outputs) {

@@ -14,6 +14,10 @@ SmallVector<unsigned> findIndependentLoops(linalg::LinalgOp op);
 /// Whether some output's indices change with one of `loops`.
 bool outputsVaryWith(linalg::LinalgOp op, ArrayRef<unsigned> loops);
 
+/// The op that folds a term into each output, if the terms of all may be
+/// folded in any order.
+SmallVector<Operation *> findCombiners(linalg::LinalgOp op);
+
 /// The input with the most elements, or null if there is none.
 OpOperand *findLargestInput(linalg::LinalgOp op);
 
@@ -27,6 +31,8 @@ struct KernelBody {
 
   SmallVector<Value> loadOutputs();
   void storeOutputs(ValueRange values);
+  /// Adds floats to what the outputs hold.
+  void addToOutputs(ValueRange values);
   /// The outputs' next values.
   SmallVector<Value> compute(ValueRange outputs);
 

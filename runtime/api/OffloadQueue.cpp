@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <iostream>
 #include <set>
+#include <sys/mman.h>
 #include <utility>
 
 using namespace baton;
@@ -19,6 +20,17 @@ static thread_local bool isInCallback = false;
 static void requireNoCallback() {
   require(!isInCallback, "a callback cannot offload or wait, since it would "
                          "wait for itself; do so after it has returned");
+}
+
+/// Pageable memory that takes no room until it is written.
+static std::shared_ptr<std::byte> reserveRegion(size_t bytes) {
+  void *data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED)
+    throw Error(Status::RunFailure, "out of memory: cannot reserve a pool of ",
+                bytes, " bytes; ask for a smaller one");
+  return {static_cast<std::byte *>(data),
+          [bytes](std::byte *start) { munmap(start, bytes); }};
 }
 
 OffloadQueue::OffloadQueue(const BatonOffloaderOptions &options)

@@ -32,6 +32,8 @@ struct BatonProgramData {
   std::vector<TensorType> inputTypes;
   std::vector<Tensor> inputs;
   std::vector<bool> isBound;
+  /// Whether the caller's integers are unsigned, and the program's signed.
+  std::vector<bool> mayChangeSign;
   std::vector<std::optional<Tensor>> targets;
   /// Null unless the last blocking run has succeeded.
   const Run *lastRun = nullptr;
@@ -52,7 +54,8 @@ BatonProgramData::BatonProgramData(std::shared_ptr<Session> session,
                                    Entry &entry)
     : session(std::move(session)), externals(std::move(externals)),
       entry(entry), inputs(entry.getManifest().inputs.size()),
-      isBound(inputs.size()), targets(entry.getManifest().outputs.size()) {
+      isBound(inputs.size()), mayChangeSign(inputs.size()),
+      targets(entry.getManifest().outputs.size()) {
   const Manifest &manifest = entry.getManifest();
   for (size_t i = 0; i < inputs.size(); ++i)
     inputTypes.push_back(
@@ -65,6 +68,9 @@ Request BatonProgramData::describeRun(void *stream) const {
       missing != isBound.end())
     throw Error(Status::WrongUsage, "input ", missing - isBound.begin(),
                 " is not bound; call batonProgramBindInput");
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (mayChangeSign[i] && inputs[i].data)
+      requireSameAsSigned(inputs[i], concat("input ", i));
   return {inputs, targets, stream};
 }
 
@@ -157,7 +163,11 @@ BatonError batonProgramLoadEntry(BatonProgram program, const char *artefact,
   });
 }
 
-void batonProgramDestroy(BatonProgram program) { delete program; }
+void batonProgramDestroy(BatonProgram program) {
+  if (program)
+    program->entry.isClosed = true;
+  delete program;
+}
 
 size_t batonProgramGetInputCount(BatonProgram program) {
   return program ? program->inputs.size() : 0;
@@ -179,6 +189,12 @@ BatonError batonProgramBindInput(BatonProgram program, size_t index,
     borrowFromDlpack(*tensor, wanted.element, "input", index, input);
     if (!wanted.admits(input.type.shape))
       requireConformable(input.type, wanted, concat("input ", index));
+    bool mayChange = tensor->dtype.code == kDLUInt &&
+                     program->entry.getManifest().signedInputs.contains(index);
+    require(!mayChange || !input.gpu,
+            "the program takes this input as signed, so on a GPU it must be of "
+            "a signed type; convert it");
+    program->mayChangeSign[index] = mayChange;
     program->isBound[index] = true;
   });
 }

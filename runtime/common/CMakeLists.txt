@@ -4,6 +4,7 @@ add_library(BatonCommon STATIC
   MappedFile.cpp
   Measure.cpp
   Occupancy.cpp
+  OutputFiles.cpp
   Profile.cpp
   ScratchFile.cpp
   Shards.cpp

@@ -9,9 +9,9 @@ using namespace baton;
 using Source = Manifest::Port::Source;
 
 /// What an artefact may ask of this runtime. A name is never taken away.
-constexpr std::array<std::string_view, 6> kFeatures = {
-    "chains",         "collectives",   "cuda",
-    "external_calls", "memory_budget", "offloads"};
+constexpr std::array<std::string_view, 7> kFeatures = {
+    "chains", "collectives",   "cuda",    "external_calls",
+    "f8",     "memory_budget", "offloads"};
 
 namespace {
 class Reader {
@@ -128,11 +128,22 @@ void Reader::readSignature(const Json &json) {
   };
   const Json &signature = json.at("signature");
   for (const Json &input : signature.at("inputs")) {
+    if (input.value("signed", false))
+      manifest.signedInputs.insert(manifest.inputs.size());
     manifest.inputs.push_back(readType(input));
     manifest.inputShards.push_back(readShard(input));
   }
-  for (const Json &output : signature.at("outputs"))
-    manifest.outputs.push_back(readType(output));
+  for (const Json &output : signature.at("outputs")) {
+    auto [element, shape] = manifest.outputs.emplace_back(readType(output));
+    if (!output.value("complex", false))
+      continue;
+    require(element.kind == ElementType::Kind::Float && !shape.empty() &&
+                shape.back() == 2,
+            "no such complex output");
+    manifest.complexOutputs.insert(manifest.outputs.size() - 1);
+  }
+  manifest.signedParams =
+      signature.value("signed_params", std::set<std::string>());
   signature.at("equal_sizes").get_to(manifest.equalSizes);
   for (auto [input, dim, otherInput, otherDim] : manifest.equalSizes)
     require(hasDim(input, dim) && hasDim(otherInput, otherDim), "no such size");
@@ -268,6 +279,16 @@ static void checkFormat(const Json &json, const std::filesystem::path &path) {
                 ": the artefact has format ", format,
                 ", and this runtime reads format ", BATON_FORMAT_VERSION,
                 "; update the runtime or compile the model again");
+}
+
+std::vector<const Manifest::Port *> Manifest::listWeights(Source source) const {
+  std::vector<const Port *> ports;
+  for (const auto *functions : {&stages, &prepare})
+    for (const Function &function : *functions)
+      for (const Port &port : function.arguments)
+        if (port.source == source)
+          ports.push_back(&port);
+  return ports;
 }
 
 Manifest Manifest::read(const std::filesystem::path &path) {

@@ -80,6 +80,8 @@ struct Manifest {
   static Manifest read(const std::filesystem::path &path);
 
   int countRanks() const { return static_cast<int>(stages.size()) * width; }
+  /// Each use of a weight from `source`.
+  std::vector<const Port *> listWeights(Port::Source source) const;
   /// What all ranks must have in common.
   std::string describePlan() const;
 
@@ -87,6 +89,11 @@ struct Manifest {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
   std::vector<ShardDim> inputShards;
+  /// The inputs and the weights whose integers the program takes as signed.
+  std::set<size_t> signedInputs;
+  std::set<std::string> signedParams;
+  /// The outputs whose last dimension holds the parts of a complex number.
+  std::set<size_t> complexOutputs;
   int width = 1;
   bool hasCollectives = false;
   int64_t chain = 1;

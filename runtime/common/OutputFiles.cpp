@@ -1,6 +1,6 @@
 // A set of files that appear together or not at all.
 
-#include "OutputFiles.h"
+#include "common/OutputFiles.h"
 #include "common/Error.h"
 #include "common/MappedFile.h"
 
@@ -69,4 +69,39 @@ void OutputFiles::commit() {
         std::rename(file.temporary.c_str(), file.path.c_str()) != 0)
       fail(describeErrno());
   madeDirectories.clear();
+}
+
+static std::optional<std::string> findCause(auto step) noexcept {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const std::exception &error) {
+    std::string_view message = error.what();
+    return std::string(message.substr(message.rfind(": ") + 2));
+  }
+}
+
+std::optional<std::string>
+OutputFiles::tryWrite(const fs::path &path, std::string_view bytes) noexcept {
+  return findCause([&] {
+    begin(path);
+    append(bytes);
+    close();
+  });
+}
+
+std::optional<std::string> OutputFiles::tryCommit() noexcept {
+  return findCause([&] { commit(); });
+}
+
+bool baton::overwrites(const fs::path &output, const fs::path &other) {
+  std::error_code error;
+  if (output.empty() || other.empty() || fs::is_other(output, error))
+    return false;
+  auto resolve = [&](const fs::path &path) {
+    return (fs::weakly_canonical(fs::absolute(path, error), error) / "")
+        .string();
+  };
+  std::string inner = resolve(output), outer = resolve(other);
+  return !inner.empty() && !outer.empty() && inner.starts_with(outer);
 }

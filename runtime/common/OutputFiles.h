@@ -1,13 +1,14 @@
 // A set of files that appear together or not at all.
 
-#ifndef BATON_RUNTIME_TOOLS_OUTPUTFILES_H
-#define BATON_RUNTIME_TOOLS_OUTPUTFILES_H
+#ifndef BATON_RUNTIME_COMMON_OUTPUTFILES_H
+#define BATON_RUNTIME_COMMON_OUTPUTFILES_H
 
 #include "common/Interrupts.h"
 
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -29,6 +30,10 @@ public:
   void append(std::string_view bytes);
   /// Gives every file its name.
   void commit();
+  /// The same for a caller without exceptions, which gets the cause.
+  std::optional<std::string> tryWrite(const std::filesystem::path &path,
+                                      std::string_view bytes) noexcept;
+  std::optional<std::string> tryCommit() noexcept;
 
 private:
   void discard() const;
@@ -46,6 +51,10 @@ private:
   Cleanup cleanup{[this] { discard(); }};
 };
 
+/// Whether writing to `output` would change `other`, or a file in it.
+bool overwrites(const std::filesystem::path &output,
+                const std::filesystem::path &other);
+
 } // namespace baton
 
-#endif // BATON_RUNTIME_TOOLS_OUTPUTFILES_H
+#endif // BATON_RUNTIME_COMMON_OUTPUTFILES_H

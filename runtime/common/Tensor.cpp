@@ -21,13 +21,16 @@ std::string ElementType::getName() const {
     return "i1";
   if (kind == Kind::BFloat)
     return "bf16";
+  if (kind == Kind::E4M3 || kind == Kind::E5M2)
+    return kind == Kind::E4M3 ? "f8_e4m3" : "f8_e5m2";
   if (kind == Kind::Float)
     return concat('f', bytes * 8);
   return concat(kind == Kind::Signed ? "i" : "ui", bytes * 8);
 }
 
 std::optional<ElementType> ElementType::parse(std::string_view name) {
-  std::vector<ElementType> types = {{Kind::Bool, 1}, {Kind::BFloat, 2}};
+  std::vector<ElementType> types = {
+      {Kind::Bool, 1}, {Kind::BFloat, 2}, {Kind::E4M3, 1}, {Kind::E5M2, 1}};
   for (size_t bytes : {1, 2, 4, 8}) {
     types.push_back({Kind::Signed, bytes});
     types.push_back({Kind::Unsigned, bytes});
@@ -102,41 +105,49 @@ static void storeBits(const Tensor &tensor, size_t index, uint64_t bits) {
 }
 
 namespace {
-/// f16 and bf16, which C++20 has no types for.
-struct HalfFormat {
-  explicit HalfFormat(Kind kind)
-      : fractionBits(kind == Kind::BFloat ? 7 : 10),
-        bias(kind == Kind::BFloat ? 127 : 15),
-        infinity(static_cast<uint64_t>(2 * bias + 1) << fractionBits) {}
+/// The floats of up to 16 bits, which C++20 has no types for.
+struct NarrowFormat {
+  explicit NarrowFormat(ElementType element)
+      : fractionBits(element.kind == Kind::BFloat ? 7
+                     : element.kind == Kind::E4M3 ? 3
+                     : element.kind == Kind::E5M2 ? 2
+                                                  : 10),
+        sign(uint64_t{1} << (element.bytes * 8 - 1)),
+        bias(static_cast<int>(sign >> (fractionBits + 1)) - 1),
+        hasInfinity(element.kind != Kind::E4M3),
+        overflow(sign - (hasInfinity ? uint64_t{1} << fractionBits : 1)) {}
 
   double decode(uint64_t bits) const {
-    uint64_t magnitude = bits & 0x7fff;
+    uint64_t magnitude = bits & (sign - 1);
     int exponent = std::max(static_cast<int>(magnitude >> fractionBits), 1);
     auto significand = static_cast<double>(
         magnitude - (static_cast<uint64_t>(exponent - 1) << fractionBits));
     double value = std::ldexp(significand, exponent - bias - fractionBits);
-    if (magnitude >= infinity)
-      value = magnitude == infinity ? INFINITY : NAN;
-    return bits & 0x8000 ? -value : value;
+    if (magnitude >= overflow)
+      value = hasInfinity && magnitude == overflow ? INFINITY : NAN;
+    return bits & sign ? -value : value;
   }
 
   uint64_t encode(double value) const {
-    uint64_t sign = std::signbit(value) ? 0x8000 : 0;
+    uint64_t own = std::signbit(value) ? sign : 0;
     if (!std::isfinite(value))
-      return sign | infinity | (std::isnan(value) << (fractionBits - 1));
+      return own | overflow | (std::isnan(value) << (fractionBits - 1));
     int exponent = std::max(std::ilogb(value), 1 - bias);
     // A significand that rounds up to the next power of two carries over.
     auto significand = static_cast<uint64_t>(
         std::nearbyint(std::ldexp(std::abs(value), fractionBits - exponent)));
-    return sign | std::min((static_cast<uint64_t>(exponent + bias - 1)
-                            << fractionBits) +
-                               significand,
-                           infinity);
+    return own | std::min((static_cast<uint64_t>(exponent + bias - 1)
+                           << fractionBits) +
+                              significand,
+                          overflow);
   }
 
   int fractionBits;
+  uint64_t sign;
   int bias;
-  uint64_t infinity;
+  bool hasInfinity;
+  /// The least magnitude that is not finite.
+  uint64_t overflow;
 };
 } // namespace
 
@@ -146,8 +157,8 @@ double Tensor::getNumber(size_t index) const {
     return type.element.kind == Kind::Signed
                ? static_cast<double>(static_cast<int64_t>(bits))
                : static_cast<double>(bits);
-  if (type.element.bytes == 2)
-    return HalfFormat(type.element.kind).decode(bits);
+  if (type.element.bytes <= 2)
+    return NarrowFormat(type.element).decode(bits);
   return type.element.bytes == 4
              ? std::bit_cast<float>(static_cast<uint32_t>(bits))
              : std::bit_cast<double>(bits);
@@ -156,15 +167,14 @@ double Tensor::getNumber(size_t index) const {
 void Tensor::setNumber(size_t index, double value) const {
   if (!type.element.isFloat())
     storeBits(*this, index, static_cast<int64_t>(value));
-  else if (type.element.bytes == 2)
-    storeBits(*this, index, HalfFormat(type.element.kind).encode(value));
+  else if (type.element.bytes <= 2)
+    storeBits(*this, index, NarrowFormat(type.element).encode(value));
   else if (type.element.bytes == 4)
     storeBits(*this, index, std::bit_cast<uint32_t>(static_cast<float>(value)));
   else
     storeBits(*this, index, std::bit_cast<uint64_t>(value));
 }
 
-/// MLIR's integers have no sign, so at one width every pattern of bits passes.
 static bool isSameRepresentation(ElementType from, ElementType to) {
   return from == to || (from.bytes == to.bytes && from.kind == Kind::Unsigned &&
                         to.kind == Kind::Signed);
@@ -186,11 +196,26 @@ void baton::requireConformable(const TensorType &type, const TensorType &wanted,
                 "; supply that, or export the model for this");
 }
 
+void baton::requireSameAsSigned(const Tensor &tensor, std::string_view origin) {
+  size_t bytes = tensor.type.element.bytes;
+  for (size_t i = 0, count = tensor.type.getElements(); i < count; ++i) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, tensor.data.get() + i * bytes, bytes);
+    if (bits >> (bytes * 8 - 1))
+      throw Error(
+          Status::InvalidInput, origin, " holds ", bits, " at element ", i,
+          ", which the program would take for a negative i", bytes * 8,
+          "; export the model for unsigned integers, or for wider ones");
+  }
+}
+
 Tensor baton::conform(Tensor tensor, const TensorType &wanted,
-                      const std::string &origin) {
+                      const std::string &origin, bool takesAsSigned) {
   requireConformable(tensor.type, wanted, origin);
   ElementType from = tensor.type.element;
   bool same = isSameRepresentation(from, wanted.element);
+  if (same && from != wanted.element && takesAsSigned)
+    requireSameAsSigned(tensor, origin);
   if (same &&
       reinterpret_cast<uintptr_t>(tensor.data.get()) % from.bytes == 0) {
     tensor.type.element = wanted.element;

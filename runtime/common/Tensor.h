@@ -14,14 +14,22 @@
 namespace baton {
 
 struct ElementType {
-  enum class Kind : uint8_t { Bool, Signed, Unsigned, Float, BFloat };
+  enum class Kind : uint8_t {
+    Bool,
+    Signed,
+    Unsigned,
+    Float,
+    BFloat,
+    E4M3,
+    E5M2
+  };
   Kind kind = Kind::Float;
   size_t bytes = 4;
 
-  /// From a name like f32, bf16, i1, i64 or ui8.
+  /// From a name like f32, bf16, f8_e4m3, i1, i64 or ui8.
   static std::optional<ElementType> parse(std::string_view name);
   std::string getName() const;
-  bool isFloat() const { return kind == Kind::Float || kind == Kind::BFloat; }
+  bool isFloat() const { return kind >= Kind::Float; }
   bool operator==(const ElementType &) const = default;
 };
 
@@ -69,8 +77,14 @@ struct Tensor {
 /// `tensor` with the element type and shape that the program wants, aligned.
 /// Floats are rounded, and integers must keep their values. Errors start with
 /// `origin`, which names the file and the tensor.
+///
+/// MLIR's integers have no sign, so at one width every pattern of bits passes,
+/// unless the program `takesAsSigned`.
 Tensor conform(Tensor tensor, const TensorType &wanted,
-               const std::string &origin);
+               const std::string &origin, bool takesAsSigned = false);
+/// Throws if one of the integers, which a caller means as unsigned, has its
+/// highest bit set.
+void requireSameAsSigned(const Tensor &tensor, std::string_view origin);
 /// Throws if `conform` would refuse any tensor of that type.
 void requireConformable(const TensorType &type, const TensorType &wanted,
                         const std::string &origin);

@@ -18,12 +18,8 @@ Offloader::Offloader(RankServices &rank, const OffloadOptions &options)
       manifest.memoryBudget ? kNoLimit : kDefaultPoolBytes));
   if (options.captureDirectory)
     captures.emplace(manifest, *options.captureDirectory);
-  if (manifest.keys.empty() || rank.accelerator)
-    return;
-  if (manifest.memoryBudget)
+  if (!manifest.keys.empty() && !rank.accelerator && manifest.memoryBudget)
     file.emplace(ScratchFile::getDefaultDirectory(), "offloaded tensors");
-  else
-    memory = reserveRegion(ranges->getCapacity());
 }
 
 void Offloader::pinPool(bool sawEverything) {
@@ -50,6 +46,8 @@ Offloader::SharedStored Offloader::reserve(size_t key,
   retireComplete();
   for (;; retireOldest()) {
     stored->range = ranges->tryAcquire(bytes);
+    if (stored->range && !rank.accelerator && !file)
+      stored->buffer = rank.pinnedPool.acquire(bytes);
     if (stored->range)
       return stored;
     if (pending.empty())
@@ -78,11 +76,11 @@ void Offloader::copyOnHost(Copy &copy) {
     if (copy.source && file)
       file->write(offset, copy.source, bytes);
     else if (copy.source)
-      std::memcpy(memory.get() + offset, copy.source, bytes);
+      std::memcpy(copy.stored->buffer.get(), copy.source, bytes);
     else if (file)
       file->read(offset, copy.destination, bytes);
     else
-      std::memcpy(copy.destination, memory.get() + offset, bytes);
+      std::memcpy(copy.destination, copy.stored->buffer.get(), bytes);
     if (copy.capture)
       captures->write(*copy.capture, copy.source);
     copy.span.end = Clock::now();

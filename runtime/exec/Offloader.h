@@ -26,6 +26,8 @@ public:
     std::pmr::vector<int64_t> sizes;
     size_t bytes = 0;
     RangeAllocator::Range range{};
+    /// On the host, where the range only counts the bytes.
+    Buffer buffer{};
     Fence written{};
   };
   using SharedStored = std::shared_ptr<Stored>;

@@ -4,7 +4,6 @@
 #include "common/Error.h"
 
 #include <algorithm>
-#include <sys/mman.h>
 
 using namespace baton;
 
@@ -41,15 +40,4 @@ size_t RangeAllocator::getUsedBytes() const {
 size_t RangeAllocator::getPeakBytes() const {
   std::lock_guard lock(mutex);
   return peak;
-}
-
-std::shared_ptr<std::byte> baton::reserveRegion(size_t bytes) {
-  bytes = std::max<size_t>(bytes, 1);
-  void *data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (data == MAP_FAILED)
-    throw Error(Status::RunFailure, "out of memory: cannot reserve a pool of ",
-                bytes, " bytes; ask for a smaller one");
-  return {static_cast<std::byte *>(data),
-          [bytes](std::byte *start) { munmap(start, bytes); }};
 }

@@ -55,9 +55,6 @@ private:
   size_t peak = 0;
 };
 
-/// Pageable memory that takes no room until it is written.
-std::shared_ptr<std::byte> reserveRegion(size_t bytes);
-
 } // namespace baton
 
 #endif // BATON_RUNTIME_EXEC_RANGEALLOCATOR_H

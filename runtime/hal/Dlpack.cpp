@@ -8,8 +8,10 @@
 using namespace baton;
 using Kind = ElementType::Kind;
 
-/// Older headers lack kDLBool.
+/// Older headers lack these.
 constexpr uint8_t kBoolCode = 6;
+constexpr uint8_t kE4M3Code = 10;
+constexpr uint8_t kE5M2Code = 12;
 
 static uint8_t getCode(Kind kind) {
   switch (kind) {
@@ -21,6 +23,10 @@ static uint8_t getCode(Kind kind) {
     return kDLUInt;
   case Kind::BFloat:
     return kDLBfloat;
+  case Kind::E4M3:
+    return kE4M3Code;
+  case Kind::E5M2:
+    return kE5M2Code;
   case Kind::Float:
     break;
   }

@@ -67,30 +67,36 @@ static void reduceAs(int64_t reduction, std::byte *total, const std::byte *left,
       out[i] = combine(reduction, a[i], b[i]);
 }
 
+/// Sums in f32, and rounds once.
 static void reduceHalves(const Exchange &exchange, std::byte *total,
-                         const std::byte *left, const std::byte *right,
+                         std::span<const std::byte *const> blocks,
                          size_t bytes) {
-  auto view = [&](const std::byte *data) {
-    return Tensor{{exchange.element, {}},
-                  {std::shared_ptr<void>(), const_cast<std::byte *>(data)}};
+  Tensor view{{exchange.element, {}}, {}};
+  auto at = [&](const std::byte *data) -> const Tensor & {
+    view.pointAt(const_cast<std::byte *>(data));
+    return view;
   };
-  Tensor out = view(total), a = view(left), b = view(right);
-  for (size_t i = 0; i < bytes / 2; ++i)
-    out.setNumber(i,
-                  combine(exchange.reduction, a.getNumber(i), b.getNumber(i)));
+  for (size_t i = 0; i < bytes / 2; ++i) {
+    auto value = static_cast<float>(at(blocks[0]).getNumber(i));
+    for (const std::byte *block : blocks.subspan(1))
+      value = combine(exchange.reduction, value,
+                      static_cast<float>(at(block).getNumber(i)));
+    at(total).setNumber(i, value);
+  }
 }
 
 void baton::reduce(const Exchange &exchange, std::byte *total,
-                   const std::byte *left, const std::byte *right,
-                   size_t bytes) {
+                   std::span<const std::byte *const> blocks, size_t bytes) {
   size_t size = exchange.element.bytes;
   if (exchange.element.isFloat() && size == 2)
-    return reduceHalves(exchange, total, left, right, bytes);
+    return reduceHalves(exchange, total, blocks, bytes);
   auto loop = exchange.element.isFloat()
                   ? (size == 4 ? reduceAs<float> : reduceAs<double>)
               : size == 1 ? reduceAs<int8_t>
               : size == 2 ? reduceAs<int16_t>
               : size == 4 ? reduceAs<int32_t>
                           : reduceAs<int64_t>;
-  loop(exchange.reduction, total, left, right, bytes);
+  for (size_t i = 1; i < blocks.size(); ++i)
+    loop(exchange.reduction, total, i == 1 ? blocks[0] : total, blocks[i],
+         bytes);
 }

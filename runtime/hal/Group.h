@@ -50,9 +50,9 @@ public:
 /// For tensors in the host's memory. The stage has `width` ranks.
 std::unique_ptr<Group> makeHostGroup(Transport &transport, int width);
 
-/// Writes the reduction of `left` and `right` to `total`, which may be either.
-void reduce(const Exchange &exchange, std::byte *total, const std::byte *left,
-            const std::byte *right, size_t bytes);
+/// Writes the reduction of two or more `blocks`, in their order, to `total`.
+void reduce(const Exchange &exchange, std::byte *total,
+            std::span<const std::byte *const> blocks, size_t bytes);
 
 } // namespace baton
 

@@ -135,9 +135,8 @@ void HostGroup::reduceBlocks(const Pending &entry, std::byte *total,
                              size_t bytes) const {
   if (width == 1)
     std::memcpy(total, entry.blocks[0], bytes);
-  for (int peer = 1; peer < width; ++peer)
-    reduce(*entry.exchange, total, peer == 1 ? entry.blocks[0] : total,
-           entry.blocks[peer], bytes);
+  else
+    reduce(*entry.exchange, total, entry.blocks, bytes);
 }
 
 void HostGroup::startSecondStep(Pending &entry) {

@@ -1,4 +1,5 @@
 add_library(BatonIo STATIC
+  CheckpointNames.cpp
   Npy.cpp
   Safetensors.cpp)
 target_link_libraries(BatonIo PUBLIC BatonCommon)

@@ -12,7 +12,7 @@ using namespace baton;
 using Kind = ElementType::Kind;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-/// NumPy's letters for each Kind but BFloat.
+/// NumPy's letters for the kinds that it has.
 constexpr std::string_view kKindLetters = "biuf";
 
 namespace {
@@ -20,13 +20,14 @@ struct Header {
   TensorType type;
   bool bigEndian = false;
   bool fortranOrder = false;
+  bool isComplex = false;
 };
 
 /// Parses the Python dictionary literal at the start of the file.
 class HeaderParser {
 public:
-  HeaderParser(std::string_view text, std::string path)
-      : text(text), path(std::move(path)) {}
+  HeaderParser(std::string_view text, std::string path, bool takesComplex)
+      : text(text), path(std::move(path)), takesComplex(takesComplex) {}
 
   Header parse() {
     Header header;
@@ -53,6 +54,8 @@ public:
     }
     if (seen != 7)
       throw malformed("a key is missing");
+    if (header.isComplex)
+      header.type.shape.push_back(2);
     return header;
   }
 
@@ -92,6 +95,9 @@ private:
     header.bigEndian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0)
       code.remove_prefix(1);
+    header.isComplex = takesComplex && (code == "c8" || code == "c16");
+    if (header.isComplex)
+      code = code == "c8" ? "f4" : "f8";
     size_t kind = code.size() == 2 ? kKindLetters.find(code[0]) : code.npos;
     if (kind != code.npos)
       header.type.element = {static_cast<Kind>(kind),
@@ -121,6 +127,7 @@ private:
 
   std::string_view text;
   std::string path;
+  bool takesComplex;
 };
 } // namespace
 
@@ -131,19 +138,23 @@ static Tensor toNativeOrder(const Tensor &stored, const Header &header) {
   for (size_t i = 0, count = stored.type.getElements(); i < count; ++i) {
     size_t source = i;
     if (header.fortranOrder) {
+      size_t parts = header.isComplex ? 2 : 1;
       source = 0;
-      for (size_t dim = shape.size(), rest = i; dim-- > 0; rest /= shape[dim])
+      for (size_t dim = shape.size() - header.isComplex, rest = i / parts;
+           dim-- > 0; rest /= shape[dim])
         source = source * shape[dim] + rest % shape[dim];
+      source = source * parts + i % parts;
     }
     std::byte *element = result.data.get() + i * bytes;
     std::memcpy(element, stored.data.get() + source * bytes, bytes);
     if (header.bigEndian)
       std::reverse(element, element + bytes);
   }
+  checkFileUnchanged(stored.data.get());
   return result;
 }
 
-Tensor baton::readNpy(const std::filesystem::path &path) {
+Tensor baton::readNpy(const std::filesystem::path &path, bool takesComplex) {
   auto file = std::make_shared<MappedFile>(path, "the input");
   std::string_view bytes = file->getBytes();
   auto invalid = [&](const auto &...cause) {
@@ -169,8 +180,9 @@ Tensor baton::readNpy(const std::filesystem::path &path) {
   std::memcpy(&length, &bytes[headerStart - lengthBytes], lengthBytes);
   requireSize(headerStart + length);
 
-  Header header =
-      HeaderParser(bytes.substr(headerStart, length), path.string()).parse();
+  Header header = HeaderParser(bytes.substr(headerStart, length), path.string(),
+                               takesComplex)
+                      .parse();
   if (!header.type.tryGetBytes())
     throw invalid("the header gives an impossible shape, ",
                   header.type.getName());
@@ -180,12 +192,13 @@ Tensor baton::readNpy(const std::filesystem::path &path) {
                                                  : stored;
 }
 
-std::string baton::makeNpyHeader(const TensorType &type) {
-  std::string text =
-      concat("{'descr': '", type.element.bytes == 1 ? '|' : '<',
-             kKindLetters.at(static_cast<size_t>(type.element.kind)),
-             type.element.bytes, "', 'fortran_order': False, 'shape': (");
-  for (int64_t size : type.shape)
+std::string baton::makeNpyHeader(const TensorType &type, bool isComplex) {
+  std::string text = concat(
+      "{'descr': '", type.element.bytes == 1 ? '|' : '<',
+      isComplex ? 'c' : kKindLetters.at(static_cast<size_t>(type.element.kind)),
+      type.element.bytes << isComplex, "', 'fortran_order': False, 'shape': (");
+  for (int64_t size :
+       std::span(type.shape).first(type.shape.size() - isComplex))
     text += concat(size, ", ");
   text += "), }";
   size_t prefix = kMagic.size() + 4;

@@ -9,11 +9,12 @@
 
 namespace baton {
 
-/// Reads versions 1 to 3, in either byte order and either element order.
-Tensor readNpy(const std::filesystem::path &path);
+/// Reads versions 1 to 3, in either byte order and either element order. A
+/// complex array gets a last dimension of 2.
+Tensor readNpy(const std::filesystem::path &path, bool takesComplex = false);
 
-/// What goes before the data of a tensor of this type, which is not bf16.
-std::string makeNpyHeader(const TensorType &type);
+/// What goes before the data of a tensor of this type, which NumPy must have.
+std::string makeNpyHeader(const TensorType &type, bool isComplex = false);
 
 } // namespace baton
 

@@ -12,6 +12,10 @@ namespace fs = std::filesystem;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
 Checkpoint::Checkpoint(fs::path file) : path(std::move(file)) {
+  if (std::error_code absent; fs::is_directory(path, absent))
+    searchFolder();
+  if (index)
+    return;
   if (path.extension() != ".json") {
     open(path);
     return;
@@ -29,11 +33,18 @@ Checkpoint::Checkpoint(fs::path file) : path(std::move(file)) {
                   "' is ", shard, ", but shards must lie beside the index");
 }
 
-Checkpoint::Shard &Checkpoint::open(const fs::path &shardPath) {
+Checkpoint::Checkpoint(fs::path name, std::shared_ptr<MappedFile> file)
+    : path(std::move(name)) {
+  open(path, std::move(file));
+}
+
+Checkpoint::Shard &Checkpoint::open(const fs::path &shardPath,
+                                    std::shared_ptr<MappedFile> file) {
   if (auto known = shards.find(shardPath); known != shards.end())
     return known->second;
   Shard shard;
-  shard.file = std::make_shared<MappedFile>(shardPath, "the weights");
+  shard.file = file ? std::move(file)
+                    : std::make_shared<MappedFile>(shardPath, "the weights");
   std::string_view bytes = shard.file->getBytes();
   auto requireSize = [&](size_t start, size_t size) {
     if (bytes.size() < start || bytes.size() - start < size)
@@ -47,6 +58,9 @@ Checkpoint::Shard &Checkpoint::open(const fs::path &shardPath) {
   std::memcpy(&length, bytes.data(), sizeof length);
   std::string complaint =
       shardPath.string() + ": this is not a safetensors file";
+  if (bytes.starts_with("version https://git-lfs"))
+    throw Error(Status::InvalidInput, complaint,
+                ", but a pointer to one; fetch it with git lfs pull");
   if (length > kMaxHeaderBytes)
     throw Error(Status::InvalidInput, complaint,
                 "; save the weights with the safetensors library");
@@ -56,11 +70,19 @@ Checkpoint::Shard &Checkpoint::open(const fs::path &shardPath) {
            [&](const Json &json) {
              for (const auto &[name, entry] :
                   json.get_ref<const Json::object_t &>()) {
-               if (name == "__metadata__")
+               if (name == "__metadata__") {
+                 for (const auto &[key, value] : entry.items())
+                   if (value.is_string())
+                     shard.metadata[key] = value;
                  continue;
+               }
                const Json &offsets = entry.at("data_offsets");
                shard.entries[name] = {entry.at("dtype"), entry.at("shape"),
                                       offsets.at(0), offsets.at(1)};
+               if (Entry &own = shard.entries[name]; own.dtype == "C64") {
+                 own.dtype = "F32";
+                 own.shape.push_back(2);
+               }
              }
            });
   size_t dataBytes = 0;
@@ -101,13 +123,20 @@ std::string Checkpoint::describe(const std::string &name) const {
   return concat(getShardPath(name).string(), ": the weight '", name, "'");
 }
 
-Tensor Checkpoint::getStored(const std::string &name, const TensorType &wanted,
+const std::string &Checkpoint::getStoredName(const std::string &name) const {
+  auto found = storedNames.find(name);
+  return found == storedNames.end() ? name : found->second;
+}
+
+Tensor Checkpoint::getStored(const std::string &given, const TensorType &wanted,
                              std::optional<RowRange> rows) {
+  const std::string &name = getStoredName(given);
   auto missing = [&](const fs::path &file) {
     return Error(Status::InvalidInput, file.string(), ": the weight '", name,
                  "' (", wanted.getName(),
                  ") is missing; pass the checkpoint that the model was "
-                 "exported with");
+                 "exported with",
+                 describeNearest(name, wanted));
   };
   if (index && !index->contains(name))
     throw missing(path);
@@ -138,14 +167,20 @@ Tensor Checkpoint::getStored(const std::string &name, const TensorType &wanted,
   return {type, shard.file->share(offset)};
 }
 
-Tensor Checkpoint::get(const std::string &name, const TensorType &wanted,
-                       std::optional<RowRange> rows) {
-  Tensor stored = getStored(name, wanted, rows);
-  Tensor result =
-      conform(stored, {wanted.element, stored.type.shape}, describe(name));
+Tensor Checkpoint::get(const std::string &given, const TensorType &wanted,
+                       std::optional<RowRange> rows, bool takesAsSigned) {
+  Tensor stored = getStored(given, wanted, rows);
+  const std::string &name = getStoredName(given);
+  Tensor result = conform(stored, {wanted.element, stored.type.shape},
+                          describe(name), takesAsSigned);
   if (result.data != stored.data)
     open(getShardPath(name)).file->releasePages();
   return result;
+}
+
+void Checkpoint::checkUnchanged() const {
+  for (const auto &[shardPath, shard] : shards)
+    shard.file->checkUnchanged();
 }
 
 void Checkpoint::releasePages() const {

@@ -35,6 +35,17 @@ static uint64_t hashLayout(const Request &request) {
   return hash;
 }
 
+static Error describeGivenUp() {
+  return Error(Status::RunFailure, "the run was given up when another failed");
+}
+
+void Session::throwIfBroken() const {
+  if (breakage && settings.connect)
+    throw describeGivenUp();
+  if (breakage)
+    std::rethrow_exception(breakage);
+}
+
 void Session::mend() {
   if (!needsMending)
     return;
@@ -135,8 +146,8 @@ void Session::judge(Run &run) {
   run.isJudged = true;
   run.verdict = run.getFailure();
   if (run.connection != connection) {
-    run.verdict = std::make_exception_ptr(
-        Error(Status::RunFailure, "the run was given up when another failed"));
+    if (!run.verdict)
+      run.verdict = std::make_exception_ptr(describeGivenUp());
     return;
   }
   auto compare = [&](Collectives &peers) {
@@ -151,4 +162,15 @@ void Session::judge(Run &run) {
   } catch (...) {
     run.verdict = run.verdict ? run.verdict : std::current_exception();
   }
+}
+
+/// So that no later verdict ends a connection that has been made since.
+void Session::judgeAll() {
+  std::unique_lock lock(mutex);
+  std::vector<Run *> runs =
+      settings.connect ? unreleased : std::vector<Run *>();
+  lock.unlock();
+  for (Run *run : runs)
+    if (!run->isJudged)
+      judge(*run);
 }

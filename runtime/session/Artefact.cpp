@@ -12,6 +12,8 @@
 
 using namespace baton;
 
+constexpr std::string_view kWeightsFile = "weights.safetensors";
+
 static bool hasFeature([[maybe_unused]] std::string_view name) {
 #ifdef __x86_64__
 #define BATON_CHECK(feature)                                                   \
@@ -67,34 +69,65 @@ static void *findOwnSymbol(void *library, const std::string &name) {
              : nullptr;
 }
 
+/// A compile swaps the whole folder, so files that were all read while one
+/// manifest was in place belong together.
+void Artefact::load(const std::function<void()> &readFiles) {
+  try {
+    manifest = Manifest::read(directory / "manifest.json");
+    readFiles();
+    if (!anchor->isReplaced())
+      return;
+  } catch (const Error &) {
+    if (!anchor->isReplaced())
+      throw;
+  }
+  throw Error(Status::RunFailure, directory.string(),
+              ": the artefact was replaced while it was being loaded; load it "
+              "again");
+}
+
 Artefact::Artefact(std::filesystem::path path,
                    std::span<const BatonExternal> registered)
     : directory(std::move(path)),
-      manifest(Manifest::read(directory / "manifest.json")) {
-  loadCode();
-  for (const Manifest::Library &each : manifest.libraries)
-    linked.push_back(loadLibrary(
-        directory / "libraries" / concat(linked.size(), ".so"), each.bytes));
+      anchor(std::make_shared<MappedFile>(directory / "manifest.json",
+                                          "the artefact's manifest")) {
+  load([&] {
+    loadCode();
+    for (const Manifest::Library &each : manifest.libraries)
+      linked.push_back(loadLibrary(
+          directory / "libraries" / concat(linked.size(), ".so"), each.bytes));
+    if (!manifest.listWeights(Manifest::Port::Source::Inline).empty())
+      inlineWeights =
+          std::make_shared<MappedFile>(directory / kWeightsFile, "the weights");
+  });
   for (const Manifest::ExternalCall &call : manifest.externalCalls)
     externals.push_back(findExternal(call, registered));
 }
 
 Artefact::Artefact(const Artefact &general, int64_t batch)
     : directory(general.directory / "variants" / std::to_string(batch)),
-      manifest(Manifest::read(directory / "manifest.json")), variant(batch),
-      linked(general.linked) {
-  const Manifest &other = general.manifest;
-  if (manifest.sourceFingerprint != other.sourceFingerprint ||
-      manifest.stages.size() != other.stages.size() ||
-      manifest.width != other.width ||
-      manifest.inputs.size() != other.inputs.size() ||
-      manifest.inputs[other.batchInput].shape.at(other.batchDim) != batch)
-    throw Error(Status::InvalidInput, directory.string(),
-                ": this is not the artefact's variant for a batch of ", batch,
-                "; compile the model again");
-  loadCode();
+      anchor(general.anchor), inlineWeights(general.inlineWeights),
+      variant(batch), linked(general.linked) {
+  load([&] {
+    const Manifest &other = general.manifest;
+    if (manifest.sourceFingerprint != other.sourceFingerprint ||
+        manifest.stages.size() != other.stages.size() ||
+        manifest.width != other.width ||
+        manifest.inputs.size() != other.inputs.size() ||
+        manifest.inputs[other.batchInput].shape.at(other.batchDim) != batch)
+      throw Error(Status::InvalidInput, directory.string(),
+                  ": this is not the artefact's variant for a batch of ", batch,
+                  "; compile the model again");
+    loadCode();
+  });
   for (const Manifest::ExternalCall &call : manifest.externalCalls)
     externals.push_back(findExternal(call, general.externals));
+}
+
+Checkpoint Artefact::openInlineWeights() const {
+  return {(variant ? directory.parent_path().parent_path() : directory) /
+              kWeightsFile,
+          inlineWeights};
 }
 
 BatonExternal

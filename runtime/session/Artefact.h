@@ -6,7 +6,9 @@
 #include "baton/runtime/abi.h"
 #include "baton/runtime/external.h"
 #include "common/Manifest.h"
+#include "io/Safetensors.h"
 
+#include <functional>
 #include <span>
 
 namespace baton {
@@ -34,21 +36,22 @@ public:
   const std::string &getPtx() const { return ptx; }
   /// One for each of the manifest's external calls.
   std::span<const BatonExternal> getExternals() const { return externals; }
-  /// Exists only if the program has inline weights.
-  std::filesystem::path getInlineWeightsPath() const {
-    return (variant ? directory.parent_path().parent_path() : directory) /
-           "weights.safetensors";
-  }
+  /// Throws if the program has none.
+  Checkpoint openInlineWeights() const;
 
 private:
   Artefact(const Artefact &general, int64_t batch);
 
+  void load(const std::function<void()> &readFiles);
   void loadCode();
   BatonExternal findExternal(const Manifest::ExternalCall &call,
                              std::span<const BatonExternal> registered) const;
   void *getAddress(const std::string &symbol) const;
 
   std::filesystem::path directory;
+  /// Both are the general artefact's, and keep their files from going away.
+  std::shared_ptr<MappedFile> anchor;
+  std::shared_ptr<MappedFile> inlineWeights;
   Manifest manifest;
   std::optional<int64_t> variant;
   std::string ptx;

@@ -2,6 +2,7 @@
 
 #include "session/Inputs.h"
 #include "common/Error.h"
+#include "common/MappedFile.h"
 #include "io/Npy.h"
 
 #include <algorithm>
@@ -66,12 +67,16 @@ std::vector<Tensor> baton::readInputs(const Manifest &manifest,
                                       const std::vector<std::string> &paths) {
   std::vector<Tensor> inputs;
   inputs.reserve(paths.size());
-  for (size_t i = 0; i < paths.size(); ++i)
-    inputs.push_back(
-        conform(readNpy(paths[i]),
-                getWholeType(manifest.inputs.at(i), manifest.inputShards.at(i),
-                             manifest.width),
-                concat(paths[i], ": input ", i)));
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const Shape &shape = manifest.inputs.at(i).shape;
+    Tensor stored = readNpy(paths[i], !shape.empty() && shape.back() == 2);
+    inputs.push_back(conform(
+        stored,
+        getWholeType(manifest.inputs.at(i), manifest.inputShards.at(i),
+                     manifest.width),
+        concat(paths[i], ": input ", i), manifest.signedInputs.contains(i)));
+    checkFileUnchanged(stored.data.get());
+  }
   checkSizesAgree(manifest, inputs, paths);
   return inputs;
 }

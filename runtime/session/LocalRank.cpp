@@ -158,6 +158,14 @@ void LocalRank::reset() {
   }
 }
 
+void LocalRank::clearPart(size_t entry) {
+  Part &part = parts[entry];
+  if (part.gpu)
+    part.gpu->enter();
+  std::destroy_at(&part);
+  std::construct_at(&part);
+}
+
 /// The latest first, since it may borrow the weights of an earlier one.
 void LocalRank::keepParts(size_t count) {
   for (; parts.size() > count; parts.pop_back())

@@ -55,6 +55,8 @@ public:
   /// Forgets what a failed run has left, but no weight. The links are closed.
   void reset();
   void keepParts(size_t count);
+  /// Leaves an empty part. Its weights have retired, and its links are closed.
+  void clearPart(size_t entry);
 
 private:
   void openGpu(const Artefact &artefact, Part &part);

@@ -20,7 +20,7 @@ static bool overlap(const Tensor &a, const Tensor &b) {
 }
 
 /// Whether one of `targets` shares memory with another tensor of `request`.
-static bool overwrites(std::span<const std::optional<Tensor>> targets,
+static bool writesOver(std::span<const std::optional<Tensor>> targets,
                        const Request &request) {
   for (const std::optional<Tensor> &target : targets) {
     for (const Tensor &input : request.inputs)
@@ -36,7 +36,7 @@ static bool overwrites(std::span<const std::optional<Tensor>> targets,
 void Entry::check(const Request &request) const {
   const Manifest &manifest = getManifest();
   checkSizesAgree(manifest, request.inputs, {&name, 1}, holdsWholeTensors());
-  if (overwrites(request.targets, request))
+  if (writesOver(request.targets, request))
     throw Error(Status::WrongUsage,
                 "an output shares memory with an input or another output; bind "
                 "it to memory of its own");
@@ -78,7 +78,7 @@ Run::Run(Entry &entry, bool keepsOutputs)
       joined(targets.size()), outputs(targets.size()) {}
 
 bool Run::conflictsWith(const Request &other) const {
-  return overwrites(targets, other) || overwrites(other.targets, request);
+  return writesOver(targets, other) || writesOver(other.targets, request);
 }
 
 void Run::take(const Request &given) {
@@ -151,7 +151,21 @@ void Run::execute(size_t index) {
   }
   if (request.isRehearsal)
     return;
-  rank.run(tensors, request.traces.empty() ? nullptr : &request.traces[index]);
+  // A file that has changed explains any other failure.
+  auto checkFiles = [&] {
+    part.weights->checkFiles();
+    for (const Tensor &input : inputs)
+      if (input.data.use_count() > 0)
+        checkFileUnchanged(input.data.get());
+  };
+  try {
+    rank.run(tensors,
+             request.traces.empty() ? nullptr : &request.traces[index]);
+  } catch (const Error &) {
+    checkFiles();
+    throw;
+  }
+  checkFiles();
   if (request.consume)
     (*request.consume)(index, rank);
 }

@@ -109,6 +109,8 @@ struct Entry {
   /// The first is for the runs that block.
   std::deque<Run> runs{};
   std::vector<Run *> idleRuns{};
+  /// Set by a caller that will start no more runs. A later load frees it.
+  bool isClosed = false;
 };
 
 } // namespace baton

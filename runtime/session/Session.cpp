@@ -5,6 +5,7 @@
 #include "drivers/host/ThreadTransport.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 using namespace baton;
@@ -62,6 +63,33 @@ void Session::checkFits(const Manifest &manifest,
                 "itself; load the other as a program of its own");
 }
 
+/// The latest first, since it may borrow the weights of an earlier one. The
+/// first stays, as it says what the ranks are.
+void Session::freeClosedEntries() {
+  KeptContext kept(swapContext);
+  std::scoped_lock lock(mutex);
+  for (Entry &entry : entries | std::views::drop(1) | std::views::reverse) {
+    if (!entry.isClosed || !entry.artefact ||
+        entry.idleRuns.size() + 1 < entry.runs.size())
+      continue;
+    entry.idleRuns.clear();
+    entry.runs.clear();
+    bool isUnused = true;
+    for (LocalRank &rank : ranks) {
+      LocalRank::Part &part = rank.getPart(entry.index);
+      if (part.links)
+        part.gpu->enter();
+      part.links.reset();
+      isUnused &= part.weights->retire();
+    }
+    if (!isUnused)
+      continue;
+    for (LocalRank &rank : ranks)
+      rank.clearPart(entry.index);
+    entry.artefact.reset();
+  }
+}
+
 void Session::makeRanks(size_t count) {
   queue.emplace(
       count, [this](const std::exception_ptr &cause) { stop(cause); },
@@ -84,9 +112,11 @@ Entry &Session::load(const std::string &name,
   // First, so that a rank that cannot open the artefact can tell the others.
   if (settings.connect && transports.empty())
     transports.push_back(settings.connect());
-  mend();
   if (queue)
     queue->waitForAll();
+  judgeAll();
+  mend();
+  freeClosedEntries();
   std::unique_ptr<Artefact> artefact;
   auto check = [&] {
     artefact = open();
@@ -200,6 +230,7 @@ Run &Session::submit(Entry &entry, const std::function<Request()> &describe) {
   }
   lock.lock();
   unsettled.push_back(&run);
+  unreleased.push_back(&run);
   return run;
 }
 
@@ -227,10 +258,9 @@ void Session::release(Run &run) {
     judge(run);
   std::scoped_lock lock(mutex);
   std::erase(unsettled, &run);
+  std::erase(unreleased, &run);
   run.entry.idleRuns.push_back(&run);
 }
-
-void Session::throwIfBroken() const { rethrowAny(breakage); }
 
 void Session::stop(const std::exception_ptr &cause) noexcept {
   if (std::exchange(firstCause, firstCause ? firstCause : cause))

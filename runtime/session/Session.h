@@ -49,6 +49,7 @@ private:
   friend Run;
 
   void checkFits(const Manifest &manifest, const std::string &name) const;
+  void freeClosedEntries();
   void makeRanks(size_t count);
   void wire();
   bool runsOnCaller(bool blocks) const;
@@ -62,6 +63,7 @@ private:
   bool agree(Run &run, const std::function<Request()> &describe);
   void talk(const std::function<void(Collectives &)> &exchange);
   void judge(Run &run);
+  void judgeAll();
 
   SessionSettings settings;
   ContextSwap swapContext = nullptr;
@@ -80,8 +82,8 @@ private:
   std::deque<LocalRank> ranks;
   /// Guards the entries' lists of runs, and the next.
   std::mutex mutex;
-  /// Those that have been submitted and not waited for.
-  std::vector<Run *> unsettled;
+  /// Those that have been submitted and not waited for, and not released.
+  std::vector<Run *> unsettled, unreleased;
   std::optional<RunQueue> queue;
 };
 

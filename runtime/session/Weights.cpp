@@ -20,6 +20,12 @@ Weights::Weights(const Artefact &artefact, Rank &borrower, Checkpoint *params,
       ports(borrower.getStage().arguments), arguments(borrower.getArguments()),
       params(params), slots(rank.accelerator ? 2 : 1) {
   rank.weights = this;
+  std::map<std::string, TensorType> wanted;
+  for (const Port *port : rank.manifest.listWeights(Source::Param))
+    wanted[port->name] = locate(*port, {}).first;
+  if (params)
+    params->matchNames(wanted);
+  std::erase_if(shared, [](auto &entry) { return entry.second.expired(); });
   // A weight is in memory twice while it is prepared, so the largest go first.
   std::vector<size_t> order(ports.size());
   std::iota(order.begin(), order.end(), 0);
@@ -40,13 +46,17 @@ Weights::Weights(const Artefact &artefact, Rank &borrower, Checkpoint *params,
         auto loaded = std::make_shared<Argument>();
         loadResident(ports[i], *loaded);
         shared[identity] = weight = loaded;
+        made.push_back(weight);
       }
+      readsFiles |= !rank.accelerator && ports[i].source != Source::Prepared;
       arguments[i].view = residents.emplace_back(weight)->view;
     }
     rank.pool.trim();
   }
+  checkEveryFile();
   if (groups.empty())
     return;
+  readsFiles |= !rank.accelerator;
   window = rank.pool.acquire(windowBytes);
   for (const std::vector<Streamed> &group : groups)
     for (const Streamed &weight : group) {
@@ -56,6 +66,23 @@ Weights::Weights(const Artefact &artefact, Rank &borrower, Checkpoint *params,
                                        : window.get() + (*port.streamed)[1],
                       port.type.shape.data()};
     }
+}
+
+void Weights::checkEveryFile() const {
+  if (params)
+    params->checkUnchanged();
+  if (inlineWeights)
+    inlineWeights->checkUnchanged();
+}
+
+void Weights::checkFiles() const {
+  if (readsFiles)
+    checkEveryFile();
+}
+
+bool Weights::retire() {
+  residents.clear();
+  return std::ranges::all_of(made, &std::weak_ptr<const Argument>::expired);
 }
 
 std::string Weights::identify(const Port &port) const {
@@ -68,11 +95,14 @@ std::string Weights::identify(const Port &port) const {
     return code.empty() ? "" : identity;
   }
   auto [first, total] = port.rows.value_or(std::array<int64_t, 2>{0, -1});
+  const std::string &name = port.source == Source::Param && params
+                                ? params->getStoredName(port.name)
+                                : port.name;
   // The same name in two artefacts need not be the same inline weight.
   return concat(identity, ' ', first, ' ', total, ' ',
                 port.shard.value_or(SIZE_MAX), ' ',
                 port.source == Source::Inline ? &artefact : nullptr, ' ',
-                port.name.size(), ' ', port.name);
+                name.size(), ' ', name);
 }
 
 Checkpoint &Weights::getCheckpoint(const Port &port) {
@@ -83,7 +113,7 @@ Checkpoint &Weights::getCheckpoint(const Port &port) {
     return *params;
   }
   if (!inlineWeights)
-    inlineWeights.emplace(artefact.getInlineWeightsPath());
+    inlineWeights = artefact.openInlineWeights();
   return *inlineWeights;
 }
 
@@ -103,7 +133,10 @@ Weights::locate(const Port &port, std::optional<RowRange> rows) const {
 
 Tensor Weights::load(const Port &port, std::optional<RowRange> rows) {
   auto [type, range] = locate(port, rows);
-  Tensor whole = getCheckpoint(port).get(port.name, type, range);
+  Tensor whole = getCheckpoint(port).get(
+      port.name, type, range,
+      port.source == Source::Param &&
+          rank.manifest.signedParams.contains(port.name));
   if (!port.shard || (range && port.shard == 0))
     return whole;
   int width = rank.manifest.width;

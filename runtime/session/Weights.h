@@ -22,6 +22,10 @@ public:
           SharedWeights &shared);
 
   void use(size_t group, const Trace::Span &label) override;
+  /// Throws if a file that a run reads has been written to.
+  void checkFiles() const;
+  /// Forgets its weights. Returns false while another entry still uses some.
+  bool retire();
   /// After a failure, which may have cut a fetch short.
   void forgetFetches() { slots.assign(slots.size(), {}); }
 
@@ -40,6 +44,7 @@ private:
     Fence arrived;
   };
 
+  void checkEveryFile() const;
   Checkpoint &getCheckpoint(const Port &port);
   /// Its type in the file, and where `rows` of the port are in it.
   std::pair<TensorType, std::optional<RowRange>>
@@ -65,6 +70,9 @@ private:
   Checkpoint *params;
   std::optional<Checkpoint> inlineWeights;
   std::vector<std::shared_ptr<const Argument>> residents;
+  std::vector<std::weak_ptr<const Argument>> made;
+  /// Whether a run reads a weight where it is mapped.
+  bool readsFiles = false;
   std::vector<std::vector<Streamed>> groups;
   Buffer window{};
   std::vector<Slot> slots;

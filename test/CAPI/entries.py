@@ -57,6 +57,25 @@ def test_weights_and_threads_are_shared():
     assert not allocator.blocks
 
 
+def test_a_destroyed_entry_is_freed_by_the_next_load():
+    allocator, held = Allocator(), []
+    other = Model(
+        Mlp(1, WIDTH, 4, cuts=[1]).source.replace('"w3"', '"w0"'), flags=["--target-cpu=x86-64"]
+    )
+    with Program(MODEL, **allocator.options) as program:
+        older = program.load_entry(other)
+        for _ in range(6):
+            newer = program.load_entry(other)
+            older.__exit__()
+            newer.run(normal(1, WIDTH))
+            held.append(allocator.count_bytes())
+            older = newer
+        older.__exit__()
+        program.run(x := normal(4, WIDTH))
+        assert_close([program.get().view()], MLP(x))
+    assert len(set(held[1:])) == 1 and not allocator.blocks, held
+
+
 def test_a_weight_in_another_form_is_not_shared():
     text = """!t = tensor<8x8xf32>
     func.func @main(%x: !t, %w: !t {{baton.param = "w"}}) -> !t {{

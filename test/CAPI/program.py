@@ -100,6 +100,17 @@ def test_wrong_tensors():
         assert_close([program.get().view()], MLP(x))
 
 
+def test_unsigned_tensors_for_signed_inputs():
+    source = """func.func @main(%x: tensor<2xi8>) -> tensor<2xf32> {
+      %y = arith.sitofp %x : tensor<2xi8> to tensor<2xf32>
+      return %y : tensor<2xf32>
+    }"""
+    with Program(Model(source)) as program:
+        program.run(x := np.uint8([1, 127]))
+        x[1] = 200
+        assert_mentions(refusal(program.run), "input 0 holds 200")
+
+
 def test_options_of_another_size():
     class Later(ctypes.Structure):
         _fields_ = [("known", capi.Options), ("unknown", ctypes.c_int64)]
@@ -168,6 +179,10 @@ def run_as_rank(library, path, other):
                 assert_close(outputs, [2 * x, 2 * x[:3], 2 * x])
         with program.submit(-x) as bad:
             assert_mentions(refusal(bad.wait), ["another rank", "a negative row"][rank])
+        # A load settles the runs before it, and each failure stays with its own run.
+        with program.submit(-x) as bad, program.load_entry(Model.at(other)) as entry:
+            assert_mentions(refusal(bad.wait), ["another rank", "a negative row"][rank])
+            entry.run(x)
         program.run(x)
     mpi.MPI_Finalize()
 

@@ -66,14 +66,14 @@ func.func @stage(%x: tensor<2xf32>) -> !baton.ticket<> attributes {baton.stage =
 
 // -----
 
-// expected-error @below {{values must be scalars or dense ranked tensors of f16, bf16, f32, f64 or integers of up to 64 bits, but this has type 'tensor<*xf32>'}}
+// expected-error @below {{values must be scalars or dense ranked tensors of f8E4M3FN, f8E5M2, f16, bf16, f32, f64, complex<f32>, complex<f64> or integers of up to 64 bits, but this has type 'tensor<*xf32>'}}
 func.func @main(%x: tensor<*xf32>) { return }
 
 // -----
 
 func.func @main() {
-  // expected-error @below {{values must be scalars or dense ranked tensors of f16, bf16, f32, f64 or integers of up to 64 bits, but this has type 'tensor<2xcomplex<f32>>'}}
-  %x = tensor.empty() : tensor<2xcomplex<f32>>
+  // expected-error @below {{values must be scalars or dense ranked tensors of f8E4M3FN, f8E5M2, f16, bf16, f32, f64, complex<f32>, complex<f64> or integers of up to 64 bits, but this has type 'tensor<2xcomplex<f16>>'}}
+  %x = tensor.empty() : tensor<2xcomplex<f16>>
   return
 }
 
@@ -86,7 +86,7 @@ func.func @main(%x: tensor<4294967296x4294967296xf32>) { return }
 
 func.func @main(%x: tensor<2xf32>) {
   // expected-error @below {{'other.abs' is not supported}}
-  // expected-note @below {{Baton compiles func, linalg, tensor, arith, math, affine, scf, cf.assert, ml_program globals and tosa; export or lower the model to linalg on tensors}}
+  // expected-note @below {{Baton compiles func, linalg, tensor, arith, math, complex, affine, scf, cf.assert, ml_program globals and tosa; export or lower the model to linalg on tensors}}
   %y = "other.abs"(%x) : (tensor<2xf32>) -> tensor<2xf32>
   return
 }

@@ -9,7 +9,8 @@ import harness
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-30, -1e-30, 1e30, -1e30, 1.0, -1.0]
 SPREAD = np.geomspace(1e-6, 1e6, 2000)
-POINTS = np.concatenate([SPECIAL, np.linspace(-87, 88, 4001), SPREAD, -SPREAD])
+TINY = np.geomspace(1e-45, 1e-6, 400)
+POINTS = np.concatenate([SPECIAL, np.linspace(-110, 89, 4001), SPREAD, -SPREAD, TINY, -TINY])
 FUNCTIONS = {
     "exp": np.exp,
     "expm1": np.expm1,
@@ -36,8 +37,7 @@ def check_functions(element, dtype, tolerance):
         expected = [function(x.astype(np.float64)).astype(dtype) for function in FUNCTIONS.values()]
     outputs = harness.Model(source).run([x])
     for name, got, wanted in zip(FUNCTIONS, outputs, expected, strict=True):
-        # Results too small for a normal number may be flushed to zero.
-        floor = 2 * np.finfo(dtype).smallest_normal
+        floor = np.finfo(dtype).smallest_subnormal
         np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=floor, err_msg=name)
 
 

@@ -25,7 +25,9 @@ func.func @left_to_the_library(%x: f32, %y: f64) -> (f32, f64) {
 // CHECK-LABEL: @powers
 // CHECK: arith.mulf %arg0, %arg0
 // CHECK: %[[EXPONENT:.*]] = arith.sitofp %arg1
-// CHECK: math.powf %arg0, %[[EXPONENT]]
+// CHECK: %[[SIZE:.*]] = math.absf %arg0
+// CHECK: math.powf %[[SIZE]], %[[EXPONENT]]
+// CHECK: math.copysign
 func.func @powers(%x: f32, %n: i64) -> (f32, f32) {
   %two = arith.constant 2.0 : f32
   %square = math.powf %x, %two : f32

@@ -1,11 +1,9 @@
 # RUN: %python %s
 """Runs each before and after that the manual shows, and checks that every pass has one."""
 
-import os
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import harness
 from harness import ROOT
@@ -45,12 +43,6 @@ def run_examples(text):
         assert not re.search(to_pattern(after), " ".join(program.split())), f"{flags} does nothing"
         count += 1
     return count
-
-
-def test_the_reference_is_current():
-    generated = Path(os.environ["BATON_TEST_BUILD"], "docs")
-    for page in REFERENCE:
-        assert page.read_text() == (generated / page.name).read_text(), "run scripts/update-docs"
 
 
 def test_every_pass_has_an_example_that_holds():

@@ -29,6 +29,10 @@ struct OpAxes {
   StringRef refusal;
 };
 
+/// The dimension, longer than 1, along which `values` are 0, 1, 2, ...,
+/// whatever their other indices.
+std::optional<unsigned> findCountingDim(DenseIntElementsAttr values);
+
 OpAxes followFromOperand(OpOperand &operand, const BatchAxis &axis,
                          SymbolicSizes &sizes);
 OpAxes followFromResult(OpResult result, const BatchAxis &axis,

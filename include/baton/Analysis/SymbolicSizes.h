@@ -27,7 +27,8 @@ bool hasDynamicRows(Value value);
 /// Ops may be added while the analysis is in use, but none erased.
 class SymbolicSizes {
 public:
-  explicit SymbolicSizes(ModuleOp module);
+  /// With `assumesSteadyLoops` the answers are only guesses.
+  explicit SymbolicSizes(ModuleOp module, bool assumesSteadyLoops = false);
 
   /// `value` is a tensor, or a ticket for one.
   Polynomial getSize(Value value, int64_t dim);
@@ -80,6 +81,7 @@ private:
   Polynomial getOpaqueValue(Value value);
   Value materializeSymbol(OpBuilder &builder, Location loc, unsigned id);
 
+  bool assumesSteadyLoops;
   SmallVector<RankedTensorType> inputTypes;
   std::map<InputDim, InputDim> equalSizes;
   std::vector<Symbol> symbols;

@@ -29,6 +29,11 @@ constexpr StringLiteral kMicrobatches = "baton.microbatches";
 constexpr StringLiteral kWidth = "baton.width";
 /// For each input, the dimension that is sharded, or -1.
 constexpr StringLiteral kInputShards = "baton.input_shards";
+/// The inputs, by number, and the weights, by name, whose integers the program
+/// takes as signed.
+constexpr StringLiteral kSigned = "baton.signed";
+/// The outputs whose last dimension holds the parts of a complex number.
+constexpr StringLiteral kComplexOutputs = "baton.complex_outputs";
 constexpr StringLiteral kPacing = "baton.pacing";
 /// The bytes of device memory that a rank may take.
 constexpr StringLiteral kMemoryBudget = "baton.memory_budget";

@@ -46,7 +46,9 @@ def SelectEntryPass : Pass<"baton-select-entry", "ModuleOp"> {
   let description = [{
     Numbers the inputs and outputs, drops unreachable symbols and other tools'
     attributes, and refuses ops and types that Baton cannot compile. Calls to
-    `baton.rowwise` functions stay until the batch has been split.
+    `baton.rowwise` functions stay until the batch has been split. Complex
+    values become pairs of real ones, negative padding becomes a slice, and
+    the TOSA ops that upstream would get wrong become linalg.
 
     ```mlir
     !t = tensor<4xf32>
@@ -75,8 +77,9 @@ def SelectEntryPass : Pass<"baton-select-entry", "ModuleOp"> {
     WidthOption
   ];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
-                           "cf::ControlFlowDialect", "linalg::LinalgDialect",
-                           "tensor::TensorDialect"];
+                           "cf::ControlFlowDialect", "complex::ComplexDialect",
+                           "linalg::LinalgDialect", "math::MathDialect",
+                           "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
 def NormalizePass : Pass<"baton-normalize", "ModuleOp"> {
@@ -114,7 +117,8 @@ def ExtractWeightsPass : Pass<"baton-extract-weights", "ModuleOp"> {
   let summary = "Moves large constants out of the functions";
   let description = [{
     Each becomes an immutable `ml_program.global`, whose value no later pass
-    reads. Splats and constants of up to 64 elements stay.
+    reads. Splats and constants of up to 64 elements stay, and a table that
+    only counts along one dimension is computed instead.
 
     ```mlir
     func.func @main() -> tensor<65xi8> {
@@ -133,8 +137,8 @@ def ExtractWeightsPass : Pass<"baton-extract-weights", "ModuleOp"> {
     }
     ```
   }];
-  let dependentDialects = ["arith::ArithDialect",
-                           "ml_program::MLProgramDialect"];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "ml_program::MLProgramDialect", "tensor::TensorDialect"];
 }
 
 def ResolveSizesPass : Pass<"baton-resolve-sizes", "ModuleOp"> {

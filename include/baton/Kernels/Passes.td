@@ -66,6 +66,36 @@ def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
                            "tensor::TensorDialect"];
 }
 
+def WidenSumsPass : Pass<"baton-widen-sums", "ModuleOp"> {
+  let summary = "Internal: accumulates sums and products of narrow floats in f32";
+  let description = [{
+    The result is rounded once. For `cuda`, so is a collective's sum over more
+    than two ranks.
+
+    ```mlir
+    func.func @main(%x: tensor<64xbf16>, %zero: tensor<bf16>) -> tensor<bf16> {
+      %y = linalg.reduce { arith.addf } ins(%x : tensor<64xbf16>) outs(%zero : tensor<bf16>)
+           dimensions = [0]
+      return %y : tensor<bf16>
+    }
+    ```
+
+    `baton-opt --baton-widen-sums --canonicalize` gives:
+
+    ```mlir
+    ^bb0(%in: bf16, %total: f32):
+      %term = arith.extf %in : bf16 to f32
+      %next = arith.addf ... : f32
+      linalg.yield %next : f32
+    } -> tensor<f32>
+    ... arith.truncf ... : f32 to bf16
+    ```
+  }];
+  let options = [DeviceOption];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "tensor::TensorDialect"];
+}
+
 def FusePass : Pass<"baton-fuse", "ModuleOp"> {
   let summary = "Fuses elementwise ops into their consumers";
   let description = [{

@@ -27,7 +27,8 @@ def InsertChecksPass : Pass<"baton-insert-checks", "ModuleOp"> {
     ```
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
-                           "cf::ControlFlowDialect", "memref::MemRefDialect"];
+                           "cf::ControlFlowDialect", "memref::MemRefDialect",
+                           "scf::SCFDialect"];
 }
 
 def SeparateMemoryPass : Pass<"baton-separate-memory", "ModuleOp"> {
@@ -95,7 +96,7 @@ def OutlineKernelsPass : Pass<"baton-outline-kernels", "ModuleOp"> {
 }
 
 def ExpandMathPass : Pass<"baton-expand-math", "ModuleOp"> {
-  let summary = "Rewrites math and bf16 ops into arithmetic that vectorises";
+  let summary = "Rewrites math and narrow floats into arithmetic that vectorises";
   let description = [{
     In f32 and narrower, exp, tanh, erf and the logarithms become polynomials.
     Other functions, and all in f64, are left to the C library, or to libdevice.

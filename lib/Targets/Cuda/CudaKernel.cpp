@@ -4,7 +4,7 @@
 // reduction a warp or a block. Neighbouring threads touch neighbouring memory.
 
 #include "CudaKernel.h"
-#include "KernelBody.h"
+#include "BlockedSum.h"
 #include "baton/runtime/abi.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -24,27 +24,8 @@ constexpr double kMinTermsForBlock = 2048;
 /// With fewer points, a thread for each would leave the GPU idle.
 constexpr double kPointsToFillGpu = 4096;
 constexpr double kAssumedDynamicSize = 64;
-
-/// The op that folds a term into each output, if the terms of all may be
-/// folded in any order.
-static SmallVector<Operation *> findCombiners(linalg::LinalgOp op) {
-  SmallVector<Operation *> combiners;
-  for (auto [output, yielded] :
-       llvm::zip(op.getRegionOutputArgs(),
-                 op.getBlock()->getTerminator()->getOperands())) {
-    Operation *combiner = yielded.getDefiningOp();
-    if (!isa_and_present<arith::AddFOp, arith::MulFOp, arith::MaximumFOp,
-                         arith::MinimumFOp, arith::MaxNumFOp, arith::MinNumFOp,
-                         arith::AddIOp, arith::MulIOp, arith::AndIOp,
-                         arith::OrIOp, arith::MaxSIOp, arith::MinSIOp,
-                         arith::MaxUIOp, arith::MinUIOp>(combiner) ||
-        !output.hasOneUse() || *output.user_begin() != combiner ||
-        !yielded.hasOneUse() || yielded.getType().isIndex())
-      return {};
-    combiners.push_back(combiner);
-  }
-  return combiners;
-}
+/// The terms that one thread adds in one block of a long sum.
+constexpr int64_t kSumBlock = 256;
 
 namespace {
 struct ThreadPlan {
@@ -118,6 +99,7 @@ public:
 private:
   void buildTransposed(Value thread);
   SmallVector<Value> buildSerial(ArrayRef<unsigned> loops, ValueRange outputs);
+  SmallVector<Value> buildShare(Value member);
   void buildTeam(Value member, SymbolTable &kernels);
   Value combine(Operation *combiner, Value x, Value y);
   Value reduceLanes(Operation *combiner, Value value, int64_t lanes);
@@ -175,6 +157,14 @@ void ThreadBuilder::build(SymbolTable &kernels) {
   setCounters(plan.independent, div(thread, index(plan.team)));
   if (plan.team > 1)
     return buildTeam(rem(thread, index(plan.team)), kernels);
+  if (BlockedSum::isLong(body.op, plan.reductions, kSumBlock)) {
+    BlockedSum sum(body, kSumBlock);
+    for (unsigned loop : plan.reductions)
+      sum.addLoop(index(0), sizes[loop], 1, [this, loop](Value counter) {
+        body.counters[loop] = counter;
+      });
+    return sum.build([&](ValueRange totals) { body.addToOutputs(totals); });
+  }
   if (outputsVaryWith(body.op, plan.reductions))
     buildSerial(plan.reductions, {});
   else
@@ -210,18 +200,31 @@ SmallVector<Value> ThreadBuilder::buildSerial(ArrayRef<unsigned> loops,
       .getResults();
 }
 
-void ThreadBuilder::buildTeam(Value member, SymbolTable &kernels) {
+/// Combines every `team`-th term, from the `member`-th.
+SmallVector<Value> ThreadBuilder::buildShare(Value member) {
   SmallVector<Value> totals;
+  Value terms = product(plan.reductions);
+  if (BlockedSum::isLong(body.op, plan.reductions, kSumBlock * plan.team)) {
+    BlockedSum sum(body, kSumBlock);
+    sum.addLoop(member, terms, plan.team,
+                [&](Value term) { setCounters(plan.reductions, term); });
+    sum.build([&](ValueRange own) { totals = own; });
+    return totals;
+  }
   for (Operation *combiner : plan.combiners)
     totals.push_back(
         arith::ConstantOp::create(b, *arith::getNeutralElement(combiner)));
-  totals = scf::ForOp::create(
-               b, member, product(plan.reductions), index(plan.team), totals,
-               [&](OpBuilder &, Location, Value term, ValueRange carried) {
-                 setCounters(plan.reductions, term);
-                 scf::YieldOp::create(b, body.compute(carried));
-               })
-               .getResults();
+  return scf::ForOp::create(
+             b, member, terms, index(plan.team), totals,
+             [&](OpBuilder &, Location, Value term, ValueRange carried) {
+               setCounters(plan.reductions, term);
+               scf::YieldOp::create(b, body.compute(carried));
+             })
+      .getResults();
+}
+
+void ThreadBuilder::buildTeam(Value member, SymbolTable &kernels) {
+  SmallVector<Value> totals = buildShare(member);
   for (auto [combiner, total] : llvm::zip(plan.combiners, totals)) {
     total = reduceLanes(combiner, total, kWarp);
     if (plan.team == kBlock)

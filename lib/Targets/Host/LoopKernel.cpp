@@ -1,7 +1,7 @@
 // Generates a linalg op's loops in an order that LLVM vectorises.
 
 #include "LoopKernel.h"
-#include "KernelBody.h"
+#include "BlockedSum.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -13,6 +13,12 @@ constexpr int64_t kEnoughTasks = 32;
 /// A `?` is usually the rows of a micro-batch, which are few.
 constexpr int64_t kAssumedDynamicSize = 4;
 
+/// The terms in one block of a long sum: along a row, where vectors share them
+/// out, and down a column, of which so many are summed side by side.
+constexpr int64_t kRowBlock = 4096;
+constexpr int64_t kColumnBlock = 256;
+constexpr int64_t kColumnsAtOnce = 1024;
+
 namespace {
 struct LoopPlan {
   explicit LoopPlan(linalg::LinalgOp op);
@@ -23,6 +29,9 @@ struct LoopPlan {
   std::optional<unsigned> taskLoop;
   /// The depth below which the outputs stay in registers.
   size_t registerDepth = 0;
+  SmallVector<unsigned> reductions;
+  /// For a long sum, the depth of the first of those.
+  std::optional<size_t> blockedDepth;
 };
 } // namespace
 
@@ -43,7 +52,6 @@ LoopPlan::LoopPlan(linalg::LinalgOp op) {
   // An op that gathers what it reads knows the best order itself.
   if (op.getNumDpsInputs() == 0)
     llvm::sort(independent);
-  SmallVector<unsigned> reductions;
   for (unsigned loop : llvm::seq<unsigned>(ranges.size()))
     if (!llvm::is_contained(independent, loop))
       (ranges[loop] == 1 ? order : reductions).push_back(loop);
@@ -56,6 +64,9 @@ LoopPlan::LoopPlan(linalg::LinalgOp op) {
   bool innermostIndependent = !inRegisters && !independent.empty();
   order.insert(order.end() - (innermostIndependent ? 1 : 0), reductions.begin(),
                reductions.end());
+  if (BlockedSum::isLong(op, reductions,
+                         inRegisters ? kRowBlock : kColumnBlock))
+    blockedDepth = llvm::find(order, reductions.front()) - order.begin();
 
   // Splitting the vectorised loop among threads is the last resort.
   if (independent.size() > 1 && independent.back() == order.back())
@@ -86,6 +97,8 @@ public:
 private:
   SmallVector<Value> buildLoop(size_t depth, ValueRange outputs);
   SmallVector<Value> buildBody(ValueRange outputs);
+  void buildLongSum();
+  std::pair<Value, Value> getBounds(unsigned loop);
 
   ImplicitLocOpBuilder b;
   linalg::LinalgOp op;
@@ -98,23 +111,55 @@ private:
 } // namespace
 
 SmallVector<Value> LoopBuilder::build(size_t depth, ValueRange outputs) {
+  if (depth == plan.blockedDepth) {
+    buildLongSum();
+    return {};
+  }
   if (depth != plan.registerDepth)
     return buildLoop(depth, outputs);
   body.storeOutputs(buildLoop(depth, body.loadOutputs()));
   return {};
 }
 
+std::pair<Value, Value> LoopBuilder::getBounds(unsigned loop) {
+  if (loop == plan.taskLoop)
+    return {begin, end};
+  return {arith::ConstantIndexOp::create(b, 0),
+          getValueOrCreateConstantIndexOp(b, b.getLoc(), ranges[loop].size)};
+}
+
+void LoopBuilder::buildLongSum() {
+  unsigned innermost = plan.order.back();
+  bool sumsColumns = innermost != plan.reductions.back();
+  BlockedSum sum(body, sumsColumns ? kColumnBlock : kRowBlock);
+  for (unsigned loop : plan.reductions) {
+    auto [first, last] = getBounds(loop);
+    sum.addLoop(first, last, 1,
+                [this, loop](Value counter) { body.counters[loop] = counter; });
+  }
+  OpBuilder::InsertionGuard guard(b);
+  if (sumsColumns) {
+    auto [first, last] = getBounds(innermost);
+    Value width = arith::ConstantIndexOp::create(b, kColumnsAtOnce);
+    auto loop = scf::ForOp::create(b, first, last, width);
+    b.setInsertionPointToStart(loop.getBody());
+    Value left = loop.getInductionVar();
+    sum.setLanes(
+        arith::MinSIOp::create(b, arith::SubIOp::create(b, last, left), width),
+        kColumnsAtOnce, [=, this](Value lane) {
+          body.counters[innermost] = arith::AddIOp::create(b, left, lane);
+        });
+  }
+  sum.build([&](ValueRange totals) { body.addToOutputs(totals); });
+}
+
 SmallVector<Value> LoopBuilder::buildLoop(size_t depth, ValueRange outputs) {
   if (depth == plan.order.size())
     return buildBody(outputs);
   unsigned dim = plan.order[depth];
-  bool isTaskLoop = dim == plan.taskLoop;
+  auto [first, last] = getBounds(dim);
   return scf::ForOp::create(
-             b, isTaskLoop ? begin : arith::ConstantIndexOp::create(b, 0),
-             isTaskLoop ? end
-                        : getValueOrCreateConstantIndexOp(b, b.getLoc(),
-                                                          ranges[dim].size),
-             arith::ConstantIndexOp::create(b, 1), outputs,
+             b, first, last, arith::ConstantIndexOp::create(b, 1), outputs,
              [&](OpBuilder &, Location, Value counter, ValueRange carried) {
                body.counters[dim] = counter;
                scf::YieldOp::create(b, build(depth + 1, carried));

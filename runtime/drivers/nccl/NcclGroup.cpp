@@ -52,12 +52,21 @@ public:
 private:
   void issue(const Exchange &exchange, const std::byte *from, std::byte *to);
 
+  /// NCCL drops a NaN from a maximum or a minimum, and rounds a 16-bit sum at
+  /// each rank. A communicator of the caller's has no way through the host.
+  bool goesThroughHost(const Exchange &exchange) const {
+    bool differs = exchange.reduction == BATON_REDUCE_SUM
+                       ? exchange.element.bytes == 2 && width > 2
+                       : exchange.reduction != BATON_REDUCE_NONE;
+    return !ncclHasType(exchange) ||
+           (exchange.element.isFloat() && differs && host.getName() != "nccl");
+  }
+
   CudaDevice &device;
   Transport &host;
   int width;
   std::vector<int> ranks;
   Communicator communicator;
-  /// For reductions of 16-bit integers.
   std::unique_ptr<Group> staged;
 };
 } // namespace
@@ -108,7 +117,7 @@ void NcclGroup::start(Exchange &exchange) {
     throw Error(Status::RunFailure,
                 "NCCL cannot reduce 16-bit integers; widen them, or load the "
                 "program with an MPI communicator");
-  if (!ncclHasType(exchange))
+  if (goesThroughHost(exchange))
     return staged->start(exchange);
   const Stream &stream = communicator.getStream();
   stream.waitFor(device.markCompute());
@@ -138,7 +147,7 @@ void NcclGroup::start(Exchange &exchange) {
 }
 
 bool NcclGroup::wait(Exchange &exchange, Clock::time_point deadline) {
-  if (!ncclHasType(exchange))
+  if (goesThroughHost(exchange))
     return staged->wait(exchange, deadline);
   return pollUntil(deadline, [&] {
     device.poll();

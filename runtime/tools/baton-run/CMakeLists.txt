@@ -4,8 +4,9 @@ add_executable(baton-run
   Compiler.cpp
   Forecast.cpp
   Job.cpp
+  Launchers.cpp
   Options.cpp
-  OutputFiles.cpp
+  OutputPaths.cpp
   Progress.cpp
   Results.cpp
   StreamedOutputs.cpp)

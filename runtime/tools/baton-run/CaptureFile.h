@@ -3,7 +3,7 @@
 #ifndef BATON_RUNTIME_TOOLS_CAPTUREFILE_H
 #define BATON_RUNTIME_TOOLS_CAPTUREFILE_H
 
-#include "OutputFiles.h"
+#include "common/OutputFiles.h"
 #include "exec/Captures.h"
 #include "hal/Transport.h"
 

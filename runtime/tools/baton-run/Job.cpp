@@ -1,6 +1,7 @@
 // One invocation of baton-run, from the model to the results.
 
 #include "Job.h"
+#include "OutputPaths.h"
 #include "Progress.h"
 #include "common/Error.h"
 #include "drivers/host/Neighbours.h"
@@ -42,15 +43,6 @@ void Job::loadArtefact(const fs::path &path) {
                   " cannot apply; give it to baton-compile");
 }
 
-static const Manifest::Port *findParam(const Manifest &manifest) {
-  for (const auto *functions : {&manifest.stages, &manifest.prepare})
-    for (const Manifest::Function &function : *functions)
-      for (const Manifest::Port &port : function.arguments)
-        if (port.source == Manifest::Port::Source::Param)
-          return &port;
-  return nullptr;
-}
-
 void Job::loadInputs() {
   const Manifest &manifest = artefact->getManifest();
   size_t each = manifest.inputs.size();
@@ -68,11 +60,12 @@ void Job::loadInputs() {
                 options.inputs.size(),
                 "; pass --input once for each, or --random-inputs");
   }
-  if (const Manifest::Port *param = findParam(manifest);
-      param && options.weights.empty())
+  if (auto params = manifest.listWeights(Manifest::Port::Source::Param);
+      !params.empty() && options.weights.empty())
     throw Error(Status::InvalidInput, options.model,
-                ": the program's weights, such as '", param->name,
+                ": the program's weights, such as '", params[0]->name,
                 "', are missing; pass --weights");
+  checkOutputPaths(options, count, manifest.outputs.size());
   for (auto paths = options.inputs.begin(); batches.size() < count;
        paths += options.randomInputs ? 0 : static_cast<ptrdiff_t>(each))
     batches.push_back(

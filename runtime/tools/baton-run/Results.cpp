@@ -3,7 +3,9 @@
 #include "Results.h"
 #include "CaptureFile.h"
 #include "Forecast.h"
+#include "OutputPaths.h"
 #include "common/Json.h"
+#include "common/MappedFile.h"
 #include "hal/Collectives.h"
 #include "io/Npy.h"
 
@@ -16,11 +18,17 @@ using namespace baton;
 
 using Sink = std::function<void(std::string_view)>;
 
-static void serialise(Tensor tensor, const Sink &sink) {
-  // The .npy format has no bf16.
-  if (tensor.type.element.kind == ElementType::Kind::BFloat)
+void baton::print(std::string_view text) {
+  if (!(std::cout << text).flush())
+    throw Error(Status::RunFailure,
+                "cannot write to standard output: ", describeErrno());
+}
+
+static void serialise(Tensor tensor, bool isComplex, const Sink &sink) {
+  // The .npy format has no bf16, and no 8-bit floats.
+  if (tensor.type.element.kind > ElementType::Kind::Float)
     tensor = conform(tensor, {ElementType(), tensor.type.shape}, "");
-  sink(makeNpyHeader(tensor.type));
+  sink(makeNpyHeader(tensor.type, isComplex));
   std::string_view bytes(reinterpret_cast<const char *>(tensor.data.get()),
                          tensor.type.getBytes());
   for (size_t offset = 0; offset < bytes.size(); offset += kPieceBytes)
@@ -109,12 +117,12 @@ static Tensor joinShards(Transport &transport, int width, size_t output,
   return whole;
 }
 
-/// Rank 0 adds one batch's outputs to `files` in `directory`, or if that is
-/// empty returns their summaries.
+/// Rank 0 adds one batch's outputs to `files`, or without --output returns
+/// their summaries.
 static std::string
 deliverOutputs(const Manifest &manifest, Transport &transport,
                const std::function<Tensor(size_t)> &getOutput,
-               const std::filesystem::path &directory, OutputFiles &files) {
+               const Options &options, size_t batch, OutputFiles &files) {
   Collectives group(transport);
   int width = manifest.width;
   const auto &ownResults = manifest.stages[transport.getRank() / width].results;
@@ -126,10 +134,11 @@ deliverOutputs(const Manifest &manifest, Transport &transport,
           joinShards(transport, width, result.index, *result.shard, output);
   }
   auto produce = [&](size_t output, const Sink &sink) {
-    if (directory.empty())
+    if (options.output.empty())
       sink(summarise(output, outputs[output]));
     else
-      serialise(outputs[output], sink);
+      serialise(outputs[output], manifest.complexOutputs.contains(output),
+                sink);
   };
   if (transport.getRank() % width != 0)
     return "";
@@ -149,8 +158,8 @@ deliverOutputs(const Manifest &manifest, Transport &transport,
       Sink sink = [&](std::string_view piece) {
         summaries[result.index] += piece;
       };
-      if (!directory.empty()) {
-        files.begin(directory / concat(result.index, ".npy"));
+      if (!options.output.empty()) {
+        files.begin(getOutputPath(options, batch, result.index));
         sink = [&](std::string_view piece) { files.append(piece); };
       }
       if (owner == 0)
@@ -176,16 +185,14 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
       concat(rank.getPeakBytes(), ' ', rank.getOffloader().getPeakBytes()));
   std::string summary;
   for (size_t batch = 0; batch < measurements.batches; ++batch) {
-    std::filesystem::path directory = options.output;
-    if (options.streams && directory.empty())
+    if (options.streams && options.output.empty())
       summary += concat("batch ", batch, "\n");
-    else if (options.streams)
-      directory /= concat(batch);
     auto getOutput = [&](size_t output) {
       return options.streams ? own.streamed->get(batch, output)
                              : rank.getOutput(output);
     };
-    summary += deliverOutputs(manifest, transport, getOutput, directory, files);
+    summary +=
+        deliverOutputs(manifest, transport, getOutput, options, batch, files);
   }
   if (transport.getRank() != 0)
     return;
@@ -205,15 +212,14 @@ void baton::deliverResults(const Options &options, const Manifest &manifest,
     files.begin(options.report);
     files.append(makeReport(transport, manifest, measurements, peaks));
   }
-  files.commit();
-
-  std::cout << summary;
   if (options.repeat && options.output.empty()) {
     std::vector<double> seconds = measurements.runSeconds;
     std::ranges::sort(seconds);
-    std::cout << seconds.size() << " runs: median "
-              << seconds[seconds.size() / 2] << " s, from " << seconds.front()
-              << " to " << seconds.back() << "\n";
+    summary +=
+        concat(seconds.size(), " runs: median ", seconds[seconds.size() / 2],
+               " s, from ", seconds.front(), " to ", seconds.back(), "\n");
   }
-  std::cout.flush();
+  print(summary);
+  files.commit();
+  warnOfOtherOutputs(options, measurements.batches, manifest.outputs.size());
 }

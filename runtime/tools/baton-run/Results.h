@@ -33,6 +33,9 @@ void deliverResults(const Options &options, const Manifest &manifest,
                     const Measurements &measurements,
                     const Measurements::OfRank &own);
 
+/// To standard output. Throws if that fails.
+void print(std::string_view text);
+
 } // namespace baton
 
 #endif // BATON_RUNTIME_TOOLS_RESULTS_H

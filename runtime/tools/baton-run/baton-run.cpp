@@ -1,6 +1,7 @@
 // Runs a model as a pipeline, on threads or as one of MPI's processes.
 
 #include "Job.h"
+#include "Launchers.h"
 #include "common/Error.h"
 #include "hal/Collectives.h"
 #include "hal/Plugins.h"
@@ -15,9 +16,9 @@ static void run(std::span<char *> arguments, Transport *mpi,
   auto parse = [&] { options = Options::parse(arguments); };
   mpi ? Collectives(*mpi).together(parse) : parse();
   if (!options.information.empty())
-    std::cout << options.information;
-  else
-    job.emplace(std::move(options)).run(mpi);
+    return print(options.information);
+  checkLauncher(mpi ? mpi->getSize() : 1);
+  job.emplace(std::move(options)).run(mpi);
 }
 
 static int report(Status status, std::string_view message) {

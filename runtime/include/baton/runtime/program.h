@@ -27,7 +27,7 @@ typedef struct {
 
 /* Zero gives each its default. Members may be added at the end. */
 typedef struct {
-  /* A safetensors file, or a sharded checkpoint's index. */
+  /* A safetensors file, a sharded checkpoint's index, or a folder. */
   const char *weights;
   /* The longest that one wait may last; by default 300. */
   double timeoutSeconds;
@@ -66,7 +66,8 @@ BATON_API BatonError batonProgramLoadSized(size_t optionsBytes,
 BATON_API BatonError batonProgramLoadEntry(BatonProgram program,
                                            const char *artefact, int64_t batch,
                                            BatonProgram *entry);
-/* The ranks and weights last until every entry and ticket is destroyed. */
+/* The ranks and the first program's weights last until every entry and ticket
+ * is destroyed. Another entry's memory is freed by the next load. */
 BATON_API void batonProgramDestroy(BatonProgram program);
 
 BATON_API size_t batonProgramGetInputCount(BatonProgram program);
@@ -85,15 +86,15 @@ BATON_API BatonError batonProgramBindOutput(BatonProgram program, size_t index,
                                             const DLTensor *tensor);
 
 /* On a GPU, the run's work follows the work that is on `stream`, a CUstream of
- * the first rank's GPU. Returns once the outputs are complete. After a failure,
- * the program can run again. */
+ * the first rank's GPU; null is its default stream. Returns once the outputs
+ * are complete. After a failure, the program can run again. */
 BATON_API BatonError batonProgramRun(BatonProgram program, void *stream);
-/* Describes one of the last run's outputs, until the next run. */
+/* Describes an output of the last batonProgramRun, until the next. */
 BATON_API BatonError batonProgramGetOutput(BatonProgram program, size_t index,
                                            DLTensor *output);
 
 /* Starts a run on the tensors that are bound now, behind those submitted
- * before, and returns at once. The tensors' memory must last until it is over,
+ * before, and does not wait for it. The tensors' memory must last until it is over,
  * and no other run that has not been waited for may write what it uses. */
 BATON_API BatonError batonProgramSubmit(BatonProgram program, void *stream,
                                         BatonRunTicket *ticket);

@@ -43,9 +43,13 @@ void doubles::reduceBlocks(const std::byte *terms, int ranks, std::byte *total,
       Wide value = in[i]; // NOLINT(bugprone-signed-char-misuse)
       for (int rank = 1; rank < ranks; ++rank) {
         Wide term = in[rank * count + i]; // NOLINT(bugprone-signed-char-misuse)
-        value = op == ncclSum   ? value + term
-                : op == ncclMax ? std::max(value, term)
-                                : std::min(value, term);
+        // As NCCL does, this rounds at each rank and lets a number beat a NaN.
+        if (op == ncclSum)
+          value = static_cast<Element>(
+              value + term); // NOLINT(bugprone-signed-char-misuse)
+        else if (value != value ||
+                 (op == ncclMax ? value < term : term < value))
+          value = term;
       }
       reinterpret_cast<Element *>(total)[i] = static_cast<Element>(value);
     }
