@@ -183,3 +183,39 @@ func.func @second() attributes {baton.stage = 1} {
   %ticket = baton.recv from prev : tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @main(%x: tensor<4xf8E5M2>) {
+  // expected-error @below {{a collective cannot reduce 8-bit floats; extend them to bf16 first}}
+  %ticket = baton.all_reduce sum %x : tensor<4xf8E5M2>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<4xf32>, %fill: f32) -> tensor<2xf32> {
+  // expected-error @below {{this negative padding cuts off more than the tensor has; pad first, then slice}}
+  %y = tensor.pad %x low[-5] high[3] {
+  ^bb0(%i: index):
+    tensor.yield %fill : f32
+  } : tensor<4xf32> to tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+func.func @main(%x: tensor<4xf32>, %fill: tensor<1xf32>) -> tensor<4xf32> {
+  %amounts = tosa.const_shape {values = dense<[-1, 1]> : tensor<2xindex>} : () -> !tosa.shape<2>
+  // expected-error @below {{TOSA's padding must not be negative; crop with tosa.slice}}
+  %y = tosa.pad %x, %amounts, %fill : (tensor<4xf32>, !tosa.shape<2>, tensor<1xf32>) -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @main(%x: tensor<4xui64>) -> tensor<4xui64> {
+  // expected-error @below {{TOSA does not define 'tosa.abs' for a 'tensor<4xui64>'; rescale or cast it to a signed type first}}
+  %y = tosa.abs %x : (tensor<4xui64>) -> tensor<4xui64>
+  return %y : tensor<4xui64>
+}

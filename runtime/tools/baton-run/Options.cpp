@@ -18,7 +18,7 @@ threads of this process, or under `mpirun -n RANKS` one process each.
   --input F.npy         Once per input, in order
   --random-inputs       Make seeded inputs instead
   --random-size N       The size of each `?` in those (default: 8)
-  --weights F           A .safetensors file, or a sharded checkpoint's index.json
+  --weights F           A .safetensors file, a checkpoint's index.json, or a folder
   --output DIR          Write DIR/0.npy, DIR/1.npy, ... (default: print summaries)
   --threads T           Compute threads per rank (default: share out the cores)
   --repeat N            Run N times after one warm-up
