@@ -108,6 +108,12 @@ static LogicalResult checkOp(Operation *op, ImportPhase phase) {
       getElementTypeOrSelf(op->getOperand(0)).isFloat(8))
     return emitError(op->getLoc(), "a collective cannot reduce 8-bit floats; "
                                    "extend them to bf16 first");
+  if (auto rounding = dyn_cast<arith::TruncFOp>(op);
+      rounding && rounding.getRoundingmode().value_or(
+                      arith::RoundingMode::to_nearest_even) !=
+                      arith::RoundingMode::to_nearest_even)
+    return emitError(op->getLoc(), "floats are rounded only to the nearest; "
+                                   "remove this rounding mode");
   for (StringRef key : getKeys(op))
     if (key.starts_with(kInternalKeyPrefix) || key == "__metadata__")
       return emitError(op->getLoc())

@@ -2,6 +2,7 @@
 
 #include "IndexedOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -79,10 +80,34 @@ static SmallVector<int64_t> getOuterDims(auto op, int64_t rank) {
                                        : llvm::to_vector(op.getOuterDimsPerm());
 }
 
+/// The op's verifier can check only tiles and sizes that are constants.
+static void checkTiles(auto op, Value plain, Value packed, OpBuilder &builder) {
+  using arith::CmpIPredicate;
+  ImplicitLocOpBuilder b(op.getLoc(), builder);
+  int64_t rank = cast<ShapedType>(plain.getType()).getRank();
+  SmallVector<int64_t> outer = getOuterDims(op, rank);
+  auto size = [&](Value tensor, int64_t dim) {
+    return b.createOrFold<tensor::DimOp>(tensor, dim);
+  };
+  auto require = [&](CmpIPredicate predicate, Value x, Value y) {
+    cf::AssertOp::create(b, arith::CmpIOp::create(b, predicate, x, y),
+                         "the tiles do not agree with the tensors' sizes");
+  };
+  for (auto [index, dim, given] :
+       llvm::enumerate(op.getInnerDimsPos(), op.getMixedTiles())) {
+    Value tile = getValueOrCreateConstantIndexOp(b, b.getLoc(), given);
+    Value count = size(packed, llvm::find(outer, dim) - outer.begin());
+    require(CmpIPredicate::eq, size(packed, rank + index), tile);
+    require(CmpIPredicate::sge, arith::MulIOp::create(b, count, tile),
+            size(plain, dim));
+  }
+}
+
 /// Upstream's lowering of these two needs tiles that are constants.
 static LogicalResult lowerPack(linalg::PackOp op, PatternRewriter &rewriter) {
   if (op.getInnerTiles().empty() && succeeded(linalg::lowerPack(rewriter, op)))
     return success();
+  checkTiles(op, op.getSource(), op.getDest(), rewriter);
   Location loc = op.getLoc();
   int64_t rank = op.getSourceRank();
   SmallVector<OpFoldResult> sizes =
@@ -124,6 +149,7 @@ static LogicalResult lowerUnPack(linalg::UnPackOp op,
   if (op.getInnerTiles().empty() &&
       succeeded(linalg::lowerUnPack(rewriter, op)))
     return success();
+  checkTiles(op, op.getDest(), op.getSource(), rewriter);
   Location loc = op.getLoc();
   auto shape = tensor::getMixedSizes(rewriter, loc, op.getDest());
   return generate(rewriter, op, shape, [&](ArrayRef<Value> loops) -> Value {

@@ -13,9 +13,11 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Rewrite/PatternApplicator.h"
 
 namespace mlir::baton {
 #define GEN_PASS_DEF_SELECTENTRYPASS
@@ -240,6 +242,23 @@ static LogicalResult checkMarkers(ModuleOp module, bool handWritten) {
   return failure(walk.wasInterrupted());
 }
 
+/// Upstream folds the likes of `x - x` to a constant, even one of `?` sizes.
+static void lowerBeforeFolding(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+  PatternRewriter rewriter(module.getContext());
+  module.walk([&](Operation *op) {
+    if (!op->hasTrait<OpTrait::Elementwise>() || op->getNumResults() == 0)
+      return;
+    auto type = dyn_cast<RankedTensorType>(op->getResultTypes()[0]);
+    if (type && !type.hasStaticShape() && type.getElementType().isIntOrIndex())
+      (void)applicator.matchAndRewrite(op, rewriter);
+  });
+}
+
 static LogicalResult selectEntry(ModuleOp module, StringRef name) {
   FailureOr<SmallVector<func::FuncOp>> roots = getStages(module);
   if (failed(roots))
@@ -268,6 +287,7 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
       })))
     return failure();
   keepOnly(module, *roots);
+  lowerBeforeFolding(module);
   if (failed(cropNegativePadding(module)) ||
       failed(recordSignature(module, *roots)) ||
       failed(splitComplexValues(module)))

@@ -33,6 +33,8 @@ public:
   Value lower(tosa::AvgPool2dOp op);
   Value lower(tosa::ResizeOp op);
   Value lower(tosa::ScatterOp op);
+  Value lower(tosa::SigmoidOp op);
+  Value lower(tosa::TransposeConv2DOp op);
 
 private:
   Value reduce(auto op, bool isMax);
@@ -365,6 +367,88 @@ Value Lowering::lower(tosa::ScatterOp op) {
       })[0];
 }
 
+/// Upstream's 1 / (1 + exp(-x)) overflows where the result is merely small.
+Value Lowering::lower(tosa::SigmoidOp) {
+  if (!element.isFloat())
+    return nullptr;
+  Type wide = element.isF64() ? element : b.getF32Type();
+  return map(getSizes(input), input, [&](ValueRange in) -> SmallVector<Value> {
+    Value x = convert(in[0], wide), one = number(wide, 1);
+    Value small = math::ExpOp::create(
+        b, arith::NegFOp::create(b, math::AbsFOp::create(b, x)));
+    Value isNegative =
+        arith::CmpFOp::create(b, FloatPredicate::OLT, x, number(wide, 0));
+    Value above = arith::SelectOp::create(b, isNegative, small, one);
+    return {convert(arith::DivFOp::create(b, above, add(one, small)), element)};
+  });
+}
+
+/// Upstream pads the kernel to a multiple of the stride, and so multiplies an
+/// infinity by zero. Here each product goes only where it belongs.
+Value Lowering::lower(tosa::TransposeConv2DOp op) {
+  ArrayRef<int64_t> in = cast<ShapedType>(input.getType()).getShape();
+  ArrayRef<int64_t> kernel = op.getWeight().getType().getShape();
+  ArrayRef<int64_t> stride = op.getStride(), pad = op.getOutPad();
+  if (!element.isFloat() || ShapedType::isDynamicShape(in.drop_front()) ||
+      ShapedType::isDynamicShape(kernel) ||
+      (kernel[1] % stride[0] == 0 && kernel[2] % stride[1] == 0))
+    return nullptr;
+  Type wide = element.isF64() ? element : b.getF32Type();
+  MLIRContext *context = b.getContext();
+  auto getShape = [&](ArrayRef<int64_t> rest) {
+    SmallVector<OpFoldResult> shape = getAsIndexOpFoldResult(context, rest);
+    shape.insert(shape.begin(), getSizes(input)[0]);
+    return shape;
+  };
+  AffineExpr n, y, x, o, i, j, c;
+  bindDims(context, n, y, x, o, i, j, c);
+  using Maps = ArrayRef<ArrayRef<AffineExpr>>;
+  Value zero = number(wide, 0);
+  Value products = generic(
+      {input, op.getWeight()},
+      fill(getShape({in[1], in[2], kernel[0], kernel[1], kernel[2]}), zero),
+      AffineMap::inferFromExprList(
+          Maps{{n, y, x, c}, {o, i, j, c}, {n, y, x, o, i, j}}, context),
+      [&](ValueRange in) -> SmallVector<Value> {
+        return {add(in[2], mul(convert(in[0], wide), convert(in[1], wide)))};
+      })[0];
+
+  SmallVector<int64_t> first, reach, kept;
+  for (size_t d : {0, 1}) {
+    int64_t whole = (in[d + 1] - 1) * stride[d] + kernel[d + 1];
+    first.push_back(std::max<int64_t>(pad[2 * d], 0));
+    reach.push_back(first[d] + whole + std::max<int64_t>(pad[2 * d + 1], 0));
+    kept.push_back(pad[2 * d] + whole + pad[2 * d + 1]);
+  }
+  Value room = fill(getShape({reach[0], reach[1], kernel[0]}), zero);
+  SmallVector iterators(6, IteratorType::reduction);
+  iterators[0] = iterators[3] = IteratorType::parallel;
+  Value sums =
+      linalg::GenericOp::create(
+          b, room.getType(), products, room,
+          AffineMap::inferFromExprList(Maps{{n, y, x, o, i, j},
+                                            {n, y * stride[0] + i + first[0],
+                                             x * stride[1] + j + first[1], o}},
+                                       context),
+          iterators,
+          [&](OpBuilder &, Location, ValueRange in) {
+            linalg::YieldOp::create(b, add(in[1], in[0]));
+          })
+          .getResult(0);
+  SmallVector<OpFoldResult> shape = getShape({kept[0], kept[1], kernel[0]});
+  sums = tensor::ExtractSliceOp::create(
+      b, sums,
+      getAsIndexOpFoldResult(context,
+                             {0, first[0] - pad[0], first[1] - pad[2], 0}),
+      shape, getAsIndexOpFoldResult(context, {1, 1, 1, 1}));
+  bool sharesBias = op.getBias().getType().getDimSize(0) == 1;
+  return map(shape, sums, [&](ValueRange in) -> SmallVector<Value> {
+    Value channel = sharesBias ? index(0) : linalg::IndexOp::create(b, 3);
+    Value bias = tensor::ExtractOp::create(b, op.getBias(), channel);
+    return {convert(add(in[0], convert(bias, wide)), type.getElementType())};
+  });
+}
+
 void baton::lowerTosaKernels(ModuleOp module) {
   module.walk([](Operation *op) {
     if (llvm::any_of(op->getOperandTypes(),
@@ -375,7 +459,7 @@ void baton::lowerTosaKernels(ModuleOp module) {
         TypeSwitch<Operation *, Value>(op)
             .Case<tosa::ReduceMaxOp, tosa::ReduceMinOp, tosa::ArgMaxOp,
                   tosa::MaxPool2dOp, tosa::AvgPool2dOp, tosa::ResizeOp,
-                  tosa::ScatterOp>(
+                  tosa::ScatterOp, tosa::SigmoidOp, tosa::TransposeConv2DOp>(
                 [](auto known) { return Lowering(known).lower(known); })
             .Default(nullptr);
     if (!result)

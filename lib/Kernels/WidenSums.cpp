@@ -5,6 +5,7 @@
 #include "baton/Kernels/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::baton {
@@ -117,6 +118,70 @@ static void widen(linalg::GenericOp op, OpOperand &init) {
   makeWide(result, init.get().getType());
 }
 
+/// Whether `value` is `total` plus something that does not depend on it.
+/// `carriers` gains the values on the way.
+static bool addsTo(Value total, Value value, DenseSet<Value> &carriers) {
+  Operation *op = value.getDefiningOp();
+  if (value == total || carriers.contains(value))
+    return true;
+  if (!op || op->getNumResults() != 1 ||
+      !total.getParentRegion()->isAncestor(op->getParentRegion()))
+    return false;
+  auto adds = [&](Value operand) { return addsTo(total, operand, carriers); };
+  bool result = false;
+  if (isa<arith::AddFOp>(op))
+    result = adds(op->getOperand(0)) != adds(op->getOperand(1));
+  else if (isa<arith::SubFOp>(op))
+    result = adds(op->getOperand(0));
+  else if (isa<math::FmaOp>(op))
+    result = adds(op->getOperand(2));
+  else if (isa<arith::SelectOp>(op))
+    result = adds(op->getOperand(1)) && adds(op->getOperand(2));
+  else if (auto branch = dyn_cast<scf::IfOp>(op))
+    result = adds(branch.thenYield().getOperand(0)) &&
+             adds(branch.elseYield().getOperand(0));
+  if (result)
+    carriers.insert(value);
+  return result;
+}
+
+/// Whether all that `use` does is to hand a total on to one of `carriers`.
+static bool handsOn(OpOperand &use, const DenseSet<Value> &carriers) {
+  Operation *user = use.getOwner();
+  if (isa<scf::YieldOp>(user))
+    user = user->getParentOp();
+  return user->getNumResults() == 1 && carriers.contains(user->getResult(0)) &&
+         (!isa<arith::SubFOp>(user) || use.getOperandNumber() == 0) &&
+         (!isa<math::FmaOp>(user) || use.getOperandNumber() == 2);
+}
+
+/// Respells a sum as one `addf` of the total and a term, which is the form that
+/// is added in blocks. Returns whether it did.
+static bool separateTerm(linalg::GenericOp op, OpOperand &init) {
+  Value total = op.getMatchingBlockArgument(&init);
+  OpOperand *yielded = op.getMatchingYieldValue(&init);
+  Value sum = yielded->get();
+  DenseSet<Value> carriers;
+  if (!total.getType().isFloat() || sum == total ||
+      op.getMatchingIndexingMap(&init).isPermutation() ||
+      !addsTo(total, sum, carriers) ||
+      (carriers.size() == 1 && sum.getDefiningOp<arith::AddFOp>()))
+    return false;
+  auto isOnlyHandedOn = [&](Value value) {
+    return llvm::all_of(value.getUses(), [&](OpOperand &use) {
+      return &use == yielded || handsOn(use, carriers);
+    });
+  };
+  if (!isOnlyHandedOn(total) || !llvm::all_of(carriers, isOnlyHandedOn))
+    return false;
+  auto b = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), op.getBody());
+  total.replaceAllUsesWith(
+      arith::ConstantOp::create(b, b.getFloatAttr(total.getType(), -0.0)));
+  b.setInsertionPoint(yielded->getOwner());
+  yielded->set(arith::AddFOp::create(b, total, sum));
+  return true;
+}
+
 /// NCCL rounds after each rank's term. The runtime takes a collective that is
 /// left narrow through the host.
 static void widenCollective(Operation *op) {
@@ -154,8 +219,12 @@ struct WidenSumsPass : baton::impl::WidenSumsPassBase<WidenSumsPass> {
     for (Operation *op : ops) {
       if (auto loops = dyn_cast<linalg::GenericOp>(op);
           loops && loops.hasPureTensorSemantics())
-        for (OpOperand &init : loops.getDpsInitsMutable())
+        for (OpOperand &init : loops.getDpsInitsMutable()) {
           widen(loops, init);
+          // A sum in a branch is seen only now.
+          if (separateTerm(loops, init))
+            widen(loops, init);
+        }
       if (isa<AllReduceOp, ReduceScatterOp>(op) && device == Device::Cuda &&
           getMeshWidth(module) > 2)
         widenCollective(op);

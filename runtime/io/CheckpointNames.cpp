@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <regex>
 
 using namespace baton;
 namespace fs = std::filesystem;
@@ -13,12 +14,37 @@ using Names = std::set<std::string>;
 using Renaming = std::map<std::string, std::string>;
 
 constexpr size_t kNamesShown = 3;
+constexpr size_t kLettersCompared = 200;
 
 static std::string quote(const auto &names) {
   std::string text;
   for (const std::string &name : names | std::views::take(kNamesShown))
     text += concat(text.empty() ? "'" : ", '", name, "'");
   return text;
+}
+
+/// Takes a shard's name apart: its start, its number, and "-of-" with the rest.
+static std::smatch matchShard(const std::string &name) {
+  static const std::regex pattern(R"((.*?)(\d{1,9})(-of-(\d{1,9}).*))");
+  std::smatch parts;
+  std::regex_match(name, parts, pattern);
+  return parts;
+}
+
+static void requireOneWholeSet(const Names &files, const fs::path &folder) {
+  std::smatch first = matchShard(*files.begin());
+  for (const std::string &name : files)
+    if (std::smatch own = matchShard(name); own.empty() || first.empty() ||
+                                            own[1] != first[1] ||
+                                            own[3] != first[3])
+      throw Error(Status::InvalidInput, folder.string(),
+                  ": the folder has several checkpoints, such as ",
+                  quote(Names{*files.begin(), name, *files.rbegin()}),
+                  "; name one of them");
+  if (files.size() < std::stoul(first[4]))
+    throw Error(Status::InvalidInput, folder.string(), ": the folder has ",
+                files.size(), " of the ", std::stoul(first[4]), " shards of ",
+                *files.begin(), "; download the others");
 }
 
 void Checkpoint::searchFolder() {
@@ -41,7 +67,7 @@ void Checkpoint::searchFolder() {
       return;
     }
   const Names &found = indices.empty() ? files : indices;
-  if (found.size() == 1) {
+  if (found.size() == 1 && matchShard(*found.begin()).empty()) {
     path /= *found.begin();
     return;
   }
@@ -49,13 +75,11 @@ void Checkpoint::searchFolder() {
     throw Error(Status::InvalidInput, path.string(), ": ",
                 error ? error.message() : "the folder has no .safetensors file",
                 "; download the model's safetensors, or convert its weights");
-  if (!indices.empty() ||
-      !std::ranges::all_of(files, [](const std::string &name) {
-        return name.find("-of-") != std::string::npos;
-      }))
+  if (!indices.empty())
     throw Error(Status::InvalidInput, path.string(),
                 ": the folder has several checkpoints, such as ", quote(found),
                 "; name one of them");
+  requireOneWholeSet(files, path);
   index.emplace();
   for (const std::string &file : files)
     for (const auto &[name, entry] : open(path / file).entries)
@@ -151,6 +175,13 @@ static std::optional<int64_t> findTiedVocabulary(const fs::path &folder) {
 /// The name under which a tied weight has been stored.
 std::optional<std::string> Checkpoint::findTwin(const std::string &name,
                                                 const TensorType &wanted) {
+  // A lone shard lacks names for another reason, and so does any other layer.
+  static const std::regex tiable(
+      R"((.*\.)?(\w*(head|emb|wte|shared)\w*|output|output_projection|proj_out|decoder)\.weight)");
+  std::string file = path.filename();
+  if (!matchShard(file).empty() || name.size() > kLettersCompared ||
+      !std::regex_match(name, tiable))
+    return std::nullopt;
   std::optional<int64_t> vocabulary = findTiedVocabulary(path.parent_path());
   if (!vocabulary || wanted.shape.size() != 2 || wanted.shape[0] != vocabulary)
     return std::nullopt;
@@ -207,7 +238,6 @@ static size_t countEdits(std::string_view a, std::string_view b) {
 /// Those of the right shape that the program has no other use for come first.
 std::string Checkpoint::describeNearest(const std::string &name,
                                         const TensorType &wanted) const {
-  constexpr size_t kLettersCompared = 200;
   Names used;
   for (const auto &[own, stored] : storedNames)
     used.insert(stored);

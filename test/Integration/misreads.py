@@ -105,4 +105,14 @@ def test_an_affine_divisor_of_zero():
     assert_mentions(Model(source).fail([np.array(3), np.array(0)], status=3), "not positive")
 
 
+def test_tiles_that_do_not_fit():
+    model = Model("""func.func @main(%x: tensor<?xf32>, %room: tensor<1x?xf32>) -> tensor<1x?xf32> {
+      %one = arith.constant 1 : index
+      %tile = tensor.dim %room, %one : tensor<1x?xf32>
+      %y = linalg.pack %x inner_dims_pos = [0] inner_tiles = [%tile] into %room
+           : tensor<?xf32> -> tensor<1x?xf32>
+      return %y : tensor<1x?xf32> }""")
+    assert_mentions(model.fail([normal(4), normal(1, 2)], status=3), "the tiles do not agree")
+
+
 harness.main()

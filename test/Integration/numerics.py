@@ -1,6 +1,8 @@
 # RUN: %python %s
 """What docs/numerics.md promises, against answers in a wider type."""
 
+import itertools
+
 import numpy as np
 
 import harness
@@ -153,6 +155,61 @@ def test_a_large_odd_power_keeps_the_sign():
       linalg.yield %p : f32 }"""
     x = np.float32([-1, 1, -2])
     check(elementwise(ops, "f32", "f32"), [x], [np.float32([-1, 1, -INF])], [(1, 1)])
+
+
+def test_sums_however_they_are_spelt():
+    ordered = "%c = arith.cmpf ord, %a, %a : T "
+    bodies = {
+        "%r = arith.subf %s, %a : T": lambda x: -x,
+        "%r = math.fma %a, %a, %s : T": lambda x: x * x,
+        "%q = arith.addf %s, %a : T %r = arith.addf %a, %q : T": lambda x: 2 * x,
+        ordered + "%q = arith.addf %s, %a : T %r = arith.select %c, %q, %s : T": lambda x: x,
+        ordered + "%r = scf.if %c -> T { %q = arith.addf %s, %a : T scf.yield %q : T } "
+        "else { scf.yield %s : T }": lambda x: x,
+    }
+    for (body, term), (element, dtype) in itertools.product(
+        bodies.items(), [("f32", np.float32), ("f16", np.float16)]
+    ):
+        source = f"""func.func @main(%x: tensor<?xT>) -> tensor<T> {{
+          %zero = arith.constant dense<0.0> : tensor<T>
+          %y = linalg.reduce ins(%x : tensor<?xT>) outs(%zero : tensor<T>) dimensions = [0]
+               (%a: T, %s: T) {{ {body} linalg.yield %r : T }}
+          return %y : tensor<T> }}""".replace("T", element)
+        x = np.full(100_000, 0.1, dtype)
+        check(source, [x], [term(x.astype(np.float64)).sum().astype(dtype)], [(1, 1)])
+
+
+def test_a_recurrence_is_not_taken_for_a_sum():
+    source = """func.func @main(%x: tensor<?xf32>) -> tensor<f32> {
+      %zero = arith.constant dense<0.0> : tensor<f32>
+      %y = linalg.reduce ins(%x : tensor<?xf32>) outs(%zero : tensor<f32>) dimensions = [0]
+           (%a: f32, %s: f32) { %c = arith.cmpf olt, %s, %a : f32  %q = arith.addf %s, %a : f32
+             %r = arith.select %c, %q, %s : f32  linalg.yield %r : f32 }
+      return %y : tensor<f32> }"""
+    check(source, [np.float32([1, 1, 2, 2])], [np.float32(3)], [(1, 1)])
+
+
+def test_the_maximum_in_a_type_without_infinities():
+    x = np.float32([[-3, -2, -448], [1, 448, 2]])
+    source = """func.func @main(%x: tensor<2x?xf32>) -> tensor<2xf32> {
+      %n = arith.truncf %x : tensor<2x?xf32> to tensor<2x?xf8E4M3FN>
+      %s = arith.constant dense<-448.0> : tensor<2xf8E4M3FN>
+      %m = linalg.reduce { arith.maximumf } ins(%n : tensor<2x?xf8E4M3FN>)
+           outs(%s : tensor<2xf8E4M3FN>) dimensions = [1]
+      %y = arith.extf %m : tensor<2xf8E4M3FN> to tensor<2xf32>
+      return %y : tensor<2xf32> }"""
+    check(source, [x], [x.max(1)], [(1, 1)])
+
+
+def test_ops_that_fold_over_sizes_that_are_not_known():
+    x = np.int32([4, 5, 6])
+    for op in ("subi", "xori"):
+        check(elementwise(f"%y = arith.{op} %x, %x : !a", "i32", "i32"), [x], [0 * x], [(1, 2)])
+
+
+def test_other_rounding_modes_are_refused():
+    source = elementwise("%y = arith.truncf %x toward_zero : !a to !b", "f32", "f16")
+    harness.assert_mentions(harness.refuse(source), "rounded only to the nearest")
 
 
 harness.main()

@@ -130,4 +130,26 @@ def test_what_the_specification_leaves_out_is_refused():
     assert_mentions(refuse(program(ops, "4xf32", "4xf32")), "must not be negative")
 
 
+def test_a_sigmoid_keeps_small_results():
+    x = np.float16([-12, -11.5, -3, 7.5, -INF, INF])
+    source = program("%y = tosa.sigmoid %x : (!a) -> !b", "6xf16", "6xf16")
+    check(source, [x], [np.float16(1 / (1 + np.exp(-np.float64(x))))], [(1, 1)], tolerance=0)
+
+
+def test_an_infinity_in_a_transposed_convolution():
+    x, kernel = normal(4, 3, 2, 2), normal(5, 3, 3, 2)
+    x[0, 0, 0, 0] = INF
+    whole = np.zeros((4, 7, 5, 5), np.float32)
+    for i, j in itertools.product(range(3), repeat=2):
+        whole[:, i : i + 5 : 2, j : j + 3 : 2] += np.einsum("nyxc,oc->nyxo", x, kernel[:, i, j])
+    ops = constant("zero", 0.0, "f32") + constant("bias", 2.0, "f32")
+    ops += f"""%k = "tosa.const"() {{values = dense<{kernel.tolist()}> : tensor<5x3x3x2xf32>}}
+        : () -> tensor<5x3x3x2xf32>
+    %y = tosa.transpose_conv2d %x, %k, %bias, %zero, %zero
+        {{acc_type = f32, stride = array<i64: 2, 2>, out_pad = array<i64: -1, 1, 2, -1>}}
+        : (!a, tensor<5x3x3x2xf32>, tensor<1xf32>, tensor<1xf32>, tensor<1xf32>) -> !b"""
+    wanted = np.pad(whole[:, 1:, :-1], [(0, 0), (0, 1), (2, 0), (0, 0)]) + 2
+    check(program(ops, "4x3x2x2xf32", "4x7x6x5xf32"), [x], [wanted], [(1, 1), (2, 2)])
+
+
 harness.main()

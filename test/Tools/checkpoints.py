@@ -90,4 +90,16 @@ def test_tied_weights():
     assert_refused(given(HEADED, ambiguous), "tied to any of 'embed.weight', 'norm.weight'")
 
 
+def test_a_weight_that_is_lost_is_not_taken_for_a_tied_one():
+    config = {"config.json": {"vocab_size": 6}}
+    first = {"m-00001-of-00002.safetensors": {"embed.weight": EMBEDDING}}
+    assert_refused(given(HEADED, first | config), "has 1 of the 2 shards")
+    for name in ("m-00002-of-00003.safetensors", "n-00002-of-00002.safetensors"):
+        assert_refused(given(HEADED, first | {name: {"head.weight": OTHER}}), "several")
+    folder = given(HEADED, first | config).weights
+    assert_refused(Model.at(HEADED.path, folder / next(iter(first))), "'head.weight'", "missing")
+    lone = {"model.safetensors": {"embed.weight": EMBEDDING}}
+    assert_refused(given(BARE, lone | config), "'norm.weight'", "missing")
+
+
 harness.main()

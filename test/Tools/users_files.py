@@ -180,4 +180,15 @@ def test_an_offload_takes_no_more_room_than_it_needs():
     invoke("sh", "-c", 'ulimit -v 786432 && exec "$@"', "sh", *command)
 
 
+def test_dumps_and_the_cache_stay_out_of_the_artefact():
+    place = new_directory()
+    source = harness.save_source("func.func @main(%x: f32) -> f32 { return %x : f32 }")
+    command = ["baton-compile", source, "-o", place / "m.baton", "--dump-ir", "baton-partition"]
+    for flag in ("--dump-dir", "--cache-dir"):
+        assert_mentions(invoke(*command, flag, place / "m.baton/x", status=2).stderr, "lies in")
+    assert not list(place.iterdir())
+    invoke(*command, "--dump-dir", place / "a/b")
+    assert list((place / "a/b").rglob("*.mlir"))
+
+
 harness.main()

@@ -2,7 +2,9 @@
 
 #include "baton/Driver/Flags.h"
 #include "common/Interrupts.h"
+#include "common/OutputFiles.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 
 #include <deque>
@@ -81,6 +83,14 @@ int main(int argc, char **argv) {
     return wrongUsage(complaint);
   if (artefact.empty())
     return wrongUsage("-o needs the name of a directory");
+  for (const std::string &folder :
+       {dumpDirectory.getValue(), noCache ? "" : cacheDirectory.getValue()})
+    if (::baton::overwrites(folder, artefact.getValue()))
+      return wrongUsage(folder + " lies in the artefact; choose another place");
+  if (std::error_code error;
+      !dumpDirectory.empty() &&
+      (error = llvm::sys::fs::create_directories(dumpDirectory)))
+    return wrongUsage("cannot make " + dumpDirectory + ": " + error.message());
   planning.profileDirectory = cacheDirectory;
   planning.storesProfile = !noCache;
   planning.reportsPrediction = !noPrediction;

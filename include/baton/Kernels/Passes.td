@@ -70,7 +70,8 @@ def WidenSumsPass : Pass<"baton-widen-sums", "ModuleOp"> {
   let summary = "Internal: accumulates sums and products of narrow floats in f32";
   let description = [{
     The result is rounded once. For `cuda`, so is a collective's sum over more
-    than two ranks.
+    than two ranks. A sum that subtracts, masks or chains its terms is respelt
+    as one addition, so that it is added in blocks like any other.
 
     ```mlir
     func.func @main(%x: tensor<64xbf16>, %zero: tensor<bf16>) -> tensor<bf16> {

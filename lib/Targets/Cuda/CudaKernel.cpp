@@ -200,6 +200,17 @@ SmallVector<Value> ThreadBuilder::buildSerial(ArrayRef<unsigned> loops,
       .getResults();
 }
 
+/// Upstream's is an infinity, which is a NaN in a type that has none.
+static TypedAttr getNeutral(Operation *combiner) {
+  Type type = combiner->getResultTypes()[0];
+  if (!isa<Float8E4M3FNType>(type) ||
+      !isa<arith::MaximumFOp, arith::MinimumFOp>(combiner))
+    return *arith::getNeutralElement(combiner);
+  return FloatAttr::get(
+      type, APFloat::getLargest(APFloat::Float8E4M3FN(),
+                                /*Negative=*/isa<arith::MaximumFOp>(combiner)));
+}
+
 /// Combines every `team`-th term, from the `member`-th.
 SmallVector<Value> ThreadBuilder::buildShare(Value member) {
   SmallVector<Value> totals;
@@ -212,8 +223,7 @@ SmallVector<Value> ThreadBuilder::buildShare(Value member) {
     return totals;
   }
   for (Operation *combiner : plan.combiners)
-    totals.push_back(
-        arith::ConstantOp::create(b, *arith::getNeutralElement(combiner)));
+    totals.push_back(arith::ConstantOp::create(b, getNeutral(combiner)));
   return scf::ForOp::create(
              b, member, terms, index(plan.team), totals,
              [&](OpBuilder &, Location, Value term, ValueRange carried) {
