@@ -62,3 +62,8 @@ config.substitutions.append(("%{cc}", shlex.join([config.cxx, "-xc", *includes])
 config.substitutions.append(("%python", shlex.quote(sys.executable)))
 config.substitutions.append(("%{source}", shlex.quote(config.baton_source)))
 config.substitutions.append(("%{build}", shlex.quote(config.baton_build)))
+
+torch_python = Path(config.baton_build, "torch-venv/bin/python")
+if torch_python.exists() and Path(config.baton_build, "python/baton").exists():
+    config.available_features.add("torch")
+config.substitutions.insert(0, ("%torch", shlex.quote(str(torch_python))))

@@ -1,7 +1,9 @@
 baton_library(BatonAnalysis
-  BatchAnalysis.cpp
-  BatchAxis.cpp
+  Axis.cpp
+  AxisAnalysis.cpp
+  AxisRules.cpp
   Cost.cpp
+  Counters.cpp
   Failures.cpp
   HostTarget.cpp
   Polynomial.cpp

@@ -1,11 +1,14 @@
 // Rough costs of ops and transfers, enough to balance stages.
 
 #include "baton/Analysis/Cost.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -39,7 +42,35 @@ double baton::estimateBodyCost(linalg::LinalgOp op) {
   return cost;
 }
 
+static double estimateExtCost(Operation *op) {
+  auto getShape = [&](unsigned operand) {
+    return cast<ShapedType>(op->getOperand(operand).getType()).getShape();
+  };
+  double first = estimateElements(getShape(0));
+  if (isa<ext::AttentionOp>(op)) {
+    double scores = estimateElements(getShape(0).drop_back()) *
+                    estimateElements(getShape(1).drop_back().back());
+    return scores * (2 * estimateElements(getShape(1).back()) +
+                     2 * estimateElements(getShape(2).back()) +
+                     4 * kElementCost + kTranscendentalCost);
+  }
+  if (isa<ext::RoutedMatmulOp>(op))
+    return kElementCost * first * estimateElements(getShape(1)[1]);
+  if (isa<ext::ScanOp>(op))
+    return kElementCost * first;
+  // The rest sort, and search at each level.
+  int64_t dim = op->getAttrOfType<IntegerAttr>("dimension").getInt();
+  double levels = std::log2(estimateElements(getShape(0)[dim]) + 1);
+  if (isa<ext::ScatterOp>(op))
+    return kElementCost * levels *
+           (levels * estimateElements(getShape(1)) +
+            estimateElements(getShape(2)));
+  return kElementCost * levels * levels * first;
+}
+
 double baton::estimateCost(Operation *op) {
+  if (isa_and_present<ext::ExtDialect>(op->getDialect()))
+    return estimateExtCost(op);
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return estimateElements(structured.getStaticLoopRanges()) *
            estimateIterationCost(structured);

@@ -1,9 +1,12 @@
 baton_library(BatonDialect
+  AxisInterface.cpp
   BatonDialect.cpp
   BatonOps.cpp
+  ExtOps.cpp
   Keys.cpp
   Program.cpp
   ReleasedSpellings.cpp
+  TensorBuilder.cpp
   Transfers.cpp
   Utils.cpp
   VerifyAttributes.cpp)

@@ -1,6 +1,7 @@
 // Rewrites the stages to work on one micro-batch.
 
-#include "baton/Analysis/BatchAnalysis.h"
+#include "baton/Analysis/AxisAnalysis.h"
+#include "baton/Analysis/AxisRules.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Passes.h"
@@ -18,19 +19,19 @@ namespace mlir::baton {
 using namespace mlir;
 using namespace mlir::baton;
 
-static BatchAttr getBatchAttr(MLIRContext *context, const BatchAxis &axis) {
+static BatchAttr getBatchAttr(MLIRContext *context, const Axis &axis) {
   return BatchAttr::get(context, axis.dim, axis.outer.asConstant().value_or(1));
 }
 
 /// Says how the micro-batches' captures are joined.
 static void
 markOffloads(func::FuncOp function,
-             function_ref<std::optional<BatchAxis>(OpOperand &)> getAxis) {
+             function_ref<std::optional<Axis>(OpOperand &)> getAxis) {
   function.walk([&](OffloadOp offload) {
     Builder builder(offload.getContext());
     SmallVector<Attribute> axes;
     for (OpOperand &source : offload->getOpOperands()) {
-      std::optional<BatchAxis> axis = getAxis(source);
+      std::optional<Axis> axis = getAxis(source);
       axes.push_back(axis ? Attribute(getBatchAttr(offload.getContext(), *axis))
                           : builder.getUnitAttr());
     }
@@ -46,7 +47,7 @@ public:
            std::optional<int64_t> rows)
       : builder(context), sizes(sizes), batch(std::move(batch)), rows(rows) {}
 
-  void split(const BatchAnalysis &analysis, ArrayRef<func::FuncOp> stages);
+  void split(const AxisAnalysis &analysis, ArrayRef<func::FuncOp> stages);
 
 private:
   Value materialize(const Polynomial &size, Location loc) {
@@ -61,23 +62,22 @@ private:
                 : MicrobatchOp::create(builder, loc).getRows();
   }
 
-  Type getLocalType(Type type, const BatchAxis &axis);
-  OpFoldResult getLocalSize(Type localType, const BatchAxis &axis,
-                            Location loc);
-  Value shrink(Value value, const BatchAxis &axis);
-  Value slice(Value value, const BatchAxis &axis);
+  Type getLocalType(Type type, const Axis &axis);
+  OpFoldResult getLocalSize(Type localType, const Axis &axis, Location loc);
+  Value shrink(Value value, const Axis &axis);
+  Value slice(Value value, const Axis &axis);
   void updateSizes(Operation *op, const OpAxes &axes);
-  void offsetIndices(linalg::LinalgOp op, const BatchAxis &loop);
+  void offsetIndices(linalg::LinalgOp op, const Axis &loop);
 
   OpBuilder builder;
   SymbolicSizes &sizes;
   Polynomial batch;
   std::optional<int64_t> rows;
-  DenseMap<Value, SmallVector<std::pair<BatchAxis, Value>, 0>> shrunk;
+  DenseMap<Value, SmallVector<std::pair<Axis, Value>, 0>> shrunk;
 };
 } // namespace
 
-Type Splitter::getLocalType(Type type, const BatchAxis &axis) {
+Type Splitter::getLocalType(Type type, const Axis &axis) {
   if (auto ticket = dyn_cast<TicketType>(type))
     return builder.getType<TicketType>(
         cast<RankedTensorType>(getLocalType(ticket.getPayload(), axis)));
@@ -89,7 +89,7 @@ Type Splitter::getLocalType(Type type, const BatchAxis &axis) {
   return tensor.clone(shape);
 }
 
-OpFoldResult Splitter::getLocalSize(Type localType, const BatchAxis &axis,
+OpFoldResult Splitter::getLocalSize(Type localType, const Axis &axis,
                                     Location loc) {
   auto tensor = cast<RankedTensorType>(localType);
   if (!tensor.isDynamicDim(axis.dim))
@@ -98,7 +98,7 @@ OpFoldResult Splitter::getLocalSize(Type localType, const BatchAxis &axis,
 }
 
 /// Copies the running micro-batch's rows out of a whole tensor.
-Value Splitter::slice(Value value, const BatchAxis &axis) {
+Value Splitter::slice(Value value, const Axis &axis) {
   Location loc = value.getLoc();
   auto type = cast<RankedTensorType>(getLocalType(value.getType(), axis));
   SmallVector<OpFoldResult> shape = tensor::getMixedSizes(builder, loc, value);
@@ -122,7 +122,7 @@ Value Splitter::slice(Value value, const BatchAxis &axis) {
 
 /// The running micro-batch's part of a value that is not a carrier. It is built
 /// at that size where its op allows, and else sliced from the whole.
-Value Splitter::shrink(Value value, const BatchAxis &axis) {
+Value Splitter::shrink(Value value, const Axis &axis) {
   for (auto &[known, part] : shrunk[value])
     if (known == axis)
       return part;
@@ -162,7 +162,7 @@ Value Splitter::shrink(Value value, const BatchAxis &axis) {
 }
 
 /// A row's position is its position in the whole batch.
-void Splitter::offsetIndices(linalg::LinalgOp op, const BatchAxis &loop) {
+void Splitter::offsetIndices(linalg::LinalgOp op, const Axis &loop) {
   OpBuilder::InsertionGuard guard(builder);
   SmallVector<linalg::IndexOp> counters;
   op.getBlock()->walk([&](linalg::IndexOp counter) {
@@ -197,7 +197,7 @@ void Splitter::updateSizes(Operation *op, const OpAxes &axes) {
   builder.setInsertionPoint(op);
   Location loc = op->getLoc();
   auto update = [&](SmallVector<OpFoldResult> mixed, unsigned position,
-                    Value shaped, const BatchAxis &axis,
+                    Value shaped, const Axis &axis,
                     MutableOperandRange dynamic) {
     mixed[position] = getLocalSize(shaped.getType(), axis, loc);
     auto [constants, values] = decomposeMixedValues(mixed);
@@ -205,9 +205,9 @@ void Splitter::updateSizes(Operation *op, const OpAxes &axes) {
     return constants;
   };
   if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
-    offsetIndices(structured, *axes.loop);
+    offsetIndices(structured, *axes.factor);
   } else if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
-    const BatchAxis &axis = *axes.results[0];
+    const Axis &axis = *axes.results[0];
     RankedTensorType type = empty.getType();
     if (!type.isDynamicDim(axis.dim))
       return;
@@ -231,7 +231,7 @@ void Splitter::updateSizes(Operation *op, const OpAxes &axes) {
   }
 }
 
-void Splitter::split(const BatchAnalysis &analysis,
+void Splitter::split(const AxisAnalysis &analysis,
                      ArrayRef<func::FuncOp> stages) {
   // First everything that asks for whole sizes, while the types still have
   // them.
@@ -267,7 +267,7 @@ void Splitter::split(const BatchAnalysis &analysis,
     builder.setInsertionPointToStart(parent.getBlock());
     cast<tensor::ExtractOp>(op).getIndicesMutable()[axis.dim].set(
         linalg::IndexOp::create(builder, op->getLoc(),
-                                analysis.ops.lookup(parent).loop->dim));
+                                analysis.ops.lookup(parent).factor->dim));
   }
 
   for (func::FuncOp stage : stages) {
@@ -295,7 +295,7 @@ void Splitter::split(const BatchAnalysis &analysis,
 /// A rowwise stage is taken at its word: it runs as it is on fewer rows.
 static void splitRowwise(func::FuncOp stage, SymbolicSizes &sizes,
                          const Polynomial &batch) {
-  BatchAttr leading = getBatchAttr(stage.getContext(), BatchAxis());
+  BatchAttr leading = getBatchAttr(stage.getContext(), Axis());
   for (auto [i, value] : llvm::enumerate(stage.getArguments()))
     if (getInputIndex(value) && hasDynamicRows(value))
       stage.setArgAttr(i, attr::kBatch, leading);
@@ -329,6 +329,26 @@ static LogicalResult checkShards(func::FuncOp stage) {
   return success();
 }
 
+static FailureOr<AxisAnalysis>
+followBatch(const ScheduleGraph &graph, SymbolicSizes &sizes, InputDim batch) {
+  SmallVector<Value> seeds;
+  for (func::FuncOp stage : graph.getStages())
+    for (Value argument : stage.getArguments())
+      if (getInputIndex(argument) == batch.input)
+        seeds.push_back(argument);
+  auto refuse = [](Operation *op, StringRef reason) {
+    InFlightDiagnostic error =
+        emitError(op->getLoc())
+        << "micro-batches need independent rows, but this op mixes rows of the "
+           "batch: "
+        << Twine(reason);
+    error.attachNote() << "use one micro-batch, name another batch dimension "
+                          "with --batch, or mark the function baton.rowwise if "
+                          "its rows are independent";
+  };
+  return AxisAnalysis::run(graph, sizes, seeds, batch.dim, "the batch", refuse);
+}
+
 static LogicalResult splitBatch(ModuleOp module, int64_t count,
                                 StringRef option) {
   if (count == 0)
@@ -356,7 +376,7 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
   for (auto function : module.getOps<func::FuncOp>())
     if (function->hasAttr(attr::kRowwise))
       markOffloads(function, [](OpOperand &source) {
-        return hasDynamicRows(source.get()) ? std::optional(BatchAxis())
+        return hasDynamicRows(source.get()) ? std::optional(Axis())
                                             : std::nullopt;
       });
   if (where->dim == 0 && !batch.asConstant() &&
@@ -366,8 +386,7 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
     for (func::FuncOp stage : graph->getStages())
       splitRowwise(stage, sizes, batch);
   } else {
-    FailureOr<BatchAnalysis> analysis =
-        BatchAnalysis::run(*graph, sizes, *where);
+    FailureOr<AxisAnalysis> analysis = followBatch(*graph, sizes, *where);
     if (failed(analysis))
       return failure();
     Splitter(module.getContext(), sizes, batch, rows)
@@ -389,6 +408,7 @@ struct SplitBatchPass : baton::impl::SplitBatchPassBase<SplitBatchPass> {
 
   void getDependentDialects(DialectRegistry &registry) const override {
     buildStagingPipeline().getDependentDialects(registry);
+    registerAxisRules(registry);
   }
 
   void runOnOperation() override {

@@ -9,6 +9,7 @@ namespace mlir::baton {
 
 void buildBufferPipeline(OpPassManager &pm, Device device,
                          StringRef targetCpu) {
+  pm.addPass(createDecomposePass());
   if (device == Device::Host)
     pm.addPass(createChannelsLastPass());
   pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));

@@ -13,6 +13,7 @@
 #include "baton/Analysis/Cost.h"
 #include "baton/Distribute/Staging.h"
 #include "baton/Import/Import.h"
+#include "baton/Import/TmTensor.h"
 #include "baton/Transforms/Passes.h"
 #include "common/OutputFiles.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -148,6 +149,14 @@ LogicalResult Compilation::writeKernels(ModuleOp module, StringRef folder,
                          [&](raw_ostream &os) { os << *ptx; });
 }
 
+/// An exporter names the submodule that a line of Python ran in.
+static std::string describeName(LocationAttr loc) {
+  auto named = loc.findInstanceOf<NameLoc>();
+  return named && isa<FileLineColLoc>(named.getChildLoc())
+             ? (" (in " + named.getName().strref() + ")").str()
+             : "";
+}
+
 static json::Object takeManifest(ModuleOp module) {
   StringRef text = cast<StringAttr>(module->removeAttr(attr::kManifest));
   json::Object manifest =
@@ -159,7 +168,8 @@ static json::Object takeManifest(ModuleOp module) {
     if (auto file = cast<LocationAttr>(loc).findInstanceOf<FileLineColLoc>())
       place = llvm::formatv("{0}:{1}:{2}", file.getFilename().strref(),
                             file.getLine(), file.getColumn());
-    (*site.getAsObject())["location"] = json::fixUTF8(place);
+    (*site.getAsObject())["location"] =
+        json::fixUTF8(place + describeName(cast<LocationAttr>(loc)));
   }
   return manifest;
 }
@@ -403,13 +413,19 @@ LogicalResult mlir::baton::compileFile(StringRef source, StringRef artefact,
                                        const CompileOptions &options,
                                        const PlanningOptions &planning,
                                        PassCache &cache) {
-  MLIRContext context;
+  DialectRegistry registry;
+  registerTmTensorSyntax(registry);
+  MLIRContext context(registry);
   // Other tools' attributes are ignored; the import refuses their ops.
   context.allowUnregisteredDialects();
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
   sources.setDiagHandler(printDiagnostic);
   SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  ScopedDiagnosticHandler naming(&context, [](Diagnostic &diagnostic) {
+    diagnostic << Twine(describeName(diagnostic.getLocation()));
+    return failure();
+  });
   auto read = [&](Digest &digest) {
     OwningOpRef<ModuleOp> module = readSource(source, sources, &context);
     if (module)

@@ -1,4 +1,4 @@
-// Makes shared libraries with the system's C compiler.
+// Makes shared libraries with the system's C compiler, or the wheel's own lld.
 
 #include "Linker.h"
 #include "common/Interrupts.h"
@@ -6,22 +6,43 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
+#include <dlfcn.h>
 #include <fstream>
+#include <link.h>
 
 using namespace mlir;
 using namespace mlir::baton;
+
+constexpr StringLiteral kOwnLinker = "baton-lld";
 
 std::string mlir::baton::getLinker() {
   std::string linker = llvm::sys::Process::GetEnv("BATON_CC").value_or("");
   if (!linker.empty())
     return linker;
+  SmallString<128> own(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
+  llvm::sys::path::remove_filename(own);
+  llvm::sys::path::append(own, kOwnLinker);
+  if (llvm::sys::fs::can_execute(own))
+    return own.str().str();
   return llvm::sys::fs::can_execute(BATON_DEFAULT_CC) ? BATON_DEFAULT_CC : "cc";
 }
 
-/// `remedy` is for when the linker runs and fails.
+/// What a C compiler would add. Without one there may be no `libm.so` either,
+/// so these are the files that this process has loaded.
+static void addSystemLibraries(SmallVectorImpl<std::string> &words) {
+  words.push_back("--as-needed");
+  for (const char *name : {"libm.so.6", "libc.so.6", "libgcc_s.so.1"})
+    if (link_map *loaded = nullptr; void *library = dlopen(name, RTLD_LAZY))
+      if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void *>(&loaded)) == 0)
+        words.push_back(loaded->l_name);
+}
+
+/// `flags` are as a C compiler takes them. `remedy` is for when the linker runs
+/// and fails.
 static FailureOr<std::string> link(ArrayRef<std::string> objects,
                                    ArrayRef<StringRef> flags, StringRef remedy,
                                    StringRef folder, Location loc) {
@@ -50,7 +71,11 @@ static FailureOr<std::string> link(ArrayRef<std::string> objects,
       return emitError(loc)
              << "cannot write " << words.back() << "; make room on its disk";
   }
-  words.append({"-Wl,--no-whole-archive", "-lm"});
+  words.push_back("-Wl,--no-whole-archive");
+  if (llvm::sys::path::filename(*program) == kOwnLinker)
+    addSystemLibraries(words);
+  else
+    words.push_back("-lm");
   std::string error;
   if (llvm::sys::ExecuteAndWait(*program, llvm::to_vector_of<StringRef>(words),
                                 std::nullopt, {}, 0, 0, &error) != 0)

@@ -4,6 +4,7 @@
 #include "baton/Codegen/Passes.h"
 #include "baton/Conversion/Passes.h"
 #include "baton/Dialect/BatonOps.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Transforms/Passes.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -43,7 +44,7 @@ void baton::addCodegen(OpPassManager &pm, const CompileOptions &options) {
 void baton::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registry.insert<BatonDialect>();
+  registry.insert<BatonDialect, ext::ExtDialect>();
   registerCodegenExternalModels(registry);
 }
 

@@ -13,5 +13,6 @@ baton_library(BatonImport
   ResolveSizes.cpp
   SelectEntry.cpp
   Signedness.cpp
+  TmTensor.cpp
   TosaKernels.cpp
   DEPENDS BatonAnalysis)

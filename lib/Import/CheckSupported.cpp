@@ -1,8 +1,11 @@
 // Refuses the ops and types that Baton cannot compile.
 
 #include "CheckSupported.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Keys.h"
 #include "baton/Dialect/Program.h"
+#include "baton/Dialect/Transfers.h"
+#include "baton/Dialect/Utils.h"
 #include "baton/Import/Import.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -64,8 +67,8 @@ static bool isSupportedOp(Operation *op, ImportPhase phase) {
     return op->getName().stripDialect().starts_with("global") &&
            !op->getName().stripDialect().ends_with("graph");
   return isa<cf::AssertOp>(op) ||
-         llvm::is_contained({"affine", "arith", "func", "linalg", "math", "scf",
-                             "tensor", "ub"},
+         llvm::is_contained({"affine", "arith", "baton_ext", "func", "linalg",
+                             "math", "scf", "tensor", "ub"},
                             dialect);
 }
 
@@ -75,9 +78,6 @@ StringRef baton::getExportAdvice(StringRef text) {
            "output_type=\"linalg-on-tensors\"";
   if (text.contains("stablehlo."))
     return "this is StableHLO; lower it with stablehlo-legalize-to-linalg";
-  if (text.contains("tm_tensor."))
-    return "tm_tensor ops are not part of MLIR; export with eager attention "
-           "and an explicit mask";
   return "";
 }
 
@@ -104,6 +104,16 @@ static LogicalResult checkOp(Operation *op, ImportPhase phase) {
     return emitError(op->getLoc())
            << "the body of a linalg op must compute scalars; move this '"
            << op->getName() << "' out of it";
+  if (isa_and_present<ext::ExtDialect>(op->getDialect()) &&
+      containsAny(op, [&](Operation *inner) {
+        return inner != op && !inner->hasTrait<OpTrait::ConstantLike>() &&
+               (isa_and_present<BatonDialect, linalg::LinalgDialect>(
+                    inner->getDialect()) ||
+                llvm::any_of(inner->getResultTypes(),
+                             llvm::IsaPred<TensorType>));
+      }))
+    return emitError(op->getLoc())
+           << "the body of a '" << op->getName() << "' must compute scalars";
   if (isa<AllReduceOp, ReduceScatterOp>(op) &&
       getElementTypeOrSelf(op->getOperand(0)).isFloat(8))
     return emitError(op->getLoc(), "a collective cannot reduce 8-bit floats; "

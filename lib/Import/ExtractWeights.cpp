@@ -1,6 +1,6 @@
 // Moves large constants into globals, and small globals into constants.
 
-#include "baton/Analysis/BatchAxis.h"
+#include "baton/Analysis/Counters.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Import/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

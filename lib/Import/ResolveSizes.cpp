@@ -2,6 +2,7 @@
 
 #include "baton/Analysis/ScheduleGraph.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Import/Passes.h"
@@ -54,6 +55,15 @@ static SizePairs getRequiredEqualities(Operation *op, SymbolicSizes &sizes) {
               first = first.value_or(size);
               require(*first, size);
             }
+      })
+      .Case<ext::AttentionOp, ext::ScanOp, ext::SortOp, ext::TopkOp,
+            ext::ScatterOp, ext::RoutedMatmulOp>([&](auto own) {
+        SizeFacts facts;
+        AxisRule rule = own.getAxisRule(facts);
+        rule.forEachEquality([&](AxisRule::Place a, AxisRule::Place b) {
+          require(sizes.getSize(rule.getValue(a.port), a.dim),
+                  sizes.getSize(rule.getValue(b.port), b.dim));
+        });
       })
       .Case([&](tensor::CastOp cast) {
         for (auto [from, to] : llvm::zip(sizes.getSizes(cast.getSource()),

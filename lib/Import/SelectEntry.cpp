@@ -6,9 +6,11 @@
 #include "Padding.h"
 #include "PrepareTosa.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Import/Import.h"
 #include "baton/Import/Passes.h"
+#include "baton/Import/TmTensor.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -276,7 +278,7 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
     roots->push_back(*entry);
   }
   keepOnly(module, *roots);
-  if (failed(prepareTosa(module)) ||
+  if (failed(prepareTosa(module)) || failed(convertTmTensorOps(module)) ||
       failed(checkSupported(module, ImportPhase::AsWritten)) ||
       failed(checkMarkers(module, handWritten)))
     return failure();

@@ -263,14 +263,16 @@ CodeFingerprint baton::fingerprintClassOf(const void *object) {
   Binary *binary = findClassOf(process, object);
   if (!binary)
     return {};
+  // First, since one library may hold both MLIR and passes with sources.
+  if (const std::type_info *type =
+          binary->sources.empty() ? nullptr : getTypeInfo(object))
+    if (auto found = binary->sources.find(type->name());
+        found != binary->sources.end())
+      return found->second;
   if (binary->isUpstream()) {
     std::optional<Digest> digest = binary->getIdentity();
     return {digest ? Origin::Mlir : Origin::Unknown, digest.value_or(Digest())};
   }
-  if (const std::type_info *type = getTypeInfo(object))
-    if (auto found = binary->sources.find(type->name());
-        found != binary->sources.end())
-      return found->second;
   std::optional<Digest> digest = process.fingerprint(*binary);
   if (!digest)
     return {};

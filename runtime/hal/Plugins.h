@@ -65,6 +65,9 @@ private:
 } // namespace baton
 
 extern "C" baton::Transport *batonCreateMpiTransport();
+/// A new connection between all processes, for one that outlives many. MPI is
+/// initialised if need be, and finalised if the process then ends well.
+extern "C" baton::Transport *batonJoinMpiWorld();
 /// Takes a pointer to an MPI_Comm. With `sharesFailure`, an abort reaches the
 /// other ranks.
 extern "C" baton::Transport *batonAdoptMpiCommunicator(const void *communicator,

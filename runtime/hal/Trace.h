@@ -29,6 +29,8 @@ public:
     span.end = Clock::now();
     add(span);
   }
+  void clear() { spans.clear(); }
+  const std::vector<Span> &getSpans() const { return spans; }
 
   /// JSON objects with commas between them; never empty.
   std::string toEvents(int rank, Clock::time_point origin) &&;

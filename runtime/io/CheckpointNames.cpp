@@ -198,6 +198,8 @@ std::optional<std::string> Checkpoint::findTwin(const std::string &name,
 
 void Checkpoint::matchNames(const std::map<std::string, TensorType> &wanted) {
   storedNames.clear();
+  if (held)
+    return;
   Names stored = listNames(), names;
   for (const auto &[name, type] : wanted)
     names.insert(name);
@@ -208,6 +210,14 @@ void Checkpoint::matchNames(const std::map<std::string, TensorType> &wanted) {
   if (!index)
     for (const auto &[name, kept] : shards.at(path).metadata)
       if (stored.contains(kept) && !stored.contains(name))
+        tied[name] = kept;
+  // Checkpoints that began in TensorFlow have its names for a norm's weights.
+  for (const std::string &kept : stored)
+    for (auto [old, current] :
+         {std::pair{"LayerNorm.gamma", "LayerNorm.weight"},
+          {"LayerNorm.beta", "LayerNorm.bias"}})
+      if (std::string name = kept.substr(0, kept.rfind(old)) + current;
+          kept.ends_with(old) && !stored.contains(name))
         tied[name] = kept;
   for (const auto &[name, kept] : tied)
     stored.insert(name);

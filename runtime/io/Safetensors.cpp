@@ -120,7 +120,8 @@ fs::path Checkpoint::getShardPath(const std::string &name) const {
 }
 
 std::string Checkpoint::describe(const std::string &name) const {
-  return concat(getShardPath(name).string(), ": the weight '", name, "'");
+  return concat(held ? "" : getShardPath(name).string() + ": ", "the weight '",
+                name, "'");
 }
 
 const std::string &Checkpoint::getStoredName(const std::string &name) const {
@@ -128,9 +129,17 @@ const std::string &Checkpoint::getStoredName(const std::string &name) const {
   return found == storedNames.end() ? name : found->second;
 }
 
-Tensor Checkpoint::getStored(const std::string &given, const TensorType &wanted,
-                             std::optional<RowRange> rows) {
-  const std::string &name = getStoredName(given);
+Tensor Checkpoint::findHeld(const std::string &name,
+                            const TensorType &wanted) const {
+  auto found = held->find(name);
+  if (found == held->end())
+    throw Error(Status::InvalidInput, describe(name), " (", wanted.getName(),
+                ") is missing; add it to the weights");
+  return found->second;
+}
+
+Tensor Checkpoint::findInFile(const std::string &name,
+                              const TensorType &wanted) {
   auto missing = [&](const fs::path &file) {
     return Error(Status::InvalidInput, file.string(), ": the weight '", name,
                  "' (", wanted.getName(),
@@ -158,13 +167,22 @@ Tensor Checkpoint::getStored(const std::string &given, const TensorType &wanted,
     throw Error(Status::InvalidInput, origin, " is ", type.getName(),
                 ", but its data is bytes ", entry.begin, " to ", entry.end,
                 "; the file is damaged");
-  requireConformable(type, wanted, origin);
-  size_t offset = shard.dataStart + entry.begin;
+  return {type, shard.file->share(shard.dataStart + entry.begin)};
+}
+
+Tensor Checkpoint::getStored(const std::string &given, const TensorType &wanted,
+                             std::optional<RowRange> rows) {
+  const std::string &name = getStoredName(given);
+  Tensor tensor = held ? findHeld(name, wanted) : findInFile(name, wanted);
+  TensorType &type = tensor.type;
+  requireConformable(type, wanted, describe(name));
   if (rows && type.shape[0] > 0) {
-    offset += type.getBytes() / type.shape[0] * rows->first;
+    tensor.data = {tensor.data, tensor.data.get() + type.getBytes() /
+                                                        type.shape[0] *
+                                                        rows->first};
     type.shape[0] = rows->count;
   }
-  return {type, shard.file->share(offset)};
+  return tensor;
 }
 
 Tensor Checkpoint::get(const std::string &given, const TensorType &wanted,
@@ -173,7 +191,7 @@ Tensor Checkpoint::get(const std::string &given, const TensorType &wanted,
   const std::string &name = getStoredName(given);
   Tensor result = conform(stored, {wanted.element, stored.type.shape},
                           describe(name), takesAsSigned);
-  if (result.data != stored.data)
+  if (result.data != stored.data && !held)
     open(getShardPath(name)).file->releasePages();
   return result;
 }

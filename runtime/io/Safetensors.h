@@ -27,6 +27,9 @@ public:
   explicit Checkpoint(std::filesystem::path path);
   /// One file, which is open already.
   Checkpoint(std::filesystem::path path, std::shared_ptr<MappedFile> file);
+  /// Tensors that are in memory already, under their exact names.
+  explicit Checkpoint(std::map<std::string, Tensor> tensors)
+      : held(std::move(tensors)) {}
 
   /// Finds those of a program's weights that are stored under another name.
   void matchNames(const std::map<std::string, TensorType> &wanted);
@@ -59,6 +62,8 @@ private:
   };
 
   std::filesystem::path getShardPath(const std::string &name) const;
+  Tensor findHeld(const std::string &name, const TensorType &wanted) const;
+  Tensor findInFile(const std::string &name, const TensorType &wanted);
   std::string describe(const std::string &name) const;
   Shard &open(const std::filesystem::path &shardPath,
               std::shared_ptr<MappedFile> file = nullptr);
@@ -72,6 +77,7 @@ private:
   std::string describeNearest(const std::string &name,
                               const TensorType &wanted) const;
 
+  std::optional<std::map<std::string, Tensor>> held;
   std::filesystem::path path;
   std::optional<std::map<std::string, std::string>> index;
   std::map<std::filesystem::path, Shard> shards;

@@ -3,6 +3,7 @@ add_library(BatonSession STATIC
   Artefact.cpp
   Inputs.cpp
   LocalRank.cpp
+  Prediction.cpp
   Run.cpp
   RunQueue.cpp
   Session.cpp

@@ -92,6 +92,8 @@ void LocalRank::load(const Artefact &artefact) {
       host.emplace(threads, hostMemory.get());
     if (isFirst && !settings.weights.empty())
       params.emplace(settings.weights);
+    else if (isFirst && !settings.tensors.empty())
+      params.emplace(settings.tensors);
     int number = transport->getRank();
     part.rank.emplace(artefact.getManifest(), number,
                       findCode(artefact, number), *host, part.gpu.get(),

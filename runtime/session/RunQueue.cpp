@@ -93,6 +93,14 @@ void RunQueue::wait(const Task &task) {
   retired.wait(lock, isDone);
 }
 
+bool RunQueue::waitFor(const Task &task, std::chrono::milliseconds limit) {
+  auto isDone = [&] { return task.isDone(); };
+  if (spinUntil(isDone))
+    return true;
+  Lock lock(mutex);
+  return retired.wait_for(lock, limit, isDone);
+}
+
 void RunQueue::waitForAll() {
   Lock lock(mutex);
   retired.wait(lock, [&] { return tasks.empty(); });

@@ -56,6 +56,8 @@ public:
   /// stands in for the first rank's.
   void runOnCaller(Task &task);
   void wait(const Task &task);
+  /// Returns whether it is done.
+  bool waitFor(const Task &task, std::chrono::milliseconds limit);
   void waitForAll();
   /// Makes `task` fail unless it is done. With `mayDrop`, one that no rank has
   /// started just leaves the queue.

@@ -36,6 +36,10 @@ public:
   /// Both throw the run's failure. Only `wait` consults the other processes.
   void wait(Run &run);
   void waitHere(Run &run);
+  /// Whether the run is done within `limit`, however it went.
+  bool waitFor(Run &run, std::chrono::milliseconds limit) {
+    return queue->waitFor(run, limit);
+  }
   void cancel(Run &run);
   /// Waits for the run, and takes it back.
   void release(Run &run);

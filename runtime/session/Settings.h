@@ -12,6 +12,8 @@ struct SessionSettings {
   std::filesystem::path pluginDirectory;
   /// The checkpoint; may be empty.
   std::string weights;
+  /// Stand in for it. The caller keeps their memory.
+  std::map<std::string, Tensor> tensors{};
   Clock::duration timeout;
   /// For each rank on the host; 0 for a share of the cores.
   unsigned threads = 0;

@@ -39,7 +39,7 @@ have_mpi() {
   return 1
 }
 
-# Prints the Debian packages that are missing for: build, test or lint.
+# Prints the Debian packages that are missing for: build, wheel, test or lint.
 list_missing() {
   [[ -n $llvm ]] || echo libmlir-22-dev mlir-22-tools llvm-22-dev
   is_version_22 clang++ || echo clang-22
@@ -53,6 +53,13 @@ list_missing() {
   have_header openssl/sha.h || echo libssl-dev
   have_mpi || echo libopenmpi-dev openmpi-bin
   [[ $1 == build ]] && return
+  python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+  [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||
+    echo python3-dev
+  [[ -f $llvm/lib/liblldELF.a ]] || echo liblld-22-dev
+  have_header zstd.h || echo libzstd-dev
+  have_header zlib.h || echo zlib1g-dev
+  [[ $1 == wheel ]] && return
   have FileCheck || echo llvm-22-tools
   have git || echo git
   PATH=$PATH:/usr/sbin:/sbin have ip || echo iproute2
@@ -60,7 +67,6 @@ list_missing() {
   is_version_22 clang++ &&
     [[ -f $(clang++ -print-resource-dir)/include/sanitizer/tsan_interface.h ]] ||
     echo libclang-rt-22-dev
-  python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
   [[ $1 == test ]] && return
   is_version_22 clang-format || echo clang-format-22
   is_version_22 clang-tidy || echo clang-tidy-22
@@ -95,7 +101,7 @@ install_with_conda() {
   return 1
 }
 
-# set_up build|test|lint
+# set_up build|wheel|test|lint
 set_up() {
   local missing
   find_mlir
@@ -121,18 +127,28 @@ END
   fi
 }
 
+list_cmake_settings() {
+  printf '%s\n' -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
+  ! have clang++ || printf '%s\n' -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+  ! have ccache || printf '%s\n' -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+  ! have ld.lld || printf '%s\n' -DCMAKE_{EXE,MODULE,SHARED}_LINKER_FLAGS=-fuse-ld=lld
+}
+
+# share_objects BUILD lets ccache serve that build from another of this checkout.
+share_objects() {
+  export CCACHE_BASEDIR=$1
+  # With these, ccache works together with a precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}
+
 # configure SOURCE BUILD [CMAKE_ARGUMENTS...]
 configure() {
   local first=()
-  # With these, ccache works together with a precompiled header.
-  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+  share_objects "$2"
   if [[ ! -f $2/CMakeCache.txt ]]; then
-    first=(-DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
-      "-DCMAKE_PREFIX_PATH=$llvm")
+    mapfile -t first < <(list_cmake_settings)
+    first+=("-DCMAKE_PREFIX_PATH=$llvm")
     have ninja && first+=(-G Ninja)
-    have clang++ && first+=(-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)
-    have ccache && first+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-    have ld.lld && first+=(-DCMAKE_{EXE,MODULE,SHARED}_LINKER_FLAGS=-fuse-ld=lld)
   fi
   mkdir -p "$2"
   cmake -S "$1" -B "$2" "${first[@]}" "${@:3}" >"$2/configure.log" 2>&1 || {
@@ -142,11 +158,24 @@ configure() {
   }
 }
 
-# build_baton ON|OFF, for with or without the tests.
+# build_baton ON|OFF, for with or without the tests. Once the tools' environment is there, it builds
+# the Python package too, which PYTHONPATH=$build/python then finds.
 build_baton() {
+  local python=()
+  if cmp -s "$root/scripts/requirements.txt" "$build/venv/requirements.txt"; then
+    python=(-DBATON_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$build/venv/bin/python")
+  fi
   say "building Baton"
-  configure "$root" "$build" "-DMLIR_DIR=$llvm/lib/cmake/mlir" "-DBATON_BUILD_TESTS=$1"
+  configure "$root" "$build" "-DMLIR_DIR=$llvm/lib/cmake/mlir" "-DBATON_BUILD_TESTS=$1" \
+    "${python[@]}"
   cmake --build "$build" --parallel "$jobs" >&2
+}
+
+# Readies $build/torch-venv, and the package for it to import.
+set_up_torch() {
+  make_venv "$build/venv" "$root/scripts/requirements.txt"
+  make_venv "$build/torch-venv" "$root/examples/gpt2/requirements.txt"
+  export PYTHONPATH=$build/python
 }
 
 # make_venv DIRECTORY REQUIREMENTS installs the packages unless that has been done.

@@ -78,7 +78,7 @@ def SelectEntryPass : Pass<"baton-select-entry", "ModuleOp"> {
   ];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "cf::ControlFlowDialect", "complex::ComplexDialect",
-                           "linalg::LinalgDialect", "math::MathDialect",
+                           "ext::ExtDialect", "linalg::LinalgDialect", "math::MathDialect",
                            "scf::SCFDialect", "tensor::TensorDialect"];
 }
 

@@ -5,6 +5,37 @@
 
 include "baton/Analysis/PassOptions.td"
 
+def DecomposePass : Pass<"baton-decompose", "ModuleOp"> {
+  let summary = "Rewrites the `baton_ext` ops as upstream ops";
+  let description = [{
+    Attention becomes two products around a softmax. A sort or a top-k becomes a
+    merge sort of positions, and a scatter sorts its indices so that each place
+    can search for its updates. A scan becomes a `linalg.generic` that needs its
+    loops to run in order, as Baton's kernels and upstream's loops do.
+
+    ```mlir
+    func.func @main(%x: tensor<6x16xf32>, %w: tensor<4x8x16xf32>, %routes: tensor<6xi64>,
+                    %empty: tensor<6x8xf32>) -> tensor<6x8xf32> {
+      %y = baton_ext.routed_matmul
+          ins(%x, %w, %routes : tensor<6x16xf32>, tensor<4x8x16xf32>, tensor<6xi64>)
+          outs(%empty : tensor<6x8xf32>)
+      return %y : tensor<6x8xf32>
+    }
+    ```
+
+    `baton-opt --baton-decompose` gives:
+
+    ```mlir
+    %sums = linalg.generic ... ins(%x, %routes : ...) ... {
+      ...
+      %weight = tensor.extract %w[...] : tensor<4x8x16xf32>
+    ```
+  }];
+  let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
+                           "linalg::LinalgDialect", "math::MathDialect",
+                           "scf::SCFDialect", "tensor::TensorDialect"];
+}
+
 def ChannelsLastPass : Pass<"baton-channels-last", "ModuleOp"> {
   let summary = "Runs NCHW convolutions, and the ops between them, as NHWC";
   let description = [{

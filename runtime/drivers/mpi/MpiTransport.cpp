@@ -360,6 +360,24 @@ private:
 
 Transport *batonCreateMpiTransport() { return new MpiTransport; }
 
+Transport *batonJoinMpiWorld() {
+  int initialised = 0;
+  MPI_Initialized(&initialised);
+  if (int provided = 0; !initialised) {
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+    // Finalising waits for the others. Without it, the launcher ends them.
+    on_exit(
+        [](int status, void *) {
+          int finalised = 0;
+          MPI_Finalized(&finalised);
+          if (status == 0 && !finalised)
+            MPI_Finalize();
+        },
+        nullptr);
+  }
+  return new MpiTransport(MPI_COMM_WORLD, /*sharesFailure=*/true);
+}
+
 Transport *batonAdoptMpiCommunicator(const void *communicator,
                                      bool sharesFailure) {
   std::array<MPI_Comm, 1> handle{};

@@ -1,4 +1,4 @@
-// A run's predicted time, and the drawing of its measured one.
+// The profile that a run's time is predicted from, and the drawing of a run.
 
 #ifndef BATON_RUNTIME_TOOLS_FORECAST_H
 #define BATON_RUNTIME_TOOLS_FORECAST_H
@@ -11,11 +11,6 @@ namespace baton {
 
 /// The profile that `options` name, or else this host's.
 Profile loadProfile(const Options &options, const Manifest &manifest);
-
-/// For one rank's `inputs`. Nothing if the artefact does not say what it does.
-std::optional<double> predictSeconds(const Manifest &manifest,
-                                     const std::vector<Tensor> &inputs,
-                                     unsigned threads, const Profile &profile);
 
 /// Each of `events` is one rank's part of a trace.
 std::string drawTrace(const std::vector<std::string> &events,

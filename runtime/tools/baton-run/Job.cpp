@@ -8,6 +8,7 @@
 #include "drivers/host/ThreadTransport.h"
 #include "hal/Collectives.h"
 #include "session/Inputs.h"
+#include "session/Prediction.h"
 
 #include <algorithm>
 #include <unistd.h>
@@ -35,6 +36,10 @@ fs::path Job::compileIfSource() {
 void Job::loadArtefact(const fs::path &path) {
   artefact = std::make_unique<Artefact>(path);
   const Manifest &manifest = artefact->getManifest();
+  // The Python package saves a model's weights there.
+  if (std::error_code absent; options.weights.empty() &&
+                              fs::exists(path / "params.safetensors", absent))
+    options.weights = path / "params.safetensors";
   for (const std::string &flag : options.compileFlags)
     if (path == options.model && flag != "--no-cache" &&
         !flag.starts_with("--cache-") && flag != "--device=" + manifest.device)

@@ -20,7 +20,7 @@ struct Launcher {
 
 // A batch script has SLURM_NTASKS too, but is no step.
 constexpr std::array<Launcher, 3> kLaunchers = {{
-    {"torchrun", "RANK", "WORLD_SIZE", "use mpirun"},
+    {"torchrun", "RANK", "WORLD_SIZE", "use mpirun, or the Python package"},
     {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS",
      "use srun --mpi=pmix, or mpirun in the allocation"},
     {"another MPI's launcher", "PMI_RANK", "PMI_SIZE",

@@ -1,16 +1,17 @@
-// Spreads the batch over a program until nothing more is learnt.
+// Spreads an axis over a program until nothing more is learnt.
 
-#include "baton/Analysis/BatchAnalysis.h"
+#include "baton/Analysis/AxisAnalysis.h"
 #include "baton/Dialect/Keys.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::baton;
 
 namespace {
 /// Uses whose values become `targets`, by control flow, as a message or under a
-/// key. They all have the batch in the same place, or none has.
+/// key. They all have the axis in the same place, or none has.
 struct Flow {
   Operation *op;
   SmallVector<OpOperand *> sources;
@@ -20,26 +21,30 @@ struct Flow {
 class Propagator {
 public:
   Propagator(const ScheduleGraph &graph, SymbolicSizes &sizes,
-             BatchAnalysis &result)
-      : graph(graph), sizes(sizes), result(result) {}
+             AxisAnalysis &result, StringRef name, AxisAnalysis::Refusal report)
+      : graph(graph), sizes(sizes), result(result), name(name), report(report) {
+  }
 
-  LogicalResult run(InputDim batch);
+  LogicalResult run();
 
 private:
+  LogicalResult refuse(Operation *op, StringRef reason) const;
   void findFlows();
   void findKeyFlows(func::FuncOp stage);
   void addFlow(Flow flow);
   LogicalResult visit(Operation *op);
   LogicalResult visit(const Flow &flow);
   LogicalResult apply(Operation *op, OpAxes axes);
-  LogicalResult want(OpOperand &use, const BatchAxis &axis);
-  void findInputs(Value value, const BatchAxis &axis);
-  void markInput(int64_t input, const BatchAxis &axis);
-  std::optional<BatchAxis> getAxis(Value value) const;
+  LogicalResult want(OpOperand &use, const Axis &axis);
+  void findInputs(Value value, const Axis &axis);
+  void markInput(int64_t input, const Axis &axis);
+  std::optional<Axis> getAxis(Value value) const;
 
   const ScheduleGraph &graph;
   SymbolicSizes &sizes;
-  BatchAnalysis &result;
+  AxisAnalysis &result;
+  StringRef name;
+  AxisAnalysis::Refusal report;
   std::vector<Flow> flows;
   DenseMap<Operation *, SmallVector<unsigned>> flowsAt;
   DenseMap<Value, SmallVector<unsigned>> flowsInto;
@@ -47,21 +52,15 @@ private:
 };
 } // namespace
 
-static LogicalResult refuse(Operation *op, const Twine &reason) {
-  InFlightDiagnostic error =
-      emitError(op->getLoc())
-      << "micro-batches need independent rows, but this op mixes rows of the "
-         "batch: "
-      << reason;
-  error.attachNote() << "use one micro-batch, name another batch dimension "
-                        "with --batch, or mark the function baton.rowwise if "
-                        "its rows are independent";
-  return error;
+LogicalResult Propagator::refuse(Operation *op, StringRef reason) const {
+  report(op,
+         llvm::formatv(/*Validate=*/false, reason.str().c_str(), name).str());
+  return failure();
 }
 
 constexpr StringLiteral kCombinesRows = "it combines each row with the others";
 
-std::optional<BatchAxis> Propagator::getAxis(Value value) const {
+std::optional<Axis> Propagator::getAxis(Value value) const {
   const auto *found = result.carriers.find(value);
   if (found == result.carriers.end())
     return std::nullopt;
@@ -101,7 +100,7 @@ void Propagator::findKeyFlows(func::FuncOp stage) {
   for (auto &[key, flow] : keys) {
     if (rowwise.contains(key))
       for (Value target : flow.targets)
-        result.carriers.try_emplace(target, BatchAxis());
+        result.carriers.try_emplace(target, Axis());
     addFlow(std::move(flow));
   }
 }
@@ -145,15 +144,15 @@ void Propagator::findFlows() {
     });
 }
 
-void Propagator::markInput(int64_t input, const BatchAxis &axis) {
+void Propagator::markInput(int64_t input, const Axis &axis) {
   for (func::FuncOp stage : graph.getStages())
     for (Value argument : stage.getArguments())
       if (getInputIndex(argument) == input)
         result.carriers.try_emplace(argument, axis);
 }
 
-void Propagator::findInputs(Value start, const BatchAxis &startAxis) {
-  SmallVector<std::pair<Value, BatchAxis>, 0> pending = {{start, startAxis}};
+void Propagator::findInputs(Value start, const Axis &startAxis) {
+  SmallVector<std::pair<Value, Axis>, 0> pending = {{start, startAxis}};
   while (!pending.empty()) {
     auto [value, axis] = pending.pop_back_val();
     if (getAxis(value) || !searched.insert({value, axis.dim}).second)
@@ -176,7 +175,7 @@ void Propagator::findInputs(Value start, const BatchAxis &startAxis) {
   }
 }
 
-LogicalResult Propagator::want(OpOperand &use, const BatchAxis &axis) {
+LogicalResult Propagator::want(OpOperand &use, const Axis &axis) {
   // A tensor in flight cannot be sliced, so it has to be sent in slices.
   if (isa<TicketType>(use.get().getType()))
     result.carriers.try_emplace(use.get(), axis);
@@ -204,7 +203,7 @@ LogicalResult Propagator::apply(Operation *op, OpAxes axes) {
 }
 
 LogicalResult Propagator::visit(const Flow &flow) {
-  std::optional<BatchAxis> axis;
+  std::optional<Axis> axis;
   for (OpOperand *source : flow.sources) {
     axis = axis ? axis : getAxis(source->get());
     if (!axis && result.wanted.contains(source))
@@ -216,9 +215,9 @@ LogicalResult Propagator::visit(const Flow &flow) {
     return success();
   for (Value target : flow.targets)
     if (result.carriers.try_emplace(target, *axis).first->second != axis)
-      return refuse(flow.op, "it moves the batch to another dimension");
+      return refuse(flow.op, "it moves {0} to another dimension");
   if (isa<OffloadOp>(flow.op) && !axis->outer.asConstant())
-    return refuse(flow.op, "it offloads the batch merged into a '?' before it");
+    return refuse(flow.op, "it offloads {0} merged into a '?' before it");
   for (OpOperand *source : flow.sources)
     if (failed(want(*source, *axis)))
       return failure();
@@ -232,12 +231,12 @@ LogicalResult Propagator::visit(Operation *op) {
   if (auto dim = dyn_cast<tensor::DimOp>(op); dim && dim.getConstantIndex())
     return success();
   for (OpOperand &use : op->getOpOperands()) {
-    std::optional<BatchAxis> axis = getAxis(use.get());
+    std::optional<Axis> axis = getAxis(use.get());
     if (!axis)
       continue;
     if (isa<func::ReturnOp, SendOp>(op)) {
       if (isa<func::ReturnOp>(op) && !axis->outer.asConstant())
-        return refuse(op, "it returns the batch merged into a '?' before it");
+        return refuse(op, "it returns {0} merged into a '?' before it");
       continue;
     }
     auto read = dyn_cast<tensor::ExtractOp>(op);
@@ -250,9 +249,8 @@ LogicalResult Propagator::visit(Operation *op) {
   return success();
 }
 
-LogicalResult Propagator::run(InputDim batch) {
+LogicalResult Propagator::run() {
   findFlows();
-  markInput(batch.input, BatchAxis{static_cast<unsigned>(batch.dim)});
   auto learnt = [&] { return result.carriers.size() + result.wanted.size(); };
   for (size_t before = 0; before != learnt();) {
     before = learnt();
@@ -266,11 +264,14 @@ LogicalResult Propagator::run(InputDim batch) {
   return success();
 }
 
-FailureOr<BatchAnalysis> BatchAnalysis::run(const ScheduleGraph &graph,
-                                            SymbolicSizes &sizes,
-                                            InputDim batch) {
-  BatchAnalysis result;
-  if (failed(Propagator(graph, sizes, result).run(batch)))
+FailureOr<AxisAnalysis> AxisAnalysis::run(const ScheduleGraph &graph,
+                                          SymbolicSizes &sizes,
+                                          ValueRange seeds, unsigned dim,
+                                          StringRef name, Refusal refuse) {
+  AxisAnalysis result;
+  for (Value seed : seeds)
+    result.carriers.try_emplace(seed, Axis{dim});
+  if (failed(Propagator(graph, sizes, result, name, refuse).run()))
     return failure();
   return result;
 }

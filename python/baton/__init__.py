@@ -1,0 +1,82 @@
+"""Runs a PyTorch model, or an MLIR program, as a pipeline. Only the first needs PyTorch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _native
+from ._errors import Error
+from ._markers import cut, offload, yield_
+from ._options import Options, Weights
+from ._pipeline import Pipeline
+from ._program import Program
+
+if TYPE_CHECKING:
+    import torch
+    from typing_extensions import Unpack
+
+__all__ = [
+    "Error",
+    "Options",
+    "Pipeline",
+    "Program",
+    "compile",
+    "cut",
+    "export",
+    "load",
+    "offload",
+    "yield_",
+]
+__version__: str = _native.version
+
+
+def _require_torch() -> None:
+    try:
+        import torch  # noqa: F401
+    except ImportError as error:
+        raise Error("a PyTorch model needs PyTorch; install it with pip install torch") from error
+
+
+def compile(
+    model: torch.nn.Module,
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    captures: Sequence[str] = (),
+    dynamic: bool | Literal["batch"] = True,
+    **options: Unpack[Options],
+) -> Pipeline:
+    """Gives a pipeline that is called like `model`, and compiles it at the first call.
+
+    `weights` is a checkpoint, or a model's name on the hub, to read in place of the model's own.
+    `captures` names submodules whose first input is kept. `dynamic` says which sizes may change
+    without another compile: all that can, only the batch, or none.
+    """
+    _require_torch()
+    from ._torch.model import Model
+
+    return Model(model, weights, captures, dynamic, options)
+
+
+def export(
+    model: torch.nn.Module,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] | None,
+    folder: str | os.PathLike[str],
+    *,
+    captures: Sequence[str] = (),
+    dynamic: bool | Literal["batch"] = True,
+) -> None:
+    """Writes model.mlir and weights.safetensors for the call `model(*args, **kwargs)`."""
+    _require_torch()
+    from ._torch.files import export_files
+
+    export_files(model, args, kwargs or {}, folder, captures, dynamic)
+
+
+def load(
+    program: str | os.PathLike[str], *, weights: Weights | None = None, **options: Unpack[Options]
+) -> Program:
+    """Loads an artefact, or compiles an MLIR source. `weights` is a checkpoint, or named arrays."""
+    return Program(program, weights, options)

@@ -1,0 +1,1 @@
+"""From a PyTorch model to a program. Nothing else in the package needs PyTorch."""

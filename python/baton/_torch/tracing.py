@@ -1,0 +1,188 @@
+"""Has PyTorch trace one call of a model, down to the operators that Baton has."""
+
+import functools
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Literal
+
+import torch
+from torch.fx.experimental import _config as symbolic_config
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+from .._errors import Error
+from . import markers
+from .operators import LOWERINGS
+from .places import ROOT, locate_error, locate_model
+from .sizes import TensorType
+from .structure import Structure, take_apart
+
+Dynamic = bool | Literal["batch"]
+#: For each input, the dimensions that stay symbolic.
+Dims = list[list[int]]
+
+
+class Call(torch.nn.Module):
+    """A model with its call's structure, as a function from tensors to tensors."""
+
+    def __init__(
+        self, model: torch.nn.Module, arguments: Structure, captures: Sequence[str]
+    ) -> None:
+        super().__init__()
+        self.add_module(ROOT, model)
+        # In a closure, since a tracer restores a module's attributes.
+        results: list[Structure] = []
+
+        def call(tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+            args, kwargs = arguments.fill(iter(tensors))
+            outputs: list[torch.Tensor] = []
+            with _capturing(model, captures):
+                result = model(*args, **kwargs)
+            results.append(take_apart(result, outputs, "the result", is_result=True))
+            return tuple(outputs)
+
+        self._call = call
+        self.get_result = lambda: results[-1]
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self._call(tensors)
+
+
+def check_captures(model: torch.nn.Module, captures: Sequence[str]) -> None:
+    if isinstance(captures, str):
+        raise Error(f"captures= takes a list of names, such as [{captures!r}]")
+    names = [name for name, _ in model.named_modules(remove_duplicate=False)]
+    for name in captures:
+        if name not in names:
+            near = [other for other in names if other.endswith(str(name))] or names[1:4]
+            raise Error(f"the model has no submodule {name!r} to capture; it has {near[:3]}")
+
+
+@contextmanager
+def _capturing(model: torch.nn.Module, names: Sequence[str]) -> Iterator[None]:
+    missing = set(names)
+
+    def capture(name: str, _: torch.nn.Module, args: Any, kwargs: Any) -> None:
+        tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)]
+        if tensors:
+            missing.discard(name)
+            markers.offload(name, tensors[0])
+
+    with ExitStack() as hooks:
+        for name in names:
+            hook = functools.partial(capture, name)
+            hooks.enter_context(
+                model.get_submodule(name).register_forward_pre_hook(hook, with_kwargs=True)
+            )
+        yield
+    if missing:
+        raise Error(f"{min(missing)} is not called with a tensor, so it cannot be captured")
+
+
+def list_attempts(
+    model: torch.nn.Module, types: Sequence[TensorType], dynamic: Dynamic
+) -> list[Dims]:
+    """The symbolic dimensions to try, from the most to none."""
+    # Windows over sizes that are known make much faster code.
+    sees_images = any(isinstance(m, torch.nn.Conv2d | torch.nn.Conv3d) for m in model.modules())
+    is_single = all(kind.shape[0] == 1 for kind in types if len(kind.shape) > 1)
+
+    def may_vary(kind: TensorType, dim: int, takes_ones: bool) -> bool:
+        rank, size = len(kind.shape), kind.shape[dim]
+        if not dynamic or size == 0 or (dim > 0 and dynamic == "batch"):
+            return False
+        if size == 1:
+            # Any other 1 is most likely there to be broadcast.
+            is_length = dim == 1 and rank == 2 and not kind.dtype.is_floating_point
+            return takes_ones and (is_length or (dim == 0 and is_single))
+        return dim == 0 or not (sees_images and rank >= 4 and kind.dtype.is_floating_point)
+
+    attempts = [
+        [[dim for dim in range(len(k.shape)) if may_vary(k, dim, takes_ones)] for k in types]
+        for takes_ones in (True, False)
+    ]
+    attempts.append([[] for _ in types])
+    return [dims for index, dims in enumerate(attempts) if dims not in attempts[:index]]
+
+
+@functools.cache
+def _get_core_decompositions() -> dict[Any, Any]:
+    table = torch.export.default_decompositions().materialize()
+    return {op: function for op, function in table.items() if str(op) not in LOWERINGS}
+
+
+def _walk(program: torch.export.ExportedProgram) -> Iterator[torch.fx.Node]:
+    for module in program.graph_module.modules():
+        if isinstance(module, torch.fx.GraphModule):
+            yield from (node for node in module.graph.nodes if node.op == "call_function")
+
+
+def _guard_squeezes(program: torch.export.ExportedProgram) -> None:
+    """The trace takes it that no symbolic size is 1, which changes what only a squeeze gives."""
+    for node in _walk(program):
+        if str(node.target).startswith(("aten.squeeze.", "aten.squeeze_")):
+            shape = node.args[0].meta["val"].shape
+            dims = node.args[1] if len(node.args) > 1 else range(len(shape))
+            for dim in [dims] if isinstance(dims, int) else dims:
+                if shape and isinstance(shape[dim], torch.SymInt) and shape[dim] == 1:
+                    raise ValueError("a symbolic size of 1 is squeezed")
+
+
+def _decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
+    table = _get_core_decompositions()
+    known = torch._decomp.decomposition_table
+    tried: set[Any] = set()
+    while True:
+        program = program.run_decompositions(table)
+        # Core ATen has operators that PyTorch can take further apart, and a model may use others.
+        left = {n.target for n in _walk(program) if str(n.target) not in LOWERINGS} - tried
+        random = torch.Tag.nondeterministic_seeded
+        left = {op for op in left if op in known and random not in getattr(op, "tags", [random])}
+        if not left:
+            return program
+        tried |= left
+        table = table | {op: known[op] for op in left}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """An attempt that fails is reported once, by Baton."""
+    logger = logging.getLogger("torch")
+    level = logger.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(), torch.no_grad():
+            warnings.simplefilter("ignore", FutureWarning)
+            yield
+    finally:
+        logging.disable(level)
+
+
+def trace(call: Call, tensors: Sequence[torch.Tensor], dims: Dims) -> torch.export.ExportedProgram:
+    shapes = tuple({dim: torch.export.Dim.AUTO for dim in each} or None for each in dims)
+    # Otherwise a batch of 1 would be a constant, and any other would be taken to be at least 2.
+    with quietly(), symbolic_config.patch(backed_size_oblivious=True):
+        program = torch.export.export(
+            call, tuple(tensors), dynamic_shapes=(shapes,) if any(dims) else None, strict=False
+        )
+        _guard_squeezes(program)
+        return _decompose(program)
+
+
+def explain(error: Exception, model: torch.nn.Module) -> Error:
+    """What the user is told of a trace that has failed."""
+    if isinstance(error, Error):
+        is_placed = str(error).endswith(")") and " (in " in str(error)
+        return error if is_placed else locate_model(model).error(str(error))
+    place = locate_error(error, model)
+    if isinstance(error, GuardOnDataDependentSymNode):
+        return place.error(
+            "control flow or a size depends on a tensor's data here, which cannot be traced; use "
+            "torch.where or torch.cond"
+        )
+    cause = " ".join(str(error).strip().split("\n\n")[0].split())
+    return place.error(
+        f"the model cannot be traced with these inputs: {type(error).__name__}: {cause}; check "
+        "their ranks and types, and that torch.export.export takes the model"
+    )
