@@ -1,4 +1,9 @@
 cmake_minimum_required(VERSION 3.24)
+# Under pip, prefer the compiler that the scripts would choose.
+if(SKBUILD AND NOT DEFINED ENV{CXX})
+  find_program(CMAKE_C_COMPILER NAMES clang-22 clang cc)
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-22 clang++ c++)
+endif()
 project(Baton VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BATON_BUILD_TESTS "Build Baton's tests" ${PROJECT_IS_TOP_LEVEL})

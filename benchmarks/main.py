@@ -5,7 +5,18 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ["cache", "gemm", "memory", "mlp", "models", "overlap", "planner", "runs", "verify"]
+SUITES = [
+    "cache",
+    "gemm",
+    "memory",
+    "mlp",
+    "models",
+    "overlap",
+    "planner",
+    "python",
+    "runs",
+    "verify",
+]
 
 
 def main() -> None:

@@ -1,9 +1,8 @@
-"""The pass cache: baton-opt cold and warm, and a warm compile beside torch.compile's."""
+"""The pass cache: baton-opt and baton-compile, cold and warm."""
 
 import os
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -28,20 +27,6 @@ _LOWERING = (
     "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,"
     "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-to-llvm,canonicalize,cse"
 )
-
-# Prints how much longer the first call takes than the second.
-_TORCH_COMPILE = """
-import time, torch, models
-model, (ids,) = models.gpt2()
-compiled = torch.compile(model.eval())
-seconds = []
-with torch.no_grad():
-    for _ in range(2):
-        start = time.perf_counter()
-        compiled(ids)
-        seconds.append(time.perf_counter() - start)
-print(seconds[0] - seconds[1])
-"""
 
 
 def _time(*command: str | Path) -> float:
@@ -79,21 +64,13 @@ def _race_opt(title: str, source: Path, passes: str, rounds: int) -> None:
 def _race_compile(directory: Path, rounds: int) -> None:
     command = ["baton-compile", f"{directory}/model.mlir", "--stages=2", "--microbatches=4"]
     command += ["-o", f"{directory}/model.baton", f"--cache-dir={directory}/compile-cache"]
-
-    def torch_compile(_: int) -> list[float]:
-        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": f"{directory}/inductor"}
-        script = [sys.executable, "-c", _TORCH_COMPILE]
-        return [float(subprocess.check_output(script, env=environment))]
-
     _time(*command)
-    torch_compile(1)
     contenders: dict[str, Contender] = {
         "Baton, uncached": lambda _: [_time(*command, "--no-cache")],
         "Baton, warm": lambda _: [_time(*command)],
-        "torch.compile, warm": torch_compile,
     }
     medians = race("Compiling GPT-2 in a new process", contenders, rounds=rounds, runs=1)
-    print_speedup(medians, "Baton, warm", "torch.compile, warm")
+    print_speedup(medians, "Baton, warm", "Baton, uncached")
 
 
 def race_opt(directory: Path, rounds: int) -> None:

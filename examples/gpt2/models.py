@@ -22,7 +22,7 @@ class Logits(torch.nn.Module):
         self.model = model
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
-        # Left to build its own mask, the model uses a scan, which has no upstream MLIR op.
+        # With a mask of its own the program is plain linalg, which other compilers read too.
         position = torch.arange(ids.shape[1])
         future = position[None, :] > position[:, None]
         mask = torch.where(future, torch.finfo(torch.float32).min, 0.0)[None, None]

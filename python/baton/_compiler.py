@@ -119,4 +119,12 @@ class CompiledArtefact(Artefact):
         if isinstance(self._source, Path) or not destination.exists():
             return super().save(destination)
         # The compiler knows which files of an earlier artefact it may replace.
-        _run_compiler(self._source, destination, self._flags)
+        with tempfile.TemporaryDirectory(prefix=".baton-", dir=destination.parent) as aside:
+            weights, kept = destination / SAVED_WEIGHTS, Path(aside, SAVED_WEIGHTS)
+            if weights.exists():
+                weights.rename(kept)
+            try:
+                _run_compiler(self._source, destination, self._flags)
+            finally:
+                if kept.exists():
+                    kept.rename(weights)

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress(step: str) -> Iterator[None]:
-    if not (sys.stderr and sys.stderr.isatty()):
+    terminal = sys.stderr
+    if not (terminal and terminal.isatty()):
         yield
         return
     done = threading.Event()
@@ -17,9 +18,9 @@ def progress(step: str) -> Iterator[None]:
     def show() -> None:
         for seconds in itertools.count(1):
             if done.wait(1):
-                print("\r\033[K" * (seconds > 1), end="", file=sys.stderr, flush=True)
+                print("\r\033[K" * (seconds > 1), end="", file=terminal, flush=True)
                 return
-            print(f"\r\033[Kbaton: {step} ({seconds} s)", end="", file=sys.stderr, flush=True)
+            print(f"\r\033[Kbaton: {step} ({seconds} s)", end="", file=terminal, flush=True)
 
     thread = threading.Thread(target=show, daemon=True)
     thread.start()

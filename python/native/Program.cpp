@@ -13,6 +13,9 @@ using namespace baton;
 using namespace baton::python;
 using Source = Manifest::Port::Source;
 
+/// Every run on the host is traced, however long it loops.
+constexpr size_t kMaxSpans = 1 << 18;
+
 void Ranks::close() {
   // A forked child has none of the threads that the session would wait for.
   if (process != getpid())
@@ -46,7 +49,8 @@ Program::Program(std::shared_ptr<Ranks> given, const std::string &artefact,
                  const std::string &name, int64_t batch)
     : ranks(std::move(given)),
       entry(&load(ranks->get(), artefact, name, batch)),
-      manifest(entry->getManifest()), traces(entry->ranks.size()) {
+      manifest(entry->getManifest()),
+      traces(entry->ranks.size(), Trace(kMaxSpans)) {
   inputs.resize(manifest.inputs.size());
   targets.resize(manifest.outputs.size());
   variant = entry->artefact->getVariant();

@@ -13,11 +13,24 @@ endif()
 add_library(baton-tools SHARED EXCLUDE_FROM_ALL)
 baton_link_compiler(baton-tools)
 target_compile_definitions(baton-tools PRIVATE BATON_VERSION="${PROJECT_VERSION}")
-# As options they come ahead of the shared MLIR and LLVM, which are then not needed.
-target_link_options(baton-tools PRIVATE ${archives} ${BATON_LLD_ELF}
-  ${LLVM_LIBRARY_DIR}/liblldCommon.a -fuse-ld=lld -s LINKER:--gc-sections,--as-needed,--icf=safe
+# Baton's libraries as files, since as targets they would bring the shared MLIR and LLVM.
+set(parts)
+_baton_collect_libraries(baton-tools parts)
+set_property(TARGET baton-tools PROPERTY LINK_LIBRARIES BatonUpstream)
+foreach(part IN LISTS parts)
+  get_property(type TARGET ${part} PROPERTY TYPE)
+  if(type STREQUAL STATIC_LIBRARY)
+    target_link_libraries(baton-tools PRIVATE $<TARGET_FILE:${part}>)
+    add_dependencies(baton-tools ${part})
+  endif()
+endforeach()
+target_include_directories(baton-tools PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+target_link_libraries(baton-tools PRIVATE ${archives} ${BATON_LLD_ELF}
+  ${LLVM_LIBRARY_DIR}/liblldCommon.a ${BATON_ZSTD} ${BATON_ZLIB} OpenSSL::Crypto)
+set_property(TARGET baton-tools PROPERTY INTERFACE_LINK_LIBRARIES "")
+target_link_options(baton-tools PRIVATE -fuse-ld=lld -s LINKER:--gc-sections,-z,defs
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.txt)
-target_link_libraries(baton-tools PRIVATE ${BATON_ZSTD} ${BATON_ZLIB})
 set_target_properties(baton-tools PROPERTIES INSTALL_RPATH "")
 
 add_custom_target(BatonWheel DEPENDS _native baton-run)

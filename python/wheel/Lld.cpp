@@ -2,8 +2,14 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Plugins/PassPlugin.h"
 
 LLD_HAS_DRIVER(elf)
+
+/// Debian's LLVM expects Polly for link-time optimisation, which is never used.
+extern __attribute__((weak)) llvm::PassPluginLibraryInfo getPollyPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "Polly", "", [](llvm::PassBuilder &) {}};
+}
 
 int main(int argc, char **argv) {
   std::vector<std::string> words = {"ld.lld"};

@@ -143,8 +143,9 @@ std::byte *Microbatch::placeResult(size_t index, const int64_t *sizes) {
   std::byte *data = getRows(port, result.whole, results[index]);
   size_t bytes = countBytes(type.element, results[index].sizes);
   // Every micro-batch computes a result without the batch, and in a chain they
-  // would do so in each other's way.
-  if (!port.batch && !isFirst)
+  // would do so in each other's way. An empty target may have no address, and
+  // generated code takes null for a failure.
+  if ((!port.batch && !isFirst) || !data)
     return frame.acquire(bytes);
   return rank.accelerator && !result.whole.gpu
              ? frame.getResidence().placeOutput(data, bytes)

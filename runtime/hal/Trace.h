@@ -24,7 +24,13 @@ public:
     size_t bytes = 0;
   };
 
-  void add(const Span &span) { spans.push_back(span); }
+  /// Spans past the `limit` are dropped.
+  explicit Trace(size_t limit = SIZE_MAX) : limit(limit) {}
+
+  void add(const Span &span) {
+    if (spans.size() < limit)
+      spans.push_back(span);
+  }
   void addUntilNow(Span span) {
     span.end = Clock::now();
     add(span);
@@ -36,6 +42,7 @@ public:
   std::string toEvents(int rank, Clock::time_point origin) &&;
 
 private:
+  size_t limit;
   std::vector<Span> spans;
 };
 

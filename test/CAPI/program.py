@@ -43,6 +43,19 @@ def test_shapes_and_bindings_change_between_runs():
             assert_close([y if binds else program.get().view()], MLP(x))
 
 
+def test_an_empty_output_needs_no_address():
+    source = """func.func @main(%x: tensor<2xf32>) -> (tensor<0xf32>, tensor<2xf32>) {
+      %none = tensor.empty() : tensor<0xf32>
+      return %none, %x : tensor<0xf32>, tensor<2xf32>
+    }"""
+    x, nothing = normal(2), capi.export(normal(0))
+    nothing.data = None
+    with Program(Model(source)) as program:
+        program.bind("Output", 0, nothing)
+        program.run(x)
+        assert_close([program.get(1).view()], [x])
+
+
 def test_a_variant():
     with Program(MODEL, batch=5) as program:
         program.run(x := normal(5, 8))

@@ -219,3 +219,16 @@ func.func @main(%x: tensor<4xui64>) -> tensor<4xui64> {
   %y = tosa.abs %x : (tensor<4xui64>) -> tensor<4xui64>
   return %y : tensor<4xui64>
 }
+
+// -----
+
+func.func @main(%x: tensor<4xf32>, %t: tensor<f32>) -> tensor<4xf32> {
+  // expected-error @below {{the body of a 'baton_ext.scan' must compute scalars}}
+  %y = baton_ext.scan dimension(0) ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
+  ^bb0(%a: f32, %b: f32):
+    %u = math.exp %t : tensor<f32>
+    %v = tensor.extract %u[] : tensor<f32>
+    baton_ext.yield %v : f32
+  }
+  return %y : tensor<4xf32>
+}

@@ -27,7 +27,7 @@ def assert_agrees(actual, expected, tolerance=1e-4):
     """Floats may differ by `tolerance` times the largest expected one; all else is exact."""
     assert type(actual) is type(expected), f"a {type(actual)}, not a {type(expected)}"
     for got, wanted in zip(list_tensors(actual), list_tensors(expected), strict=True):
-        finite = wanted[wanted.isfinite()]
+        finite = wanted[wanted.isfinite()].detach()
         is_exact = not (wanted.is_floating_point() or wanted.is_complex()) or not finite.numel()
         allowed = 0 if is_exact else tolerance * max(float(finite.abs().max()), 1e-2)
         torch.testing.assert_close(got, wanted.detach(), rtol=0, atol=allowed, equal_nan=True)

@@ -4,7 +4,6 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,30 +11,16 @@ from safetensors.numpy import save_file
 
 import harness
 from harness import ROOT, invoke, new_directory, normal
+from hosts import HOSTS, find_namespace
 from programs import dense
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BUILD = Path(os.environ["BATON_TEST_BUILD"])
 DOUBLES = BUILD / "lib/doubles"
-# These build Baton, run its tests or install PyTorch. test/Package covers cmake and cpack.
+# These build Baton, run its tests or install PyTorch. test/Package covers cmake and cpack, and
+# test/Python the package.
 ELSEWHERE = r"scripts/|benchmarks/run|examples/gpt2/run|cmake |cpack |\S*venv/bin/|python3 -m venv"
-
-# Two hosts, joined by a virtual cable. mpirun reaches the second through ./enter, not ssh.
-HOSTS = """
-unshare --net --uts sh -c 'hostname beta; touch ready; exec sleep 120' & other=$!
-trap 'kill $other' EXIT
-until [ -e ready ]; do sleep 0.05; done
-printf '#!/bin/sh\\nshift; exec nsenter -t %s -n -u sh -c "$*"\\n' $other > enter
-chmod +x enter
-hostname alpha
-ip link set lo up
-ip link add near type veth peer name far netns $other
-ip address add 10.0.0.1/24 dev near
-ip link set near up
-./enter - 'ip link set lo up; ip address add 10.0.0.2/24 dev far; ip link set far up'
-export OMPI_MCA_plm_rsh_agent=$PWD/enter PRTE_MCA_plm_ssh_agent=$PWD/enter
-export OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ob1
-"""
+ELSEWHERE += r"|pip install|torchrun |mpirun .*python"
 
 
 def find_commands(page):
@@ -60,9 +45,8 @@ def make_files():
 
 
 def run_on_two_hosts(command, place, environment):
-    namespace = ["unshare", "--map-root-user", "--net", "--uts"]
     environment = environment | {"PATH": f"{environment['PATH']}:/usr/sbin:/sbin"}
-    if not shutil.which("ip", path=environment["PATH"]) or subprocess.call([*namespace, "true"]):
+    if not (namespace := find_namespace(environment)):
         return print("skipped: there is no way to make a network namespace")
     shutil.rmtree(place / "out")
     script = f"{HOSTS}{command}\ngrep near /proc/net/dev"

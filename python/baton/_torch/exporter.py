@@ -41,13 +41,12 @@ class Exporter:
     def __init__(
         self,
         weights: Weights,
-        arguments: Structure,
-        captures: Sequence[str],
+        call: Call,
         dynamic: Dynamic,
         cache: Path | None,
     ) -> None:
         self._weights, self._dynamic, self._cache = weights, dynamic, cache
-        self._call = Call(weights.model, arguments, captures)
+        self._call = call
         self._exports: list[Export] = []
 
     def find(self, inputs: Types, device: torch.device) -> tuple[Export, list[TensorType]]:
@@ -66,7 +65,7 @@ class Exporter:
             # The trace reads no data, and must not see that two inputs are one tensor.
             tensors = [torch.empty(kind.shape, dtype=kind.dtype, device=device) for kind in inputs]
             attempts = list_attempts(self._weights.model, inputs, self._dynamic)
-            facts = (attempts, locate_model(self._weights.model))
+            facts = (attempts, self._call.is_split, locate_model(self._weights.model))
             recording = record(self._call, self._weights, tensors, facts) if cache else None
             if cache and recording and (entry := read_entry(cache, recording.key)):
                 return Export(Imported(**entry), recording.result, inputs, recording.outputs, None)

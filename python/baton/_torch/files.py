@@ -15,7 +15,7 @@ from .._options import PathLike
 from .exporter import Exporter, Types
 from .sizes import TensorType
 from .structure import Structure, take_call_apart
-from .tracing import Dynamic, check_captures
+from .tracing import Call, Dynamic, check_captures
 from .weights import Weights, require_eval
 
 
@@ -72,7 +72,7 @@ def export_files(
     tensors: list[torch.Tensor] = []
     arguments = take_call_apart(args, kwargs, tensors)
     weights = Weights(model)
-    exporter = Exporter(weights, arguments, captures, dynamic, None)
+    exporter = Exporter(weights, Call(model, arguments, captures, is_split=True), dynamic, None)
     export, _ = exporter.find(describe_inputs(arguments, tensors), torch.device("cpu"))
     if not weights.is_meta:
         write_weights(weights.gather(), Path(folder, "weights.safetensors"))

@@ -104,7 +104,7 @@ class _Importer:
         ]
         for symbol in symbols:
             bounds = shapes.var_to_range[symbol]
-            found.append(symbol >= max(bounds.lower, 1))
+            found.append(symbol >= bounds.lower)
             found += [symbol <= bounds.upper] if bounds.upper.is_Integer else []
         replaced = dict.fromkeys(shapes.replace(condition) for condition in found)
         # SymPy takes the symbols to be positive, and so cannot say that they must be.
@@ -165,7 +165,6 @@ class _Importer:
         return self._b.cast(self._b.convert(value, kind.dtype), kind.shape)
 
     def _import_graph(self, module: torch.fx.GraphModule, arguments: Sequence[Any]) -> list[Any]:
-        remove_sorting_of_rows(module.graph)
         placeholders = module.graph.find_nodes(op="placeholder")
         values = dict(zip(placeholders, arguments, strict=True))
         around = self._b.place
@@ -249,6 +248,9 @@ class _Importer:
         )
 
     def run(self) -> tuple[Imported, Sizes]:
+        for module in self._program.graph_module.modules():
+            if isinstance(module, torch.fx.GraphModule):
+                remove_sorting_of_rows(module.graph)
         signature, b = self._program.graph_signature, self._b
         nodes = self._program.graph.find_nodes(op="placeholder")
         specs = dict(zip(nodes, signature.input_specs, strict=True))

@@ -10,6 +10,7 @@ import torch
 from torch.utils.dlpack import to_dlpack as to_capsule
 
 from .._compiler import SAVED_WEIGHTS, Artefact
+from .._errors import Error
 from .._options import PathLike
 from .._pipeline import Loaded, Pipeline
 from .._weights import find_checkpoint
@@ -18,7 +19,7 @@ from .files import check_model, describe_inputs, write_weights
 from .places import locate_model
 from .sizes import TensorType
 from .structure import Structure, take_call_apart
-from .tracing import Dynamic
+from .tracing import Call, Dynamic
 from .weights import Weights, require_eval, to_dlpack
 
 _MAX_PLANS = 4096
@@ -78,10 +79,11 @@ class Model(Pipeline):
         return self._checkpoint or self._weights.gather()
 
     def _save_weights(self, folder: Path) -> None:
-        if isinstance(weights := self._get_weights(), Path):
-            (folder / SAVED_WEIGHTS).unlink(missing_ok=True)
-        else:
-            write_weights(weights, folder / SAVED_WEIGHTS)
+        weights, saved = self._get_weights(), folder / SAVED_WEIGHTS
+        if not isinstance(weights, Path):
+            write_weights(weights, saved)
+        elif saved.exists() and not (saved.samefile(weights) or folder.samefile(weights)):
+            raise Error(f"{saved} holds other weights than {weights}; remove it, or pass weights=")
 
     def _wrap(self, array: Any) -> Any:
         return torch.from_dlpack(array)
@@ -116,9 +118,9 @@ class Model(Pipeline):
         cache = self._settings.cache_dir
         key = (arguments, _describe_autocast())
         if key not in self._exporters:
-            self._exporters[key] = Exporter(
-                weights, arguments, self._captures, self._dynamic, cache
-            )
+            is_split = self._settings.given.get("microbatches", 1) != 1
+            call = Call(self._model, arguments, self._captures, is_split)
+            self._exporters[key] = Exporter(weights, call, self._dynamic, cache)
         export, outputs = self._exporters[key].find(inputs, device)
         batch = f"{self._find_batch(arguments, inputs)}:0"
         if (export.program.text, batch) not in self._artefacts:
@@ -172,8 +174,9 @@ class Model(Pipeline):
             loaded = self._load(plan.artefact, plan.variant)
             if plan.is_plain:
                 outputs = [torch.empty(k.shape, dtype=k.dtype, device=_HOST) for k in plan.outputs]
-                inputs = [to_capsule(tensor.resolve_neg().contiguous()) for tensor in tensors]
-                self._run(loaded, inputs, list(map(to_capsule, outputs)))
+                # The runtime only borrows them, so any copy must outlive the run.
+                dense = [tensor.resolve_neg().contiguous() for tensor in tensors]
+                self._run(loaded, list(map(to_capsule, dense)), list(map(to_capsule, outputs)))
             else:
                 outputs = self._run_anywhere(plan, loaded, tensors)
             return plan.export.result.fill(iter(outputs))

@@ -1,10 +1,13 @@
 """Where in the user's Python an operator, or an error, comes from."""
 
+import contextlib
 import os
 import re
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
+from unittest import mock
 
 import torch
 
@@ -13,6 +16,8 @@ from .._errors import Error
 _BATON = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LAYERS = os.path.join(_TORCH, "nn", "modules", "")
+_TRACING = os.path.join(os.path.dirname(__file__), "tracing.py")
+_CONTEXTLIB = contextlib.__file__
 #: The name of the user's model in the module that is traced.
 ROOT = "model"
 
@@ -35,14 +40,34 @@ def locate_model(model: torch.nn.Module) -> Place:
     return Place(file, line, type(model).__name__)
 
 
+def choose_line(frames: Iterable[tuple[str, int]]) -> tuple[str, int] | None:
+    """From the innermost frame outwards: the first outside PyTorch, or else in one of its layers."""
+    layer = None
+    for file, line in frames:
+        if file == _TRACING:
+            break
+        if not file.startswith((_TORCH, _BATON, "<eval", "<frozen", _CONTEXTLIB)):
+            return file, line
+        if not layer and file.startswith(_LAYERS) and not file.endswith(os.sep + "module.py"):
+            layer = file, line
+    return layer
+
+
 def _choose(frames: Sequence[tuple[str, int]], module: str, fallback: Place) -> Place:
-    """The innermost line outside PyTorch, or else in one of its layers."""
-    own = [
-        frame for frame in frames if not frame[0].startswith((_TORCH, _BATON, "<eval", "<frozen"))
-    ]
-    layers = [f for f in frames if f[0].startswith(_LAYERS) and not f[0].endswith("module.py")]
-    file, line = (own or layers or [(fallback.file, fallback.line)])[-1]
+    file, line = choose_line(reversed(frames)) or (fallback.file, fallback.line)
     return Place(file, line, module or fallback.module)
+
+
+def keeping_lines() -> AbstractContextManager[object]:
+    """By itself a tracer keeps only the lines of functions that are named `forward`."""
+
+    def keep(_: object, stack: traceback.StackSummary) -> traceback.StackSummary:
+        chosen = choose_line((frame.filename, frame.lineno or 0) for frame in reversed(stack))
+        return traceback.StackSummary.from_list([(*chosen, "forward", "")] if chosen else [])
+
+    return mock.patch.object(
+        torch.fx.proxy.TracerBase, "_filter_traceback_frames", keep, create=True
+    )
 
 
 def locate_node(node: torch.fx.Node, fallback: Place) -> Place:

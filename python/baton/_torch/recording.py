@@ -12,6 +12,7 @@ import json
 import os
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from .builder import read_bytes
-from .places import ROOT
+from .places import ROOT, choose_line
 from .sizes import TensorType
 from .structure import Structure
 from .tracing import Call, quietly
@@ -74,12 +75,10 @@ class _Recorder(TorchDispatchMode):
         if op is torch.ops.prim.device.default:
             return op(*args, **kwargs)
         self.add(str(op), self.describe(args), self.describe(list(kwargs.items())))
-        frame: Any = sys._getframe(1)
-        while frame and frame.f_code is not Call.forward.__code__:
-            if frame.f_code.co_name == "forward":
-                module = self._modules.get(id(frame.f_locals.get("self")))
-                self.add(frame.f_code.co_filename, frame.f_lineno, module)
-            frame = frame.f_back
+        frames = list(traceback.walk_stack(sys._getframe(1)))
+        self.add(choose_line((frame.f_code.co_filename, line) for frame, line in frames))
+        owners = (f.f_locals.get("self") for f, _ in frames if f.f_code.co_name == "forward")
+        self.add(self._modules.get(id(next(owners, None))))
         result = op(*args, **kwargs)
         self.add(self.describe(result))
         return result

@@ -34,6 +34,12 @@ _ALONG = {
     "aten.squeeze.dims": 1,
     "aten.sum.dim_IntList": 1,
 }
+_READ_ONLY_SHAPES = (
+    "aten._assert_tensor_metadata.default",
+    "aten.empty_like.default",
+    "aten.full_like.default",
+    "aten.sym_size.int",
+)
 _KEEP_ROWS = ("aten.view.default", "aten.unsqueeze.default", "aten.expand.default")
 
 
@@ -107,7 +113,7 @@ class _Sorting:
         name, shape = str(node.target), _get_shape(node)
         ours = [each for each in node.all_input_nodes if each in self._sorted]
         rank = len(_get_shape(ours[0]))
-        if node.target is operator.getitem or name == "aten._assert_tensor_metadata.default":
+        if node.target is operator.getitem:
             return True
         if node.target in _CASTS or torch.Tag.pointwise in getattr(node.target, "tags", ()):
             return all(
@@ -161,11 +167,14 @@ class _Sorting:
         if not self._is_order(index) or not isinstance(times, int):
             return False
         self._retarget(node, torch.ops.baton.repeat_rows.default, source, times)
-        return str(source.meta["val"].shape[0] * times) == _get_shape(self._keys)[0]
+        # If that is not certain, asking makes it a condition of the trace.
+        return bool(source.meta["val"].shape[0] * times == self._keys.meta["val"].shape[0])
 
     def _visit(self, node: Node, indices: set[Node]) -> bool:
         """Whether `node` would give the same without the sort, as far as the order goes."""
         inputs = set(node.all_input_nodes)
+        if str(node.target) in _READ_ONLY_SHAPES:
+            return True
         if node.target in (aten.index.Tensor, aten.index_select.default):
             return self._visit_gather(node)
         if self._restores(node) and node.args[2] in self._sorted:

@@ -1,20 +1,22 @@
 """Has PyTorch trace one call of a model, down to the operators that Baton has."""
 
 import functools
+import io
 import logging
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from typing import Any, Literal
 
 import torch
-from torch.fx.experimental import _config as symbolic_config
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from .._errors import Error
 from . import markers
+from .ones import admitting_ones, exclude_squeezed
 from .operators import LOWERINGS
-from .places import ROOT, locate_error, locate_model
+from .places import ROOT, keeping_lines, locate_error, locate_model
 from .sizes import TensorType
 from .structure import Structure, take_apart
 
@@ -27,7 +29,7 @@ class Call(torch.nn.Module):
     """A model with its call's structure, as a function from tensors to tensors."""
 
     def __init__(
-        self, model: torch.nn.Module, arguments: Structure, captures: Sequence[str]
+        self, model: torch.nn.Module, arguments: Structure, captures: Sequence[str], is_split: bool
     ) -> None:
         super().__init__()
         self.add_module(ROOT, model)
@@ -35,6 +37,8 @@ class Call(torch.nn.Module):
         results: list[Structure] = []
 
         def call(tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+            if is_split:
+                _tie_batches(tensors)
             args, kwargs = arguments.fill(iter(tensors))
             outputs: list[torch.Tensor] = []
             with _capturing(model, captures):
@@ -42,11 +46,29 @@ class Call(torch.nn.Module):
             results.append(take_apart(result, outputs, "the result", is_result=True))
             return tuple(outputs)
 
-        self._call = call
+        self._call, self.is_split = call, is_split
         self.get_result = lambda: results[-1]
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return self._call(tensors)
+
+
+def _tie_batches(tensors: Sequence[torch.Tensor]) -> None:
+    """Takes leading sizes that are equal to be one batch, for as long as they stay equal.
+
+    A model may view one input with another's batch size, and its rows could then not be followed.
+    """
+    firsts: dict[int, torch.SymInt] = {}
+    for tensor in tensors:
+        if tensor.dim() > 1 and isinstance(size := tensor.shape[0], torch.SymInt):
+            is_square = [_get_hint(each) for each in tensor.shape] == [_get_hint(size)] * 2
+            if not is_square or tensor.dtype in (torch.int32, torch.int64):
+                torch._check(size == firsts.setdefault(_get_hint(size), size))
+
+
+def _get_hint(size: int | torch.SymInt) -> int:
+    """Its value in the example, without a condition on later ones."""
+    return size if isinstance(size, int) else int(size.node.hint)
 
 
 def check_captures(model: torch.nn.Module, captures: Sequence[str]) -> None:
@@ -118,17 +140,6 @@ def _walk(program: torch.export.ExportedProgram) -> Iterator[torch.fx.Node]:
             yield from (node for node in module.graph.nodes if node.op == "call_function")
 
 
-def _guard_squeezes(program: torch.export.ExportedProgram) -> None:
-    """The trace takes it that no symbolic size is 1, which changes what only a squeeze gives."""
-    for node in _walk(program):
-        if str(node.target).startswith(("aten.squeeze.", "aten.squeeze_")):
-            shape = node.args[0].meta["val"].shape
-            dims = node.args[1] if len(node.args) > 1 else range(len(shape))
-            for dim in [dims] if isinstance(dims, int) else dims:
-                if shape and isinstance(shape[dim], torch.SymInt) and shape[dim] == 1:
-                    raise ValueError("a symbolic size of 1 is squeezed")
-
-
 def _decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
     table = _get_core_decompositions()
     known = torch._decomp.decomposition_table
@@ -148,25 +159,30 @@ def _decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedPr
 @contextmanager
 def quietly() -> Iterator[None]:
     """An attempt that fails is reported once, by Baton."""
-    logger = logging.getLogger("torch")
-    level = logger.manager.disable
+    level = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with warnings.catch_warnings(), torch.no_grad():
+        with warnings.catch_warnings(), torch.no_grad(), redirect_stderr(io.StringIO()) as held:
             warnings.simplefilter("ignore", FutureWarning)
+            warnings.filterwarnings("ignore", "The tensor attributes .*_flat_weights")
             yield
+        print(held.getvalue(), end="", file=sys.stderr)
     finally:
         logging.disable(level)
 
 
 def trace(call: Call, tensors: Sequence[torch.Tensor], dims: Dims) -> torch.export.ExportedProgram:
     shapes = tuple({dim: torch.export.Dim.AUTO for dim in each} or None for each in dims)
-    # Otherwise a batch of 1 would be a constant, and any other would be taken to be at least 2.
-    with quietly(), symbolic_config.patch(backed_size_oblivious=True):
+    tensors = [
+        t.new_empty([max(size, 2) if dim in own else size for dim, size in enumerate(t.shape)])
+        for t, own in zip(tensors, dims, strict=True)
+    ]
+    with quietly(), admitting_ones(), keeping_lines():
         program = torch.export.export(
             call, tuple(tensors), dynamic_shapes=(shapes,) if any(dims) else None, strict=False
         )
-        _guard_squeezes(program)
+        for node in _walk(program):
+            exclude_squeezed(node)
         return _decompose(program)
 
 

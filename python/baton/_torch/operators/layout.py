@@ -218,6 +218,13 @@ def concatenate(b: Builder, out: TensorType, tensors: Sequence[Value], dim: int)
     return b.make(f"tensor.concat dim({dim}) {names} : ({types}) -> {{type}}", out.dtype, out.shape)
 
 
+@lowers("stack")
+def _stack(b: Builder, out: TensorType, tensors: Sequence[Value], dim: int) -> Value:
+    """PyTorch would concatenate along the next dimension, which may be the batch."""
+    shape = replace(out.shape, wrap(dim, len(out.shape)), 1)
+    return concatenate(b, out, [reshape(b, x, shape) for x in tensors], dim)
+
+
 @lowers("constant_pad_nd")
 def _constant_pad(
     b: Builder, out: TensorType, x: Value, amounts: Sequence[Size], value: Any
