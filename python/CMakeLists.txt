@@ -25,7 +25,8 @@ foreach(entry ${entries} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
 endforeach()
 # As pip would have written it, so that torch.compile finds the back end.
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/baton.dist-info/METADATA "Name: baton\n")
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/baton.dist-info/METADATA
+  "Metadata-Version: 2.1\nName: baton\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/baton.dist-info/entry_points.txt
   "[torch_dynamo_backends]\nbaton = baton._torch.backend:backend\n")
 

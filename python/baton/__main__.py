@@ -23,7 +23,7 @@ def main() -> int:
         # Python ignores these, and the tool would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        tool = TOOLS / f"baton-{command}"
+        tool = str(TOOLS / f"baton-{command}")
         os.execv(tool, [tool, *flags])
     if command in ("--help", "-h", "--version"):
         print(f"baton {__version__}" if command == "--version" else _USAGE)

@@ -39,6 +39,7 @@ def _make_dense(array: Any, role: str, gpu: int | None = None) -> Any:
         torch = sys.modules["torch"]
         array = array.detach().resolve_conj().resolve_neg().contiguous()
         array = torch.view_as_real(array) if array.is_complex() else array
+        array = array.clone() if array.data_ptr() % array.element_size() else array
         return array if stays else array.cpu()
     if not stays:
         array = np.from_dlpack(array, device="cpu")

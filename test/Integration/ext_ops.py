@@ -33,7 +33,8 @@ def program(inputs, outputs, body, unknown=(), dialect="baton_ext"):
     aliases = "".join(f"!{name} = {spell(array, *unknown)}\n" for name, array in ports.items())
     arguments = ", ".join(f"%i{n}: !i{n}" for n in range(len(inputs)))
     values, types = (", ".join(f"{sign}o{n}" for n in range(len(outputs))) for sign in "%!")
-    text = f"{aliases}func.func @main({arguments}) -> ({types}) {{\n{body}\nreturn {values} : {types}\n}}"
+    text = f"{aliases}func.func @main({arguments}) -> ({types}) {{\n{body}\n"
+    text += f"return {values} : {types}\n}}"
     return text.replace("DIALECT", dialect)
 
 

@@ -66,6 +66,13 @@ def test_sizes_of_one_squeeze_and_broadcast():
             check(fast, model, torch.randn(rows, 3), torch.randn(others, 3))
 
 
+def test_a_weight_may_lie_anywhere():
+    model = mlp()
+    memory = bytearray(b"." + model[0].bias.detach().numpy().tobytes())
+    model[0].bias.data = torch.frombuffer(memory, dtype=torch.float32, offset=1)
+    check(baton.compile(model), model, torch.randn(2, 8))
+
+
 def test_one_tensor_given_twice():
     model = Function(lambda x, y: x - 2 * y)
     fast, x = baton.compile(model), torch.randn(3, 2)

@@ -50,7 +50,8 @@ min.reduction_with_dim cumsum sort topk arange full cat gather scatter scatter_a
 __getitem__
 """
 BITS = """
-bitwise_and bitwise_or bitwise_xor bitwise_not logical_and logical_or logical_xor logical_not any all
+bitwise_and bitwise_or bitwise_xor bitwise_not logical_and logical_or logical_xor logical_not
+any all
 """
 NARROW = """
 add mul sum mean cumsum softmax sort topk scatter_add matmul native_layer_norm nn.functional.linear

@@ -230,7 +230,7 @@ class Builder:
         return Value(result.dtype, result.shape, self.emit(text))
 
     def map(self, kind: TensorType, operands: Sequence[Any], body: Callable[..., Operand]) -> Value:
-        """Applies `body` to each element. Tensors are broadcast, and all else is passed as it is."""
+        """Applies `body` to each element. Tensors are broadcast, and all else passes as it is."""
         rank = len(kind.shape)
         tensors = [operand for operand in operands if isinstance(operand, Value)]
         inputs = [(t, broadcast(t.shape, kind.shape, rank - t.rank)) for t in tensors]

@@ -72,7 +72,7 @@ class _Importer:
             return self._b.make(f"tensor.bitcast {port} to {{type}}", kind.dtype, kind.shape)
 
     def _bind_sizes(self, inputs: Sequence[Value]) -> list[sympy.Basic]:
-        """Defines each symbol by the first dimension that it is, and checks all other dimensions."""
+        """Defines each symbol by the first dimension that it is, and checks all the others."""
         b = self._b
         with b.writing_to(b.prologue):
             dims = [

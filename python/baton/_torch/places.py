@@ -41,7 +41,7 @@ def locate_model(model: torch.nn.Module) -> Place:
 
 
 def choose_line(frames: Iterable[tuple[str, int]]) -> tuple[str, int] | None:
-    """From the innermost frame outwards: the first outside PyTorch, or else in one of its layers."""
+    """Innermost first: the first frame outside PyTorch, or else in one of its layers."""
     layer = None
     for file, line in frames:
         if file == _TRACING:
@@ -79,7 +79,8 @@ def locate_node(node: torch.fx.Node, fallback: Place) -> Place:
 
 def locate_error(error: BaseException, model: torch.nn.Module) -> Place:
     names = {id(module): name for name, module in model.named_modules()}
-    frames, module = [], ""
+    frames: list[tuple[str, int]] = []
+    module = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         owner = id(frame.f_locals.get("self"))
         module = names.get(owner, module)

@@ -110,7 +110,7 @@ class Recording:
 def record(
     call: Call, weights: Weights, tensors: Sequence[torch.Tensor], more: object
 ) -> Recording | None:
-    """Nothing if the model cannot be run so; the symbolic trace then decides whether it is wrong."""
+    """Nothing if the model cannot be run so. The symbolic trace then says what is wrong."""
     recorder = _Recorder(call, weights)
     mode = FakeTensorMode(allow_non_fake_inputs=True)
     inputs = [mode.from_tensor(tensor) for tensor in tensors]

@@ -189,7 +189,7 @@ class _Sorting:
         self._sorted.add(node)
         if str(node.target) not in GROUPED_PRODUCTS:
             return self._treats_rows_alone(node)
-        rows, matrices, offsets, *more = [*node.args, *node.kwargs.values()]
+        rows, matrices, offsets, *more = list(node.args) + list(node.kwargs.values())
         self._has_product = True
         self._retarget(node, torch.ops.baton.routed_matmul.default, rows, matrices, self._keys)
         return (

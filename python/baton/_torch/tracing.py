@@ -5,7 +5,7 @@ import io
 import logging
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
 from typing import Any, Literal
 
@@ -47,7 +47,7 @@ class Call(torch.nn.Module):
             return tuple(outputs)
 
         self._call, self.is_split = call, is_split
-        self.get_result = lambda: results[-1]
+        self.get_result: Callable[[], Structure] = lambda: results[-1]
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return self._call(tensors)
@@ -156,6 +156,11 @@ def _decompose(program: torch.export.ExportedProgram) -> torch.export.ExportedPr
         table = table | {op: known[op] for op in left}
 
 
+def _list_ranks(program: torch.export.ExportedProgram) -> list[int]:
+    nodes = {node.name: node for node in program.graph.nodes}
+    return [nodes[name].meta["val"].dim() for name in program.graph_signature.user_outputs]
+
+
 @contextmanager
 def quietly() -> Iterator[None]:
     """An attempt that fails is reported once, by Baton."""
@@ -183,7 +188,11 @@ def trace(call: Call, tensors: Sequence[torch.Tensor], dims: Dims) -> torch.expo
         )
         for node in _walk(program):
             exclude_squeezed(node)
-        return _decompose(program)
+        decomposed = _decompose(program)
+    ranks = [_list_ranks(each) for each in (program, decomposed)]
+    if ranks[0] != ranks[1]:
+        raise ValueError("this PyTorch changes a result's rank when it decomposes; upgrade it")
+    return decomposed
 
 
 def explain(error: Exception, model: torch.nn.Module) -> Error:

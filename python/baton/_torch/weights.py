@@ -38,7 +38,9 @@ def to_dlpack(tensor: torch.Tensor) -> Any:
     if tensor.is_complex() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()
         tensor = torch.view_as_real(tensor) if tensor.is_complex() else tensor
-    return tensor.detach().contiguous()
+    tensor = tensor.detach().contiguous()
+    # One that is mapped from a file may lie anywhere.
+    return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
 
 
 class Weights:
@@ -94,7 +96,9 @@ class Weights:
         """Has the model compute a buffer that is in no checkpoint, as it does when it loads one."""
         parents = [name.rsplit(".", depth)[0] for depth in range(1, name.count(".") + 1)]
         owners = [self.model.get_submodule(parent) for parent in [*parents, ""]]
-        initialise = next((o._init_weights for o in owners if hasattr(o, "_init_weights")), None)
+        initialise: Any = next(
+            (o._init_weights for o in owners if hasattr(o, "_init_weights")), None
+        )
         if initialise is None and hasattr(module, "reset_parameters"):
             initialise = type(module).reset_parameters
         results = []

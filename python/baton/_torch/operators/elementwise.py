@@ -71,7 +71,7 @@ def _sigmoid(x: Scalar) -> Scalar:
     return 1 / (1 + (-x).math("exp"))
 
 
-def _gelu(x: Scalar, approximate: str) -> Scalar:
+def _gelu(x: Scalar, approximate: str) -> Any:
     if approximate == "tanh":
         return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).math("tanh"))
     return 0.5 * x * (1 + (x * math.sqrt(0.5)).math("erf"))
@@ -85,7 +85,7 @@ def _sign(x: Scalar) -> Scalar:
     return x if x.dtype == torch.bool else (x > 0).to(x.dtype) - (x < 0)
 
 
-def _shift(x: Scalar, amount: Scalar, *, left: bool) -> Scalar:
+def _shift(x: Scalar, amount: Scalar, *, left: bool) -> Any:
     """MLIR leaves a shift by the whole width undefined."""
     bits = 8 * x.dtype.itemsize
     fits = (amount >= 0) & (amount < bits)
@@ -150,7 +150,8 @@ _BINARY: dict[str, Callable[..., Any]] = {
     "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": operator.mod,
     "sub.Tensor sub.Scalar": lambda x, y, alpha: x - _scale(y, alpha),
 }
-for _count, _table in enumerate([_UNARY, _BINARY, {"clamp clamp.Tensor": _clamp}], 1):
+_arithmetic("clamp clamp.Tensor", _clamp, 3)
+for _count, _table in enumerate([_UNARY, _BINARY], 1):
     for _names, _function in _table.items():
         _arithmetic(_names, _function, _count)
 

@@ -1,5 +1,6 @@
 """Operators that read or write at the places which another tensor names."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -123,7 +124,7 @@ def _scatter_along(
 
 
 lowers("scatter.src scatter.value")(_scatter_along)
-lowers("scatter_add")(lambda b, *args: _scatter_along(b, *args[:5], operator.add))
+lowers("scatter_add")(functools.partial(_scatter_along, combine=operator.add))
 
 
 @lowers("scatter.reduce scatter.value_reduce")

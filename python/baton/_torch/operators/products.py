@@ -132,7 +132,7 @@ def _transform(
     """The first `size` terms of a discrete Fourier transform of that `length`."""
     dtype = widen(x.dtype).to_complex()
 
-    def rotate(at: list[Scalar]) -> Scalar:
+    def rotate(at: list[Scalar]) -> Any:
         angle = (at[0] * at[1]).fmod(length).to(torch.float64) * (sign * 2 * math.pi) / length
         turn = angle.math("cos").pair(angle.math("sin"))
         return turn * weigh(at[0]) if weigh else turn
