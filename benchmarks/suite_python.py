@@ -65,7 +65,9 @@ def race_first_results(directory: Path, rounds: int) -> None:
 def measure_calls() -> None:
     print("\n### What a warm call adds to its run, in microseconds\n")
     print("| Model | Run | Added | Limit |\n|---|---|---|---|")
-    config = transformers.GPT2Config(n_embd=8, n_head=1, vocab_size=16)
+    config = transformers.GPT2Config(
+        n_embd=8, n_head=1, vocab_size=16, bos_token_id=0, eos_token_id=0
+    )
     cases = {
         "One layer": (torch.nn.Linear(8, 8), torch.ones(1, 8)),
         "GPT-2's 148 weights, 8 wide": (transformers.GPT2Model(config), torch.ones(1, 2).long()),

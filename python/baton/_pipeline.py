@@ -201,6 +201,7 @@ class Pipeline(ABC):
         *,
         widens: bool = False,
         must_trace: bool = False,
+        meanwhile: Callable[[], None] | None = None,
     ) -> list[Any]:
         """Gives the outputs that had no target. With `widens`, bf16 and f8 come as f32."""
         program = loaded.program
@@ -212,7 +213,7 @@ class Pipeline(ABC):
             self._together(lambda: program.bind(inputs, targets))
             try:
                 _, told = self._together(
-                    lambda: program.run(stream, is_traced),
+                    lambda: program.run(stream, is_traced, meanwhile),
                     lambda _: (program.peak_bytes[0], base64.b64encode(program.spans()).decode()),
                 )
             except BaseException:
@@ -222,7 +223,7 @@ class Pipeline(ABC):
             record.spans = b"".join(base64.b64decode(spans) for _, spans in told)
         else:
             program.bind(inputs, targets)
-            program.run(stream, is_traced)
+            program.run(stream, is_traced, meanwhile)
         outputs = program.take_outputs(widens)
         if loaded.artefact.has_captures:
             captures = program.captures(widens)

@@ -136,6 +136,19 @@ static void bind(Program &program, const std::vector<Array> &inputs,
   }
 }
 
+static void run(Program &program, std::optional<uintptr_t> stream,
+                bool isTraced, nb::handle meanwhile) {
+  std::optional<void *> address;
+  if (stream)
+    address = std::bit_cast<void *>(*stream);
+  program.run(address, isTraced, [&] {
+    if (meanwhile.is_none())
+      return;
+    nb::gil_scoped_acquire held;
+    meanwhile();
+  });
+}
+
 /// NumPy has no bf16, and no 8-bit floats.
 static nb::object lendAs(const Tensor &tensor, bool widens) {
   return lend(widens && tensor.type.element.kind > ElementType::Kind::Float
@@ -204,14 +217,8 @@ static void defineProgram(nb::module_ &module) {
              return program.findGpu(Source::Output, index);
            })
       .def("bind", &bind)
-      .def(
-          "run",
-          [](Program &program, std::optional<uintptr_t> stream, bool isTraced) {
-            program.run(stream ? std::optional(std::bit_cast<void *>(*stream))
-                               : std::nullopt,
-                        isTraced);
-          },
-          nb::arg().none(), nb::arg(), WithoutGil())
+      .def("run", &run, nb::arg().none(), nb::arg(), nb::arg().none(),
+           WithoutGil())
       .def("take_outputs", &takeOutputs)
       .def("drop_outputs", &Program::dropOutputs, WithoutGil())
       .def("captures", &listCaptures)

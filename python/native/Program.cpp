@@ -81,9 +81,10 @@ std::optional<int> Program::findGpu(Source source, size_t index) const {
   return *gpus.begin();
 }
 
-void Program::waitOrCancel(Run &run) {
+void Program::waitOrCancel(Run &run, const std::function<void()> &meanwhile) {
   Session &session = ranks->get();
   try {
+    meanwhile();
     while (!session.waitFor(run, kSignalInterval))
       checkSignals();
   } catch (const nb::python_error &) {
@@ -93,7 +94,8 @@ void Program::waitOrCancel(Run &run) {
   session.wait(run);
 }
 
-void Program::run(std::optional<void *> stream, bool isTraced) {
+void Program::run(std::optional<void *> stream, bool isTraced,
+                  const std::function<void()> &meanwhile) {
   Session &session = ranks->get();
   last.reset();
   std::ranges::for_each(traces, &Trace::clear);
@@ -113,8 +115,8 @@ void Program::run(std::optional<void *> stream, bool isTraced) {
     if (owner->process == getpid() && owner->session)
       owner->session->release(*done);
   });
-  waitOrCancel(run);
-  seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  waitOrCancel(run, meanwhile);
+  seconds = std::chrono::duration<double>(run.getEnd() - start).count();
   last = std::move(held);
 }
 

@@ -41,8 +41,10 @@ public:
   /// The GPU on which an input or an output may lie, if there is one.
   std::optional<int> findGpu(Manifest::Port::Source source, size_t index) const;
 
-  /// Runs on `inputs`. Each output goes to its target, if it has one.
-  void run(std::optional<void *> stream, bool isTraced);
+  /// Runs on `inputs`. Each output goes to its target, if it has one. The
+  /// caller does `meanwhile` while the ranks work.
+  void run(std::optional<void *> stream, bool isTraced,
+           const std::function<void()> &meanwhile);
   /// After a run that has succeeded everywhere: the outputs that had no target.
   std::vector<std::optional<Tensor>> takeOutputs();
   /// After a failure elsewhere, in place of that.
@@ -81,7 +83,7 @@ private:
   /// One rank's inputs, without their data.
   std::vector<Tensor> describeShards() const;
   std::vector<Capture> readCaptures() const;
-  void waitOrCancel(Run &run);
+  void waitOrCancel(Run &run, const std::function<void()> &meanwhile);
   Tensor share(const Manifest::Port &port, int firstRank);
 
   std::shared_ptr<Ranks> ranks;

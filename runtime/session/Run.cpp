@@ -197,6 +197,7 @@ const Tensor &Run::join(size_t firstRank, size_t result) {
 }
 
 void Run::conclude() {
+  end = Clock::now();
   if (request.consume || request.isRehearsal)
     return;
   for (size_t first = 0; first < shares.size();

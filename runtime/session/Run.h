@@ -38,6 +38,8 @@ public:
   Entry &getEntry() const { return entry; }
   /// Null if no rank of this process makes it. The run has succeeded.
   const Tensor *getOutput(size_t output) const { return outputs[output]; }
+  /// When the last rank of this process ended it. The run has succeeded.
+  Clock::time_point getEnd() const { return end; }
   /// Whether either run writes memory that the other uses.
   bool conflictsWith(const Request &other) const;
 
@@ -74,6 +76,7 @@ private:
   std::vector<Tensor> inputs;
   std::vector<std::optional<Tensor>> targets;
   Fence callersWork;
+  Clock::time_point end;
   /// Equal in two runs if a GPU need not rehearse between them.
   uint64_t layout = 0;
   /// The tensors that its own results were last given room for.

@@ -6,6 +6,7 @@ import inspect
 
 import torch
 import transformers
+from safetensors.torch import save_file
 from torch import nn
 
 import baton
@@ -214,6 +215,15 @@ class Experts(nn.Module):
         ends = torch.histc(keys.float(), 4, 0, 3).cumsum(0, dtype=torch.int32)
         rows = torch._grouped_mm(x[order], self.matrices, ends)
         return self.between(rows)[order.argsort()]
+
+
+def test_a_checkpoint_with_tensorflows_names():
+    norm, folder = nn.LayerNorm(3), new_directory()
+    stored = {"LayerNorm.gamma": torch.randn(3), "LayerNorm.beta": torch.randn(3)}
+    save_file(stored, folder / "model.safetensors")
+    model, x = Function(lambda x: norm(x), LayerNorm=norm), torch.randn(2, 3)
+    expected = nn.functional.layer_norm(x, [3], *stored.values())
+    assert_agrees(baton.compile(model, weights=folder)(x), expected)
 
 
 def test_sorted_rows():

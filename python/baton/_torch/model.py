@@ -35,7 +35,7 @@ class _Plan:
     artefact: Artefact
     variant: int
     outputs: list[TensorType]
-    #: Whether all tensors can go to the runtime as they are, once they are dense.
+    #: Whether all tensors go to the runtime as they are, and the result only holds them.
     is_plain: bool
 
 
@@ -113,6 +113,8 @@ class Model(Pipeline):
         tensors: list[torch.Tensor] = []
         arguments = take_call_apart(args, kwargs, tensors)
         inputs = describe_inputs(arguments, tensors)
+        if any(tensor.is_meta for tensor in tensors):
+            raise Error("an input is on the meta device, so it has no data; make it a real tensor")
         self._check_types(arguments, inputs)
         device = weights.device or next((tensor.device for tensor in tensors), _HOST)
         cache = self._settings.cache_dir
@@ -142,6 +144,7 @@ class Model(Pipeline):
         is_plain = not (
             artefact.is_on_gpu
             or export.program.changed
+            or export.result.reads_data()
             or any(kind.dtype.is_complex for kind in (*inputs, *outputs))
             or any(not tensor.is_cpu for tensor in tensors)
         )
@@ -152,12 +155,7 @@ class Model(Pipeline):
         weights = self._weights
         if not weights or weights.have_changed():
             weights = self._start_again()
-        tensors = [*args, *kwargs.values()]
-        structure: Any = tuple(kwargs)
-        if set(map(type, tensors)) != _ONLY_TENSORS:
-            tensors = []
-            structure = take_call_apart(args, kwargs, tensors)
-        key = (structure, _describe_autocast(), *[(t.dtype, t.shape, t.device) for t in tensors])
+        key, tensors = _describe_call(args, kwargs)
         plan = self._plans.get(key)
         if not plan:
             if len(self._plans) >= _MAX_PLANS:
@@ -167,19 +165,38 @@ class Model(Pipeline):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         with self._lock:
+            if not self._job and (results := self._try_warm_call(args, kwargs)):
+                return results[0]
             plan, tensors = self._agree(
                 lambda: self._find_plan(args, kwargs),
                 lambda found: self._describe(found[0].artefact, [t.shape for t in found[1]]),
             )
-            loaded = self._load(plan.artefact, plan.variant)
-            if plan.is_plain:
-                outputs = [torch.empty(k.shape, dtype=k.dtype, device=_HOST) for k in plan.outputs]
-                # The runtime only borrows them, so any copy must outlive the run.
-                dense = [tensor.resolve_neg().contiguous() for tensor in tensors]
-                self._run(loaded, list(map(to_capsule, dense)), list(map(to_capsule, outputs)))
-            else:
-                outputs = self._run_anywhere(plan, loaded, tensors)
+            outputs = self._run_anywhere(plan, self._load(plan.artefact, plan.variant), tensors)
             return plan.export.result.fill(iter(outputs))
+
+    def _try_warm_call(self, args: Sequence[Any], kwargs: Any) -> list[Any]:
+        """Checks the weights and builds the result while the ranks work. Empty if it cannot."""
+        key, tensors = _describe_call(args, kwargs)
+        plan, weights = self._plans.get(key), self._weights
+        loaded = plan and self._loaded.get((plan.artefact, plan.variant))
+        if not (plan and plan.is_plain and loaded and weights):
+            return []
+        outputs = [torch.empty(k.shape, dtype=k.dtype, device=_HOST) for k in plan.outputs]
+        # The runtime only borrows them, so any copy must outlive the run.
+        dense = list(map(to_dlpack, tensors))
+        results = []
+
+        def meanwhile() -> None:
+            if not weights.have_changed():
+                results.append(plan.export.result.fill(iter(outputs)))
+
+        inputs, targets = list(map(to_capsule, dense)), list(map(to_capsule, outputs))
+        try:
+            self._run(loaded, inputs, targets, meanwhile=meanwhile)
+        except Error:
+            if results or not weights.have_changed():
+                raise
+        return results
 
     def _run_anywhere(
         self, plan: _Plan, loaded: Loaded, tensors: list[torch.Tensor]
@@ -220,6 +237,17 @@ class Model(Pipeline):
             for tensor, value in zip(changed, outputs[len(plan.outputs) :], strict=True):
                 tensor.copy_(value)
         return [output.to(home) for output in outputs[: len(plan.outputs)]]
+
+
+def _describe_call(args: Sequence[Any], kwargs: Any) -> tuple[Any, list[torch.Tensor]]:
+    """A key that is equal for calls that one plan serves, and the call's tensors."""
+    tensors = [*args, *kwargs.values()]
+    structure: Any = tuple(kwargs)
+    if set(map(type, tensors)) != _ONLY_TENSORS:
+        tensors = []
+        structure = take_call_apart(args, kwargs, tensors)
+    kinds = [(t.dtype, t.is_nested or t.shape, t.device, t.layout) for t in tensors]
+    return (structure, _describe_autocast(), *kinds), tensors
 
 
 def _describe_autocast() -> Any:

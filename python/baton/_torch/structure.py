@@ -36,6 +36,13 @@ class Structure:
         for label, child in zip(self.labels, self.children, strict=False):
             yield from child.name_tensors(name + label)
 
+    def reads_data(self) -> bool:
+        """Whether `fill` may need the values of some tensor, as a user's own class may."""
+        kind = self.key[0] if isinstance(self.key, tuple) and self.children else self.key
+        is_foreign = isinstance(kind, type) and not dataclasses.is_dataclass(kind)
+        is_foreign = is_foreign and not issubclass(kind, tuple | list | dict)
+        return is_foreign or any(child.reads_data() for child in self.children)
+
     def outline(self) -> Any:
         """Equal for two structures whose tensors have the same places."""
         return self is _TENSOR or tuple(
