@@ -51,6 +51,12 @@ class Options(_CompileOptions, total=False):
 COMPILE_OPTIONS = _CompileOptions.__annotations__
 
 
+def to_path(path: object, role: str) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"{role} must be a path, not a {type(path).__name__}")
+    return Path(path)
+
+
 def _parse_size(size: object) -> int | None:
     parts = re.fullmatch(r"(\d+(?:\.\d+)?)([KMGT]?)", str(size).upper())
     return parts and int(float(parts[1]) * 1024 ** ["", *"KMGT"].index(parts[2])) or None
@@ -70,6 +76,8 @@ class Settings:
                 wanted = "True or False" if kind is bool else "a value"
                 raise Error(f"{name}= takes {wanted}, not {value!r}")
         self.given = {name: value for name, value in given.items() if value is not None}
+        for name in {"cache_dir", "profile"} & self.given.keys():
+            to_path(self.given[name], f"{name}=")
         self.first_gpu: int | None = None
         if "device" in self.given:
             device, _, number = str(self.given["device"]).partition(":")

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from . import _launchers, _native
 from ._compiler import PLUGINS, Artefact, CompiledArtefact
 from ._errors import Error, PeerFailed
-from ._options import PathLike, Settings
+from ._options import PathLike, Settings, to_path
 from ._progress import progress
 
 #: Each program that is loaded keeps its buffers, so past this many all are dropped.
@@ -289,7 +289,7 @@ class Pipeline(ABC):
         """Writes the artefact of the last call, for `baton.load` or `baton run`."""
         with self._lock:
             try:
-                self._get_artefact().save(Path(path))
+                self._get_artefact().save(to_path(path, "the artefact's place"))
                 self._save_weights(Path(path))
             except OSError as error:
                 raise Error(f"{path}: cannot write the artefact: {error}") from None

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._compiler import SAVED_WEIGHTS, Artefact
 from ._errors import Error
-from ._options import COMPILE_OPTIONS, PathLike, Weights
+from ._options import COMPILE_OPTIONS, PathLike, Weights, to_path
 from ._pipeline import Pipeline
 from ._weights import find_checkpoint
 
@@ -55,7 +55,7 @@ class Program(Pipeline):
     """`program(x, y)` gives a tuple of tensors of the same kind as `x`."""
 
     def __init__(self, path: PathLike, weights: Weights | None, options: Mapping[str, Any]) -> None:
-        path = Path(path)
+        path = to_path(path, "the program")
         super().__init__(path.name, options)
         self._like: Any = np.empty(0)
         self._weights: Path | Mapping[str, Any] = {}

@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from ._errors import Error
-from ._options import PathLike
+from ._options import PathLike, to_path
 
 
 def find_checkpoint(weights: PathLike) -> Path:
     """Downloads it if it is a model's name on the hub, and no path."""
-    path = Path(weights)
+    path = to_path(weights, "weights=")
     is_name = isinstance(weights, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", weights)
     if not is_name or path.parent.exists() or path.suffix in (".safetensors", ".json"):
         if not os.path.exists(path):

@@ -3,6 +3,7 @@
 
 import dataclasses
 import inspect
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 import transformers
@@ -102,6 +103,53 @@ def test_changes_in_place():
     assert fast.report["compiles"] == 1
 
 
+def test_a_buffer_that_counts_calls():
+    def add(self, x):
+        return x + self.count.add_(1)
+
+    def assign(self, x):
+        old, self.count = self.count, self.count + 1
+        return x + old + 1
+
+    for forward in (add, assign):
+        counter = type("Counter", (nn.Module,), {"forward": forward})()
+        counter.register_buffer("count", torch.zeros(1))
+        fast = baton.compile(nn.Sequential(counter).eval())
+        assert [fast(torch.zeros(1)).item() for _ in range(3)] == [1, 2, 3] and counter.count == 3
+
+
+def test_views_that_are_written_to_and_slices_by_size():
+    def call(x):
+        y, z = x + 1, x * 2
+        y.diagonal(1).zero_()
+        return y, z.fill_diagonal_(7), (x * torch.inf) ** 0.5
+
+    model = Function(call)
+    check(baton.compile(model), model, torch.randn(4, 4))
+    model = Function(lambda x: x[:, x.shape[1] - 3 :])
+    fast = baton.compile(model)
+    for size in (4, 6):
+        check(fast, model, torch.randn(size, size))
+    assert fast.report["compiles"] == 1
+
+
+def test_pytorchs_modes():
+    model, x = mlp(layers=1), torch.randn(4, 8)
+    fast = baton.compile(model)
+    with torch.autocast("cpu"):
+        result = fast(x)
+        assert_agrees(result, model(x), 2e-2)
+    check(fast, model, x)
+
+
+def test_first_calls_on_several_threads():
+    models = [mlp(width) for width in (3, 4, 5)]
+    with ThreadPoolExecutor() as pool:
+        list(
+            pool.map(lambda m: check(baton.compile(m), m, torch.randn(2, m[0].in_features)), models)
+        )
+
+
 def test_control_flow():
     layer = nn.Linear(3, 3)
 
@@ -128,7 +176,13 @@ def test_weights_that_change_are_read_again():
     check(fast, model, x)
     model[4].bias = nn.Parameter(torch.randn(8))
     check(fast, model, x)
+    model(x).sum().backward()
+    torch.optim.AdamW(model.parameters(), lr=0.5, fused=True).step()
+    check(fast, model, x)
     assert fast.report["compiles"] == 1
+    for bias in (None, nn.Parameter(torch.randn(8))):
+        model[4].bias = bias
+        check(fast, model, x)
     model.double()
     check(fast, model, x.double())
     model.train()
@@ -280,6 +334,7 @@ def test_bad_calls():
     refuse(lambda: baton.compile(model, stage=2), "stage=", "stages")
     refuse(lambda: baton.compile(model, stages=0)(torch.ones(2, 8)), "stages= takes")
     refuse(lambda: baton.compile(model, threads="all"), "threads= takes a number")
+    refuse(lambda: baton.compile(model, weights={}), "weights= must be a path")
     refuse(lambda: baton.compile(torch.relu), "torch.nn.Module")
     fast = baton.compile(model)
     refuse(lambda: fast.report, "call it first")

@@ -30,7 +30,7 @@ logsumexp softmax log_softmax linalg.vector_norm cumprod cummax cummin histc cdi
 searchsorted index_select index_add index_copy index_fill take_along_dim masked_fill masked_scatter
 scatter_reduce.amax scatter_reduce.amin scatter_reduce.mean scatter_reduce.prod scatter_reduce.sum
 native_layer_norm grid_sampler_2d complex polar view_as_complex fft.rfft fft.irfft fft.fft2
-argsort max.reduction_no_dim min.reduction_no_dim
+as_strided_scatter diagonal_scatter argsort max.reduction_no_dim min.reduction_no_dim
 """ + " ".join(
     f"nn.functional.{name}"
     for name in """

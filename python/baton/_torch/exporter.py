@@ -1,5 +1,6 @@
 """Exports one structure of call, for as many shapes as each trace holds for."""
 
+import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -14,10 +15,13 @@ from .places import locate_model
 from .recording import read_entry, record, write_entry
 from .sizes import Sizes, TensorType
 from .structure import Structure
-from .tracing import Call, Dynamic, explain, list_attempts, trace
+from .tracing import Attempt, Call, Dynamic, explain, list_attempts, trace
 from .weights import Weights
 
 Types = tuple[TensorType, ...]
+
+#: PyTorch's tracers keep their state in globals, and swap a model's weights while they work.
+TRACING = threading.RLock()
 
 
 @dataclass
@@ -61,7 +65,12 @@ class Exporter:
 
     def _make(self, inputs: Types, device: torch.device, cache: Path | None) -> Export:
         device = self._weights.device or (torch.device("cpu") if self._weights.is_meta else device)
-        with progress("exporting"), self._weights.on_a_real_device(), torch.inference_mode(False):
+        with (
+            TRACING,
+            progress("exporting"),
+            self._weights.on_a_real_device(),
+            torch.inference_mode(False),
+        ):
             # The trace reads no data, and must not see that two inputs are one tensor.
             tensors = [torch.empty(kind.shape, dtype=kind.dtype, device=device) for kind in inputs]
             attempts = list_attempts(self._weights.model, inputs, self._dynamic)
@@ -80,12 +89,12 @@ class Exporter:
         return export
 
     def _trace(
-        self, inputs: Types, tensors: Sequence[torch.Tensor], attempts: Sequence[list[list[int]]]
+        self, inputs: Types, tensors: Sequence[torch.Tensor], attempts: Sequence[Attempt]
     ) -> Export:
         failures: list[Error] = []
-        for dims in attempts:
+        for attempt in attempts:
             try:
-                program, sizes = import_program(trace(self._call, tensors, dims), self._weights)
+                program, sizes = import_program(trace(self._call, tensors, attempt), self._weights)
                 outputs = sizes.find_outputs(inputs)
                 if outputs is None:
                     raise ValueError("the trace does not hold for its own inputs")
@@ -93,7 +102,7 @@ class Exporter:
                 failures.append(explain(error, self._weights.model))
                 failures[-1].__cause__ = None if isinstance(error, Error) else error
                 continue
-            if failures and not any(dims) and all(1 not in kind.shape for kind in inputs):
+            if failures and not any(attempt.dims) and all(1 not in kind.shape for kind in inputs):
                 message = f"other sizes will compile again, since with symbolic ones {failures[-1]}"
                 warnings.warn(message, stacklevel=1)
             return Export(program, self._call.get_result(), inputs, outputs, sizes)

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from .._errors import Error
-from .._options import PathLike
+from .._options import PathLike, to_path
 from .exporter import Exporter, Types
 from .sizes import TensorType
 from .structure import Structure, take_call_apart
@@ -67,6 +67,7 @@ def export_files(
 ) -> None:
     check_model(model, captures, dynamic)
     require_eval(model)
+    folder = to_path(folder, "the folder")
     if not isinstance(args, tuple | list):
         raise Error(f"the arguments are a {type(args).__name__}; pass a tuple, such as (x,)")
     tensors: list[torch.Tensor] = []

@@ -152,7 +152,7 @@ class _Importer:
             raise Unsupported("is not among Baton's operators; write it with others")
         if isinstance(kind, TensorType) and 0 in kind.shape:
             return b.empty(kind.dtype, kind.shape)
-        examples = [node.args[0].meta["val"]] if name == "aten.as_strided.default" else []
+        examples = [node.args[0].meta["val"]] if ".as_strided" in name else []
         result = LOWERINGS[name](b, kind, *look_up(_list_arguments(node)), *examples)
         if isinstance(result, Value) and kind is None:
             # What a marker gives stands for its operand from here on.

@@ -14,7 +14,7 @@ from .._errors import Error
 from .._options import PathLike
 from .._pipeline import Loaded, Pipeline
 from .._weights import find_checkpoint
-from .exporter import Export, Exporter, Types
+from .exporter import TRACING, Export, Exporter, Types
 from .files import check_model, describe_inputs, write_weights
 from .places import locate_model
 from .sizes import TensorType
@@ -118,7 +118,7 @@ class Model(Pipeline):
         self._check_types(arguments, inputs)
         device = weights.device or next((tensor.device for tensor in tensors), _HOST)
         cache = self._settings.cache_dir
-        key = (arguments, _describe_autocast())
+        key = (arguments, _describe_modes())
         if key not in self._exporters:
             is_split = self._settings.given.get("microbatches", 1) != 1
             call = Call(self._model, arguments, self._captures, is_split)
@@ -152,9 +152,10 @@ class Model(Pipeline):
         return _Plan(export, artefact, variant, outputs, is_plain)
 
     def _find_plan(self, args: Sequence[Any], kwargs: Any) -> tuple[_Plan, list[torch.Tensor]]:
-        weights = self._weights
-        if not weights or weights.have_changed():
-            weights = self._start_again()
+        with TRACING:
+            weights = self._weights
+            if not weights or weights.have_changed():
+                weights = self._start_again()
         key, tensors = _describe_call(args, kwargs)
         plan = self._plans.get(key)
         if not plan:
@@ -247,11 +248,11 @@ def _describe_call(args: Sequence[Any], kwargs: Any) -> tuple[Any, list[torch.Te
         tensors = []
         structure = take_call_apart(args, kwargs, tensors)
     kinds = [(t.dtype, t.is_nested or t.shape, t.device, t.layout) for t in tensors]
-    return (structure, _describe_autocast(), *kinds), tensors
+    return (structure, _describe_modes(), *kinds), tensors
 
 
-def _describe_autocast() -> Any:
-    if not torch._C._is_any_autocast_enabled():
-        return None
-    kinds = ("cpu", "cuda")
-    return tuple(torch.is_autocast_enabled(k) and torch.get_autocast_dtype(k) for k in kinds)
+def _describe_modes() -> Any:
+    """The settings of PyTorch that change what a model computes."""
+    kinds = ("cpu", "cuda") if torch._C._is_any_autocast_enabled() else ()
+    casts = [torch.is_autocast_enabled(k) and torch.get_autocast_dtype(k) for k in kinds]
+    return torch.get_default_dtype(), *casts

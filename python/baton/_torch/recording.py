@@ -22,6 +22,7 @@ import torch
 from torch._export.utils import _compiling_state_context
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._pytree import tree_map_only
 
 from .builder import read_bytes
 from .places import ROOT, choose_line
@@ -42,6 +43,7 @@ def _fingerprint_importer() -> bytes:
 class _Recorder(TorchDispatchMode):
     def __init__(self, call: Call, weights: Weights) -> None:
         super().__init__()
+        self.mode = FakeTensorMode(allow_non_fake_inputs=True)
         self.digest = hashlib.sha256(_fingerprint_importer())
         #: The tensors are kept, so that no `id` is used twice.
         self._seen: dict[int, tuple[int, torch.Tensor]] = {}
@@ -70,6 +72,12 @@ class _Recorder(TorchDispatchMode):
                     self.digest.update(read_bytes(value))
         return {self._seen[id(value)][0]}
 
+    def _empty(self, tensor: torch.Tensor) -> torch.Tensor:
+        if isinstance(tensor, FakeTensor):
+            return tensor
+        with _disable_current_modes():
+            return self.mode.from_tensor(tensor)
+
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if op is torch.ops.prim.device.default:
@@ -79,6 +87,9 @@ class _Recorder(TorchDispatchMode):
         self.add(choose_line((frame.f_code.co_filename, line) for frame, line in frames))
         owners = (f.f_locals.get("self") for f, _ in frames if f.f_code.co_name == "forward")
         self.add(self._modules.get(id(next(owners, None))))
+        if op is not torch.ops.aten.lift_fresh.default:
+            # An operator whose tensors are all real would really run.
+            args, kwargs = tree_map_only(torch.Tensor, self._empty, (args, kwargs))
         result = op(*args, **kwargs)
         self.add(self.describe(result))
         return result
@@ -112,9 +123,9 @@ def record(
 ) -> Recording | None:
     """Nothing if the model cannot be run so. The symbolic trace then says what is wrong."""
     recorder = _Recorder(call, weights)
-    mode = FakeTensorMode(allow_non_fake_inputs=True)
+    mode = recorder.mode
     inputs = [mode.from_tensor(tensor) for tensor in tensors]
-    recorder.add(more, recorder.describe(inputs))
+    recorder.add(more, torch.get_default_dtype(), recorder.describe(inputs))
     try:
         with quietly(), _compiling_state_context(), _unchanged(call), mode, recorder:
             outputs = call(*inputs)

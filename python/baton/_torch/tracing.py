@@ -6,14 +6,15 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
-from typing import Any, Literal
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from .._errors import Error
 from . import markers
+from .assignments import Assignments
 from .ones import admitting_ones, exclude_squeezed
 from .operators import LOWERINGS
 from .places import ROOT, keeping_lines, locate_error, locate_model
@@ -21,8 +22,13 @@ from .sizes import TensorType
 from .structure import Structure, take_apart
 
 Dynamic = bool | Literal["batch"]
-#: For each input, the dimensions that stay symbolic.
-Dims = list[list[int]]
+
+
+class Attempt(NamedTuple):
+    #: For each input, the dimensions that stay symbolic.
+    dims: list[list[int]]
+    #: Otherwise they are taken to be at least 2, which lets PyTorch decide more.
+    admits_ones: bool
 
 
 class Call(torch.nn.Module):
@@ -41,10 +47,11 @@ class Call(torch.nn.Module):
                 _tie_batches(tensors)
             args, kwargs = arguments.fill(iter(tensors))
             outputs: list[torch.Tensor] = []
+            assignments = Assignments(model)
             with _capturing(model, captures):
                 result = model(*args, **kwargs)
             results.append(take_apart(result, outputs, "the result", is_result=True))
-            return tuple(outputs)
+            return assignments.settle(outputs)
 
         self._call, self.is_split = call, is_split
         self.get_result: Callable[[], Structure] = lambda: results[-1]
@@ -72,8 +79,8 @@ def _get_hint(size: int | torch.SymInt) -> int:
 
 
 def check_captures(model: torch.nn.Module, captures: Sequence[str]) -> None:
-    if isinstance(captures, str):
-        raise Error(f"captures= takes a list of names, such as [{captures!r}]")
+    if not isinstance(captures, list | tuple | set):
+        raise Error(f"captures= takes a list of submodules' names, not {captures!r}")
     names = [name for name, _ in model.named_modules(remove_duplicate=False)]
     for name in captures:
         if name not in names:
@@ -104,7 +111,7 @@ def _capturing(model: torch.nn.Module, names: Sequence[str]) -> Iterator[None]:
 
 def list_attempts(
     model: torch.nn.Module, types: Sequence[TensorType], dynamic: Dynamic
-) -> list[Dims]:
+) -> list[Attempt]:
     """The symbolic dimensions to try, from the most to none."""
     # Windows over sizes that are known make much faster code.
     sees_images = any(isinstance(m, torch.nn.Conv2d | torch.nn.Conv3d) for m in model.modules())
@@ -121,11 +128,10 @@ def list_attempts(
         return dim == 0 or not (sees_images and rank >= 4 and kind.dtype.is_floating_point)
 
     attempts = [
-        [[dim for dim in range(len(k.shape)) if may_vary(k, dim, takes_ones)] for k in types]
-        for takes_ones in (True, False)
+        Attempt([[d for d in range(len(k.shape)) if may_vary(k, d, ones)] for k in types], ones)
+        for ones in (True, False)
     ]
-    attempts.append([[] for _ in types])
-    return [dims for index, dims in enumerate(attempts) if dims not in attempts[:index]]
+    return [*(each for each in attempts if any(each.dims)), Attempt([[] for _ in types], False)]
 
 
 @functools.cache
@@ -166,6 +172,9 @@ def quietly() -> Iterator[None]:
     """An attempt that fails is reported once, by Baton."""
     level = logging.root.manager.disable
     logging.disable(logging.ERROR)
+    # Autocast would keep the weights that it converts, which have no data here.
+    caches = torch.is_autocast_cache_enabled()
+    torch.set_autocast_cache_enabled(False)
     try:
         with warnings.catch_warnings(), torch.no_grad(), redirect_stderr(io.StringIO()) as held:
             warnings.simplefilter("ignore", FutureWarning)
@@ -174,15 +183,19 @@ def quietly() -> Iterator[None]:
         print(held.getvalue(), end="", file=sys.stderr)
     finally:
         logging.disable(level)
+        torch.set_autocast_cache_enabled(caches)
 
 
-def trace(call: Call, tensors: Sequence[torch.Tensor], dims: Dims) -> torch.export.ExportedProgram:
+def trace(
+    call: Call, tensors: Sequence[torch.Tensor], attempt: Attempt
+) -> torch.export.ExportedProgram:
+    dims = attempt.dims
     shapes = tuple({dim: torch.export.Dim.AUTO for dim in each} or None for each in dims)
     tensors = [
         t.new_empty([max(size, 2) if dim in own else size for dim, size in enumerate(t.shape)])
         for t, own in zip(tensors, dims, strict=True)
     ]
-    with quietly(), admitting_ones(), keeping_lines():
+    with quietly(), admitting_ones() if attempt.admits_ones else nullcontext(), keeping_lines():
         program = torch.export.export(
             call, tuple(tensors), dynamic_shapes=(shapes,) if any(dims) else None, strict=False
         )

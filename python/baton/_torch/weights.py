@@ -2,16 +2,31 @@
 
 import copy
 import operator
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .places import locate_model
 
 _VERSION = operator.attrgetter("_version")
 _TRAINING = operator.attrgetter("training")
+
+
+_watching: "weakref.WeakSet[Weights]" = weakref.WeakSet()
+
+
+def _note_step(optimiser: Any, *_: Any) -> None:
+    """A fused optimiser writes to its parameters without counting a version."""
+    stepped = {id(tensor) for group in optimiser.param_groups for tensor in group["params"]}
+    for weights in list(_watching):
+        weights.is_stepped |= not stepped.isdisjoint(map(id, weights.tensors.values()))
+
+
+register_optimizer_step_post_hook(_note_step)
 
 
 def _list_slots(model: torch.nn.Module) -> Iterator[tuple[str, Any, dict[str, Any], str]]:
@@ -66,13 +81,18 @@ class Weights:
         self.device = next(devices, None)
         self._modules = list(model.modules())
         self._stand_ins: dict[int, torch.Tensor] = {}
+        self.is_stepped = False
         self.watch_all_but(set())
+        _watching.add(self)
 
     def watch_all_but(self, changing: set[str]) -> None:
         slots = [slot for slot in self._slots if slot[0] not in changing]
         self._watched = [self.tensors[name] for name, *_ in slots]
-        self._holders = [holder for _, _, holder, _ in slots]
-        self._keys = [key for *_, key in slots]
+        places = [(holder, key) for _, _, holder, key in slots]
+        holders = [h for module in self._modules for h in (module._parameters, module._buffers)]
+        places += [(h, key) for h in holders for key, tensor in h.items() if tensor is None]
+        self._holders, self._keys = [h for h, _ in places], [key for _, key in places]
+        self._occupants = [*self._watched, *[None] * (len(places) - len(slots))]
         self._counted = [tensor for tensor in self._watched if not tensor.is_inference()]
         self._seen = self._observe()
 
@@ -82,8 +102,9 @@ class Weights:
     def have_changed(self) -> bool:
         """Whether one has been written to, moved or replaced, or a module is training again."""
         return (
-            self._observe() != self._seen
-            or not all(map(operator.is_, map(dict.get, self._holders, self._keys), self._watched))
+            self.is_stepped
+            or self._observe() != self._seen
+            or not all(map(operator.is_, map(dict.get, self._holders, self._keys), self._occupants))
             or any(map(_TRAINING, self._modules))
         )
 

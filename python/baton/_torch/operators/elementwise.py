@@ -67,6 +67,13 @@ def _clamp(x: Scalar, least: Scalar | None, most: Scalar | None) -> Scalar:
     return x if most is None else x.minimum(most)
 
 
+def _power(x: Scalar, exponent: Any) -> Any:
+    """PyTorch takes a root where it can, which differs at -0 and at minus infinity."""
+    if exponent in (0.5, -0.5):
+        return x.math("sqrt") if exponent > 0 else x.like(1) / x.math("sqrt")
+    return x**exponent
+
+
 def _sigmoid(x: Scalar) -> Scalar:
     return 1 / (1 + (-x).math("exp"))
 
@@ -117,7 +124,7 @@ _UNARY: dict[str, Callable[..., Any]] = {
     "hardtanh": lambda x, least, most: _clamp(x, x.like(least), x.like(most)),
     "leaky_relu": lambda x, slope: (x > 0).where(x, x * slope),
     "neg": operator.neg,
-    "pow.Tensor_Scalar": operator.pow,
+    "pow.Tensor_Scalar": _power,
     "reciprocal": lambda x: 1 / x,
     "relu": lambda x: x.maximum(0),
     "round": _round_with("roundeven"),

@@ -11,7 +11,7 @@ import torch
 from ..builder import Builder, Value, broadcast, list_typed
 from ..scalars import Scalar, Unsupported, widen
 from ..sizes import Size, TensorType
-from .layout import expand, permute, put, reshape, take
+from .layout import expand, find_memory_order, find_place, permute, put, reshape, take
 from .ordering import YIELD, count_before, scan
 from .reductions import find_extreme
 from .table import lowers, replace, wrap
@@ -214,6 +214,21 @@ def _index_put(
     flat = reshape(b, moved, [*before, math.prod(x.shape[dim] for dim in used), *after])
     result = _scatter(b, flat, first, places, updates, operator.add if adds else None)
     return permute(b, reshape(b, result, moved.shape), [order.index(d) for d in range(x.rank)])
+
+
+@lowers("as_strided_scatter prims::as_strided_scatter")
+def _strided_scatter(b: Builder, out: TensorType, x: Value, part: Value, *args: Any) -> Value:
+    _, strides, offset, example = args
+    order, count = find_memory_order(x, example), math.prod(part.shape)
+    moved = permute(b, x, order)
+    kind = TensorType(torch.int64, part.shape)
+    places = reshape(
+        b, b.generate(kind, lambda at: find_place(b, at, strides, offset, example)), [count]
+    )
+    flat = _scatter(
+        b, reshape(b, moved, [math.prod(x.shape)]), 0, places, reshape(b, part, [count]), None
+    )
+    return permute(b, reshape(b, flat, moved.shape), [order.index(d) for d in range(x.rank)])
 
 
 @lowers("masked_scatter")

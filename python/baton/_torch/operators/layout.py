@@ -263,27 +263,52 @@ def _unfold(b: Builder, out: TensorType, x: Value, dim: int, _: Size, step: Size
     return b.generate(out, lambda at: b.read(x, replace(at[:-1], dim, at[dim] * step + at[-1])))
 
 
+def find_memory_order(x: Value, example: Any) -> list[int]:
+    """The dimensions from the outermost in PyTorch's memory, as the `example` shows it."""
+    strides = list(map(tidy, example.stride()))
+    order = [dim for dim, size in enumerate(x.shape) if size == 1]
+    while len(order) < x.rank:
+        inner = math.prod(x.shape[dim] for dim in order)
+        outer = [d for d in range(x.rank) if d not in order and are_equal(strides[d], inner)]
+        if not outer:
+            raise Unsupported("reaches the memory around a view; apply it to a contiguous copy")
+        order.insert(0, outer[0])
+    return order
+
+
+def find_place(b: Builder, at: Sequence[Scalar], strides: Any, offset: Any, example: Any) -> Scalar:
+    skipped = 0 if offset is None else offset - tidy(example.storage_offset())
+    return sum(
+        (index * stride for index, stride in zip(at, strides, strict=True)), b.scalar(skipped)
+    )
+
+
 @lowers("as_strided")
 def _as_strided(
     b: Builder, out: TensorType, x: Value, _: Any, strides: Any, offset: Any, example: Any
 ) -> Value:
-    """Strides count in the memory that the tensor has in PyTorch, as the `example` shows it."""
-    own, own_offset = list(map(tidy, example.stride())), tidy(example.storage_offset())
-    skipped = 0 if offset is None else tidy(offset - own_offset)
-    dims = {(s, t): d for d, (s, t) in enumerate(zip(x.shape, own, strict=True)) if s != 1}
+    own = zip(x.shape, map(tidy, example.stride()), strict=True)
+    dims = {pair: dim for dim, pair in enumerate(own) if pair[0] != 1}
     wanted = [pair for pair in zip(out.shape, strides, strict=True) if pair[0] != 1]
-    if skipped == 0 and len(wanted) == len(dims) and set(wanted) == set(dims):
+    starts_alike = offset in (None, tidy(example.storage_offset()))
+    if starts_alike and len(wanted) == len(dims) and set(wanted) == set(dims):
         ones = [dim for dim, size in enumerate(x.shape) if size == 1]
         return reshape(b, permute(b, x, [*map(dims.__getitem__, wanted), *ones]), out.shape)
-    order = [dim for dim, size in enumerate(x.shape) if size == 1]
-    while len(order) < x.rank:
-        inner = math.prod(x.shape[dim] for dim in order)
-        outer = [d for d in range(x.rank) if d not in order and are_equal(own[d], inner)]
-        if not outer:
-            raise Unsupported("reads the memory around a view; apply it to a contiguous copy")
-        order.insert(0, outer[0])
-    flat = reshape(b, permute(b, x, order), [math.prod(x.shape)])
-    return b.generate(
-        out,
-        lambda at: b.read(flat, [sum((i * s for i, s in zip(at, strides, strict=True)), skipped)]),
-    )
+    flat = reshape(b, permute(b, x, find_memory_order(x, example)), [math.prod(x.shape)])
+    return b.generate(out, lambda at: b.read(flat, [find_place(b, at, strides, offset, example)]))
+
+
+@lowers("diagonal_scatter")
+def _diagonal_scatter(b: Builder, out: TensorType, x: Value, part: Value, *args: int) -> Value:
+    offset, first, second = args[0], wrap(args[1], x.rank), wrap(args[2], x.rank)
+    if 0 in part.shape:
+        return x
+
+    def choose(at: list[Scalar], old: Scalar) -> Scalar:
+        others = [index for dim, index in enumerate(at) if dim not in (first, second)]
+        place = at[first].minimum(at[second]).minimum(part.shape[-1] - 1)
+        return (
+            (at[second] - at[first]).eq(offset).where(old.like(b.read(part, [*others, place])), old)
+        )
+
+    return b.generate(out, choose, x)
