@@ -87,9 +87,10 @@ int main(int argc, char **argv) {
        {dumpDirectory.getValue(), noCache ? "" : cacheDirectory.getValue()})
     if (::baton::overwrites(folder, artefact.getValue()))
       return wrongUsage(folder + " lies in the artefact; choose another place");
-  if (std::error_code error;
-      !dumpDirectory.empty() &&
-      (error = llvm::sys::fs::create_directories(dumpDirectory)))
+  if (std::error_code error =
+          dumpDirectory.empty()
+              ? std::error_code()
+              : llvm::sys::fs::create_directories(dumpDirectory))
     return wrongUsage("cannot make " + dumpDirectory + ": " + error.message());
   planning.profileDirectory = cacheDirectory;
   planning.storesProfile = !noCache;

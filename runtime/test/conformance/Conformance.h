@@ -83,9 +83,11 @@ std::string makePattern(size_t bytes, unsigned seed);
 
 } // namespace baton::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define BATON_CONFORMANCE_SUITE(Name)                                          \
   using Name = baton::test::Conformance;                                       \
   INSTANTIATE_TEST_SUITE_P(, Name, testing::Values("host", "cuda"),            \
                            [](const auto &test) { return test.param; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif // BATON_RUNTIME_TEST_CONFORMANCE_CONFORMANCE_H

@@ -45,6 +45,7 @@ void doubles::reduceBlocks(const std::byte *terms, int ranks, std::byte *total,
         Wide term = in[rank * count + i]; // NOLINT(bugprone-signed-char-misuse)
         // As NCCL does, this rounds at each rank and lets a number beat a NaN.
         if (op == ncclSum)
+          // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a number.
           value = static_cast<Element>(
               value + term); // NOLINT(bugprone-signed-char-misuse)
         else if (value != value ||
