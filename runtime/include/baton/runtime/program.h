@@ -94,8 +94,9 @@ BATON_API BatonError batonProgramGetOutput(BatonProgram program, size_t index,
                                            DLTensor *output);
 
 /* Starts a run on the tensors that are bound now, behind those submitted
- * before, and does not wait for it. The tensors' memory must last until it is over,
- * and no other run that has not been waited for may write what it uses. */
+ * before, and does not wait for it. The tensors' memory must last until it is
+ * over, and no other run that has not been waited for may write what it uses.
+ */
 BATON_API BatonError batonProgramSubmit(BatonProgram program, void *stream,
                                         BatonRunTicket *ticket);
 /* Both give the run's failure, as often as they are called. With a
