@@ -136,8 +136,8 @@ list_cmake_settings() {
 
 # share_objects BUILD lets ccache serve that build from another of this checkout.
 share_objects() {
-  # ccache leaves the path of a precompiled header as it is, so it is told to ignore that.
-  export CCACHE_BASEDIR=$1 CCACHE_IGNOREOPTIONS="$1/lib/*"
+  # -Xclang names a precompiled header by its full path. ccache still hashes what the header holds.
+  export CCACHE_BASEDIR=$1 CCACHE_IGNOREOPTIONS=-Xclang
   # With these, ccache works together with a precompiled header.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
