@@ -248,8 +248,8 @@ TEST_F(Safetensors, SaysWhatIsWrongWithAFile) {
   EXPECT_EQ(refuse(describeWeight("F32", "[4]", "[0,16]")),
             "w.st: the weight 'w' is 4xf32, but the program takes 2xf32; "
             "supply that, or export the model for this");
-  EXPECT_EQ(refuse(describeWeight("F8_E4M3", "[2]", "[0,2]")),
-            "w.st: the weight 'w' has type F8_E4M3, which Baton does not read; "
+  EXPECT_EQ(refuse(describeWeight("F6_E2M3", "[2]", "[0,2]")),
+            "w.st: the weight 'w' has type F6_E2M3, which Baton does not read; "
             "convert it to f32");
   EXPECT_EQ(refuse(describeWeight("F32", "[2]", "[0,12]")),
             "w.st: the weight 'w' is 2xf32, but its data is bytes 0 to 12; the "
@@ -285,11 +285,12 @@ TEST_F(Safetensors, OpensOnlyTheShardsThatItNeeds) {
     return getFileError([&] { checkpoint.get(name, makeType("i8", {})); });
   };
   std::string missing = "' (i8) is missing; pass the checkpoint that the model "
-                        "was exported with";
-  EXPECT_EQ(refuse("x"), "2.st: the weight 'x" + missing);
+                        "was exported with. The nearest names in this one are ";
+  EXPECT_EQ(refuse("x"), "2.st: the weight 'x" + missing + "'w', 'y', 'b'");
   EXPECT_EQ(refuse("y"),
             "3.st: cannot read the weights: No such file or directory");
-  EXPECT_EQ(refuse("z"), "index.json: the weight 'z" + missing);
+  EXPECT_EQ(refuse("z"),
+            "index.json: the weight 'z" + missing + "'w', 'x', 'y'");
 }
 
 TEST_F(Safetensors, RefusesADamagedIndex) {
