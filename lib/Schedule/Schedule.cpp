@@ -60,6 +60,29 @@ static bool hoist(RecvOp recv, Operation *previous) {
   return true;
 }
 
+/// In a loop or a branch, lets a transfer pass the next one if that comes first
+/// in the global order each time, and nothing between them waits or yields.
+static void orderNestedTransfers(const ScheduleGraph &graph, unsigned stage) {
+  llvm::MapVector<Operation *, SmallVector<unsigned>> places;
+  for (const ScheduleGraph::Event &event : graph.getEvents(stage))
+    if (event.isPost() && !isa<func::FuncOp>(event.op->getParentOp()))
+      places[event.op].push_back(graph.getMessages()[event.message].issueIndex);
+  auto sink = [&](Operation *op) {
+    Operation *next = op->getNextNode();
+    while (next && isMemoryEffectFree(next) &&
+           !getOperandsAndCaptures(next).contains(op->getResult(0)))
+      next = next->getNextNode();
+    if (!places.contains(next) ||
+        !llvm::all_of_zip(places[next], places[op], std::less<>()))
+      return false;
+    op->moveAfter(next);
+    return true;
+  };
+  for (Operation *op : llvm::reverse(places.keys()))
+    while (sink(op))
+      ;
+}
+
 /// Returns whether every receive could move up to the transfer before it.
 static bool hoistReceives(ArrayRef<Operation *> transfers) {
   bool all = true;
@@ -165,6 +188,7 @@ struct SchedulePass : baton::impl::SchedulePassBase<SchedulePass> {
       SmallVector<Operation *> transfers = getMovableTransfers(*graph, stage);
       if (!transfers.empty())
         issueInOrder(transfers);
+      orderNestedTransfers(*graph, stage);
       if (!overlap)
         continue;
       if (hoistReceives(transfers) && split && prefetch != 0 &&

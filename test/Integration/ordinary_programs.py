@@ -153,6 +153,9 @@ func.func @second() attributes {baton.stage = 1} {
 
 
 def test_a_ring_of_sizes_that_are_not_known():
+    # A receive that went first would hold up the send, where a GPU has one queue.
+    scheduled = harness.invoke("baton-opt", "--baton-schedule", input=RING).stdout
+    assert scheduled.index("baton.send") < scheduled.index("baton.recv")
     check(RING, [x := normal(5, 8)], [8 * x], [(2, 1), (2, 2)])
     growing = RING.replace("arith.addf %a, %a : !t", "tensor.concat dim(0) %a, %a : (!t, !t) -> !t")
     harness.assert_mentions(refuse(growing), "must follow from the input shapes")
