@@ -209,6 +209,27 @@ void baton::requireSameAsSigned(const Tensor &tensor, std::string_view origin) {
   }
 }
 
+/// Whole checkpoints go this way or that, which the general code takes seconds
+/// for.
+static void convertBfloats(const Tensor &from, const Tensor &to) {
+  const std::byte *source = from.data.get();
+  std::byte *target = to.data.get();
+  bool widens = from.type.element.kind == Kind::BFloat;
+  for (size_t i = 0, count = from.type.getElements(); i < count; ++i) {
+    uint32_t bits = 0;
+    if (widens) {
+      std::memcpy(&bits, source + 2 * i, 2);
+      bits <<= 16;
+      std::memcpy(target + 4 * i, &bits, 4);
+      continue;
+    }
+    std::memcpy(&bits, source + 4 * i, 4);
+    bool isNan = (bits & 0x7fffffff) > 0x7f800000;
+    bits = isNan ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    std::memcpy(target + 2 * i, &bits, 2);
+  }
+}
+
 Tensor baton::conform(Tensor tensor, const TensorType &wanted,
                       const std::string &origin, bool takesAsSigned) {
   requireConformable(tensor.type, wanted, origin);
@@ -224,6 +245,11 @@ Tensor baton::conform(Tensor tensor, const TensorType &wanted,
   Tensor result = Tensor::allocate({wanted.element, tensor.type.shape});
   if (same) {
     std::memcpy(result.data.get(), tensor.data.get(), tensor.type.getBytes());
+    return result;
+  }
+  if (std::string pair = from.getName() + wanted.element.getName();
+      pair == "bf16f32" || pair == "f32bf16") {
+    convertBfloats(tensor, result);
     return result;
   }
   for (size_t i = 0, count = tensor.type.getElements(); i < count; ++i) {
