@@ -29,6 +29,8 @@ config.environment["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
 config.environment["PRTE_MCA_rmaps_default_mapping_policy"] = ":oversubscribe"
 
 config.available_features.add(platform.machine())
+cpu_flags = Path("/proc/cpuinfo").read_text().split()
+config.available_features.update({"avx2", "avx512_bf16"}.intersection(cpu_flags))
 if shutil.which("ptxas"):
     config.available_features.add("ptxas")
 

@@ -30,12 +30,12 @@ double baton::estimateIterationCost(linalg::LinalgOp op) {
       (linalg::isaContractionOpInterface(op) ||
        isa<linalg::ConvolutionOpInterface>(*op)))
     return 2;
-  return kElementCost + estimateBodyCost(op);
+  return kElementCost + estimateBodyCost(*op.getBlock());
 }
 
-double baton::estimateBodyCost(linalg::LinalgOp op) {
+double baton::estimateBodyCost(Block &body) {
   double cost = 0;
-  op.getBlock()->walk([&](Operation *nested) {
+  body.walk([&](Operation *nested) {
     cost +=
         isa<math::MathDialect>(nested->getDialect()) ? kTranscendentalCost : 1;
   });

@@ -25,6 +25,12 @@ FailureOr<HostTarget> HostTarget::get(StringRef cpu, Location loc) {
     return emitError(loc) << "this LLVM cannot generate code for "
                           << triple.str();
 
+  auto describe = [&](StringRef name) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        target->createMCSubtargetInfo(triple, name, ""));
+  };
+  StringRef changes;
+  std::tie(cpu, changes) = cpu.split(',');
   llvm::SubtargetFeatures features;
   if (cpu.empty() || cpu == "native") {
     cpu = llvm::sys::getHostCPUName();
@@ -34,16 +40,23 @@ FailureOr<HostTarget> HostTarget::get(StringRef cpu, Location loc) {
       sorted[feature.first().str()] = feature.second;
     for (const auto &[name, enabled] : sorted)
       features.AddFeature(name, enabled);
-  } else {
-    auto describe = [&](StringRef name) {
-      return std::unique_ptr<llvm::MCSubtargetInfo>(
-          target->createMCSubtargetInfo(triple, name, ""));
-    };
-    if (!describe("")->isCPUStringValid(cpu) ||
-        (triple.isX86() && !describe(cpu)->checkFeatures("+64bit")))
-      return emitError(loc)
-             << "'" << cpu << "' is not a CPU that LLVM knows for "
-             << triple.getArchName() << "; `llc -mcpu=help` lists them";
+  } else if (!describe("")->isCPUStringValid(cpu) ||
+             (triple.isX86() && !describe(cpu)->checkFeatures("+64bit"))) {
+    return emitError(loc) << "'" << cpu << "' is not a CPU that LLVM knows for "
+                          << triple.getArchName()
+                          << "; `llc -mcpu=help` lists them";
+  }
+  for (llvm::SubtargetFeatures given(changes);
+       StringRef change : given.getFeatures()) {
+    if (!llvm::SubtargetFeatures::hasFlag(change) ||
+        llvm::none_of(describe("")->getAllProcessorFeatures(),
+                      [&](const llvm::SubtargetFeatureKV &known) {
+                        return change.drop_front() == known.Key;
+                      }))
+      return emitError(loc) << "'" << change
+                            << "' is not a + or a - and an extension that LLVM "
+                               "knows; `llc -mattr=help` lists them";
+    features.AddFeature(change);
   }
   HostTarget result;
   result.machine.reset(
@@ -63,6 +76,10 @@ SmallVector<StringRef> HostTarget::getRequiredFeatures() const {
 #undef BATON_NAME
   llvm::erase_if(features, [&](StringRef f) { return !hasX86Feature(f); });
   return features;
+}
+
+bool HostTarget::hasIntegerPairs() const {
+  return hasX86Feature(getVectorBytes() == 64 ? "avx512bw" : "avx2");
 }
 
 int64_t HostTarget::getVectorBytes() const {

@@ -15,6 +15,7 @@ constexpr size_t kMaxOps = 256;
 /// have run.
 static bool canRunAtLoad(Operation *op) {
   if (isa<InputSizeOp, MicrobatchOp, ExternalOp>(op) ||
+      op->hasAttr(attr::kTransient) ||
       (!isa<func::FuncOp>(op->getParentOp()) && mayFail(op)))
     return false;
   return isMemoryEffectFree(op) || isa<linalg::LinalgOp>(op);

@@ -153,32 +153,6 @@ LogicalResult OffloadOp::verify() {
          << getKeys().size() << " for " << getValues().size();
 }
 
-LogicalResult GemmOp::verify() {
-  ShapedType lhs = getLhs().getType();
-  ShapedType rhs = getRhs().getType();
-  ShapedType out = getOut().getType();
-  if (!lhs.hasRank() || !rhs.hasRank() || !out.hasRank() ||
-      lhs.getRank() != 3 || out.getRank() != 3 ||
-      (rhs.getRank() != 3 && rhs.getRank() != 4))
-    return emitOpError("needs operands of rank 3, or 4 for a packed rhs");
-  bool widens = out.getElementType().isF32() && rhs.getRank() == 3 &&
-                lhs.getElementType() == rhs.getElementType() &&
-                isa<Float16Type, BFloat16Type>(lhs.getElementType());
-  if (lhs.getElementType() != out.getElementType() && !widens)
-    return emitOpError("needs lhs and out of one element type, but has ")
-           << lhs.getElementType() << " and " << out.getElementType();
-  return success();
-}
-
-void GemmOp::getEffects(
-    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  if (getResult())
-    return;
-  effects.emplace_back(MemoryEffects::Read::get(), &getLhsMutable());
-  effects.emplace_back(MemoryEffects::Read::get(), &getRhsMutable());
-  effects.emplace_back(MemoryEffects::Write::get(), &getOutMutable());
-}
-
 LogicalResult ExternalOp::verify() {
   if (getRows() && getRows()->size() != getNumOperands())
     return emitOpError("needs one entry in `rows` for each operand");

@@ -37,6 +37,18 @@ bool baton::readsMessageBuffers(Operation *op) {
 
 bool baton::isTurn(Operation *op) { return isa<YieldOp, RegroupOp>(op); }
 
+bool baton::isInOneStep(Operation *first, Operation *last) {
+  if (first->getBlock() != last->getBlock())
+    return false;
+  for (Operation *op = first; op != last; op = op->getNextNode())
+    if (containsAny(op, [](Operation *inner) {
+          return isa_and_present<BatonDialect>(inner->getDialect()) &&
+                 !isMemoryEffectFree(inner);
+        }))
+      return false;
+  return true;
+}
+
 bool baton::containsAny(Operation *op, function_ref<bool(Operation *)> test) {
   return op
       ->walk([&](Operation *inner) { return WalkResult(failure(test(inner))); })

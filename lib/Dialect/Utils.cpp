@@ -1,6 +1,9 @@
 // Steps that several passes share.
 
 #include "baton/Dialect/Utils.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -11,6 +14,13 @@ SetVector<Value> baton::getOperandsAndCaptures(Operation *op) {
   SetVector<Value> values(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), values);
   return values;
+}
+
+Operation *baton::getOnlyReader(Value tensor) {
+  auto readers = llvm::filter_to_vector(tensor.getUsers(), [](Operation *user) {
+    return !isa<tensor::DimOp>(user);
+  });
+  return !readers.empty() && llvm::all_equal(readers) ? readers[0] : nullptr;
 }
 
 static bool isDefinedBefore(Value value, Operation *point) {
@@ -47,6 +57,35 @@ void baton::computeBefore(Value value, Operation *point) {
   collectOpsToMove(value, point, ops);
   for (Operation *op : ops)
     op->moveBefore(point);
+}
+
+Value baton::buildIndex(OpBuilder &builder, Location loc, AffineExpr index,
+                        ValueRange counters) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  bool hasSigns = false;
+  index.walk([&](AffineExpr part) {
+    auto constant = dyn_cast<AffineConstantExpr>(part);
+    hasSigns |= constant && constant.getValue() < 0;
+  });
+  if (!binary || hasSigns || index.getKind() == AffineExprKind::CeilDiv)
+    return affine::expandAffineExpr(builder, loc, index, counters, {});
+  Value lhs = buildIndex(builder, loc, binary.getLHS(), counters);
+  Value rhs = buildIndex(builder, loc, binary.getRHS(), counters);
+  if (index.getKind() == AffineExprKind::Add)
+    return arith::AddIOp::create(builder, loc, lhs, rhs);
+  if (index.getKind() == AffineExprKind::Mul)
+    return arith::MulIOp::create(builder, loc, lhs, rhs);
+  if (index.getKind() == AffineExprKind::Mod)
+    return arith::RemUIOp::create(builder, loc, lhs, rhs);
+  return arith::DivUIOp::create(builder, loc, lhs, rhs);
+}
+
+SmallVector<Value> baton::buildIndices(OpBuilder &builder, Location loc,
+                                       ArrayRef<AffineExpr> indices,
+                                       ValueRange counters) {
+  return llvm::map_to_vector(indices, [&](AffineExpr index) {
+    return buildIndex(builder, loc, index, counters);
+  });
 }
 
 void baton::eraseUnusedArguments(func::FuncOp function) {

@@ -113,6 +113,9 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
                              }) &&
                        cast<ArrayAttr>(value).size() == op->getNumOperands(),
                    op, attribute, "an axis for each tensor");
+  if (name == attr::kTransient)
+    return require(isa<UnitAttr>(value), op, attribute,
+                   "written without a value");
   if (isa<FunctionOpInterface>(op)) {
     if (name == attr::kStage)
       return require(isIntegerIn(value, 0, kMaxStages - 1), op, attribute,

@@ -40,6 +40,7 @@ private:
   };
 
   bool canSend(Value value);
+  double estimateMessageBytes(Value value);
   LogicalResult checkMarkedCut(size_t position, Location loc);
   void buildStage(size_t stage, OpBuilder &builder);
   DenseSet<Operation *> findStageOps(size_t stage,
@@ -93,6 +94,18 @@ bool Partitioner::canSend(Value value) {
   return !getTensorType(value) || sizes->sizesFollowFromInputs(value);
 }
 
+/// A square of one `?`, such as attention's scores, outgrows all else, and a
+/// cut through it would keep it from being computed in tiles.
+double Partitioner::estimateMessageBytes(Value value) {
+  constexpr double kSquareGrowth = 1024;
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  int64_t last = type ? type.getRank() - 1 : 0;
+  bool isSquare =
+      last > 0 && type.isDynamicDim(last) &&
+      sizes->getSize(value, last) == sizes->getSize(value, last - 1);
+  return estimateBytes(value.getType()) * (isSquare ? kSquareGrowth : 1);
+}
+
 LogicalResult Partitioner::checkMarkedCut(size_t position, Location loc) {
   for (auto [offload, reload] : findKeySpans(placed)) {
     if (position <= offload || position > reload)
@@ -128,7 +141,7 @@ LogicalResult Partitioner::chooseStages(size_t count, PipelineCosts pipeline) {
   std::vector<double> crossingBytes(placed.size() + 2);
   std::vector<int> unsendable(placed.size() + 2);
   for (auto &[value, lifetime] : lifetimes) {
-    double bytes = kMessageBytes + estimateBytes(value.getType());
+    double bytes = kMessageBytes + estimateMessageBytes(value);
     crossingBytes[lifetime.defined + 1] += bytes;
     crossingBytes[lifetime.lastUsed + 1] -= bytes;
     int blocks = canSend(value) ? 0 : 1;

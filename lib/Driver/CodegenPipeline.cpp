@@ -7,15 +7,22 @@
 
 namespace mlir::baton {
 
-void buildBufferPipeline(OpPassManager &pm, Device device,
-                         StringRef targetCpu) {
-  pm.addPass(createDecomposePass());
-  if (device == Device::Host)
+void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu,
+                         unsigned weightBits) {
+  bool onHost = device == Device::Host;
+  if (onHost) {
     pm.addPass(createChannelsLastPass());
+    pm.addPass(createSelectAttentionPass());
+  }
+  if (weightBits != 0)
+    pm.addPass(createQuantizePass({weightBits}));
+  pm.addPass(createDecomposePass({/*keepRouted=*/onHost}));
   pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));
   pm.addPass(createWidenSumsPass({device}));
   addCleanup(pm);
   pm.addPass(createFusePass());
+  addCleanup(pm);
+  pm.addPass(createGroupKernelsPass({device}));
   addCleanup(pm);
   pm.addPass(createHoistWeightsPass());
   pm.addPass(createFitMemoryPass({device}));
@@ -23,9 +30,9 @@ void buildBufferPipeline(OpPassManager &pm, Device device,
   pm.addPass(createDescribeWorkloadPass({device}));
 }
 
-void buildCodegenPipeline(OpPassManager &pm, Device device,
-                          StringRef targetCpu) {
-  buildBufferPipeline(pm, device, targetCpu);
+void buildCodegenPipeline(OpPassManager &pm, Device device, StringRef targetCpu,
+                          unsigned weightBits) {
+  buildBufferPipeline(pm, device, targetCpu, weightBits);
   pm.addPass(createInsertChecksPass());
   addCleanup(pm);
   if (device == Device::Cuda)
@@ -37,6 +44,16 @@ void buildCodegenPipeline(OpPassManager &pm, Device device,
       {{"bf16", "f8E4M3FN", "f8E5M2"}, "f32"}));
   pm.addPass(createExpandMathPass());
   addCleanup(pm);
+}
+
+void buildBufferPipeline(OpPassManager &pm, Device device,
+                         StringRef targetCpu) {
+  buildBufferPipeline(pm, device, targetCpu, 0);
+}
+
+void buildCodegenPipeline(OpPassManager &pm, Device device,
+                          StringRef targetCpu) {
+  buildCodegenPipeline(pm, device, targetCpu, 0);
 }
 
 } // namespace mlir::baton

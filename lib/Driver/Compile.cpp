@@ -17,6 +17,7 @@
 #include "baton/Transforms/Passes.h"
 #include "common/OutputFiles.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -24,6 +25,9 @@
 #include "llvm/TargetParser/Host.h"
 
 #include <chrono>
+#include <cmath>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -95,6 +99,20 @@ private:
 };
 } // namespace
 
+/// A sandbox may show the CPU's tiles, and yet not let a process use them.
+static bool isAmxWithheld() {
+#ifdef __x86_64__
+  // Linux's ARCH_GET_XCOMP_SUPP and XFEATURE_XTILEDATA.
+  constexpr int kGetSupported = 0x1021, kTileData = 18;
+  uint64_t supported = 0;
+  return llvm::sys::getHostCPUFeatures().lookup("amx-tile") &&
+         (syscall(SYS_arch_prctl, kGetSupported, &supported) != 0 ||
+          (supported >> kTileData & 1) == 0);
+#else
+  return false;
+#endif
+}
+
 Compilation::Compilation(const Source &source, StringRef artefact,
                          const CompileOptions &options,
                          const PlanningOptions &planning, PassCache &cache)
@@ -107,6 +125,8 @@ Compilation::Compilation(const Source &source, StringRef artefact,
   if (cpu.empty() && options.device == Device::Cuda)
     cpu = llvm::Triple(llvm::sys::getProcessTriple()).isX86() ? "x86-64"
                                                               : "generic";
+  if ((cpu.empty() || cpu == "native") && isAmxWithheld())
+    this->options.targetCpu = cpu = "native,-amx-tile";
 }
 
 /// The weights leave before the cache sees the program, so no key has them.
@@ -174,6 +194,14 @@ static json::Object takeManifest(ModuleOp module) {
   return manifest;
 }
 
+static bool usesAmx(ModuleOp module) {
+  return module
+      .walk([](LLVM::CallIntrinsicOp call) {
+        return WalkResult(failure(call.getIntrin() == "llvm.x86.ldtilecfg"));
+      })
+      .wasInterrupted();
+}
+
 LogicalResult Compilation::writeVariant(RuntimeShape shape) {
   std::string folder =
       shape ? (kVariantsFolder + "/" + Twine(*shape) + "/").str() : "";
@@ -184,6 +212,8 @@ LogicalResult Compilation::writeVariant(RuntimeShape shape) {
       failed(directory.open()) || failed(writeKernels(*module, folder, target)))
     return failure();
   manifest = takeManifest(*module);
+  if (usesAmx(*module))
+    target.getArray("features")->push_back("amx-bf16");
   show("machine code");
   FailureOr<std::string> code =
       emitLibrary(*module, cpu, directory.getPath("objects"), cache);
@@ -271,7 +301,6 @@ LogicalResult Compilation::schedule() {
 }
 
 void Compilation::predict() {
-  workload = *::baton::Workload::parse(*manifest.getString("workload"));
   PacingAttr pacing = getPacing(*program);
   plan = {1,
           1,
@@ -291,12 +320,17 @@ std::string Compilation::makeReport() {
   std::chrono::duration<double> elapsed =
       std::chrono::steady_clock::now() - start;
   PacingAttr pacing = getPacing(*program);
+  double launches = 0;
+  for (const ::baton::Workload::Stage &stage : workload.stages)
+    for (const ::baton::Workload::Step &step : stage.steps)
+      launches += step.launches;
   json::Object report{{"ranks", std::ssize(*manifest.getArray("stages")) *
                                     getMeshWidth(*program).value_or(1)},
                       {"microbatches", manifest["microbatches"]},
                       {"chain", pacing.getChain()},
                       {"prefetch", pacing.getPrefetch()},
                       {"device", getDeviceName()},
+                      {"launches", std::llround(launches)},
                       {"compile_seconds", elapsed.count()},
                       {"plan_seconds", planTime.count()},
                       {"cache", cache.getReport()}};
@@ -398,6 +432,7 @@ LogicalResult Compilation::run() {
   unlock.reset();
   lock.reset();
 
+  workload = *::baton::Workload::parse(*manifest.getString("workload"));
   if (profile)
     predict();
   if (failed(writeFiles()))

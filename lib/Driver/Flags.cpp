@@ -32,6 +32,8 @@ ArrayRef<Flag> mlir::baton::getCompileFlags() {
        {"cuda-arch", "sm_XX", "The oldest GPU to run on (default: sm_80)"},
        {"tf32", "", "Let a GPU round the factors of f32 GEMMs to TF32"},
        {"target-cpu", "NAME", "The CPU to compile for (default: this one)"},
+       {"quantize", "int8|int4",
+        "Store the weights of products in so many bits (default: as they are)"},
        {"link", "LIB",
         "A library that defines the program's external functions"},
        {"specialize", "N,...",
@@ -41,7 +43,8 @@ ArrayRef<Flag> mlir::baton::getCompileFlags() {
         "The machine or cluster to plan for (default: this machine)"},
        {"timeline", "F.svg", "Draw the predicted schedule"},
        {"report", "F.json",
-        "Write the plan, its predicted time and the cache's hits"}});
+        "Write the plan, its launches and predicted time, and the cache's "
+        "hits"}});
   return kFlags;
 }
 
@@ -122,6 +125,8 @@ static void readTarget(FlagReader &flags, CompileOptions &options) {
       llvm::Regex("^sm_([89]|1[0-9])[0-9][af]?$").match(options.cudaArch),
       "cuda-arch", "sm_80 or later");
   options.targetCpu = flags.get("target-cpu");
+  if (flags.has("quantize"))
+    options.weightBits = flags.chooses("quantize", "int8", "int4") ? 4 : 8;
   options.libraries = flags.getAll("link");
   if (flags.has("memory-budget")) {
     options.memoryBudget =

@@ -36,7 +36,8 @@ void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
 
 void baton::addCodegen(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createSpecializePass({options.batch}));
-  buildCodegenPipeline(pm, options.device, options.targetCpu);
+  buildCodegenPipeline(pm, options.device, options.targetCpu,
+                       options.weightBits);
   pm.addPass(createVerifySchedulePass({/*warn=*/false}));
   pm.addPass(createConvertBatonToLLVMPass());
 }
@@ -50,6 +51,8 @@ void baton::registerDialects(DialectRegistry &registry) {
 
 namespace {
 
+enum Bits : unsigned { Unchanged = 0, Int4 = 4, Int8 = 8 };
+
 struct CodegenOptions : PassPipelineOptions<CodegenOptions> {
   Option<Device> device{*this, "device",
                         llvm::cl::desc("The device to generate code for"),
@@ -57,6 +60,11 @@ struct CodegenOptions : PassPipelineOptions<CodegenOptions> {
   Option<std::string> targetCpu{
       *this, "target-cpu",
       llvm::cl::desc("The CPU to tile for; by default this one")};
+  Option<Bits> weightBits{
+      *this, "quantize", llvm::cl::desc("Rounds the weights of products"),
+      llvm::cl::values(clEnumValN(Unchanged, "none", "Not at all"),
+                       clEnumValN(Int8, "int8", "To 8 bits"),
+                       clEnumValN(Int4, "int4", "To 4 bits"))};
 };
 
 struct PipelineOptions : CodegenOptions {
@@ -91,7 +99,8 @@ static void registerOnce() {
       "baton-codegen", "Turns stages into buffers, kernels and launches",
       [](OpPassManager &pm, const CodegenOptions &options) {
         pm.addPass(createPartitionPass());
-        buildCodegenPipeline(pm, options.device, options.targetCpu);
+        buildCodegenPipeline(pm, options.device, options.targetCpu,
+                             options.weightBits);
       });
   PassPipelineRegistration<PipelineOptions>(
       "baton-pipeline", "Compiles a model to the LLVM dialect",
@@ -103,6 +112,7 @@ static void registerOnce() {
         all.scheduling.chain = options.chain;
         all.scheduling.schedule = options.schedule;
         all.memoryBudget = options.memoryBudget;
+        all.weightBits = options.weightBits;
         buildPipeline(pm, all);
       });
 }

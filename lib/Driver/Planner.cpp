@@ -68,7 +68,8 @@ std::optional<Workload> Planner::compile(const CompileOptions &trial) {
   OwningOpRef<ModuleOp> module = program.clone();
   if (failed(run(*module, [&](OpPassManager &pm) {
         addScheduling(pm, trial);
-        buildBufferPipeline(pm, trial.device, trial.targetCpu);
+        buildBufferPipeline(pm, trial.device, trial.targetCpu,
+                            trial.weightBits);
       })))
     return std::nullopt;
   return getWorkload(*module);

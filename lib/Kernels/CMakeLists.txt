@@ -1,10 +1,26 @@
 baton_library(BatonKernels
   ChannelsLast.cpp
   Contraction.cpp
+  Decoding.cpp
   Decompose.cpp
+  Element.cpp
+  Epilogues.cpp
   Fuse.cpp
+  GroupKernels.cpp
   HoistWeights.cpp
+  IntegerRange.cpp
+  LoopSpace.cpp
+  Matrices.cpp
+  PackedProduct.cpp
+  Panels.cpp
+  Quantize.cpp
+  Rows.cpp
+  ScaledLevels.cpp
+  SelectAttention.cpp
   SelectGemms.cpp
+  Softmax.cpp
   Sorting.cpp
+  Tables.cpp
   WidenSums.cpp
+  Windows.cpp
   DEPENDS BatonSchedule)

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -88,9 +89,14 @@ static AffineMap zeroUnitLoops(AffineMap map, ArrayRef<int64_t> ranges) {
       map.replaceDimsAndSymbols(loops, {}, ranges.size(), 0));
 }
 
-/// The two factors, if the body is `out + lhs * rhs` and nothing else.
-static std::optional<Contraction> matchBody(linalg::GenericOp op) {
-  if (op.getNumDpsInits() != 1 || !isMemoryEffectFree(op))
+bool Factor::isOnlyWidened() const {
+  return llvm::all_of(ops, llvm::IsaPred<arith::ExtFOp>);
+}
+
+/// The body has to be `out + lhs * rhs` and nothing else.
+std::optional<Contraction> Contraction::matchBody(linalg::GenericOp op) {
+  if (op.getNumResults() != 1 || !op.hasPureTensorSemantics() ||
+      !isMemoryEffectFree(op))
     return std::nullopt;
   Value out = op.getRegionOutputArgs()[0];
   Operation *sum = op.getBody()->getTerminator()->getOperand(0).getDefiningOp();
@@ -158,6 +164,16 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
       (m.empty() && !dependsOnlyOnWeights(rhs.source)))
     return std::nullopt;
   return found;
+}
+
+bool baton::startsFromZero(Value init) {
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      init.getDefiningOp()))
+    init = init.getDefiningOp()->getOperand(0);
+  if (auto fill = init.getDefiningOp<linalg::FillOp>())
+    init = fill.value();
+  return matchPattern(init, m_AnyZeroFloat()) || matchPattern(init, m_Zero()) ||
+         init.getDefiningOp<tensor::EmptyOp>();
 }
 
 void baton::generalizeNamedOps(Operation *root) {

@@ -213,8 +213,12 @@ static Values decompose(TensorBuilder &b, ext::RoutedMatmulOp op) {
 
 namespace {
 struct DecomposePass : baton::impl::DecomposePassBase<DecomposePass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](Operation *any) {
+    getOperation().walk([&](Operation *any) {
+      if (keepRouted && isa<ext::RoutedMatmulOp>(any))
+        return;
       TypeSwitch<Operation *>(any)
           .Case<ext::AttentionOp, ext::ScanOp, ext::SortOp, ext::TopkOp,
                 ext::ScatterOp, ext::RoutedMatmulOp>([](auto op) {

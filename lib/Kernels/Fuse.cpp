@@ -83,6 +83,9 @@ static bool shouldMoveReshape(OpOperand *use) {
 namespace {
 struct FusePass : baton::impl::FusePassBase<FusePass> {
   void runOnOperation() override {
+    // A row kernel's loops may be neither merged nor split.
+    if (containsAny(getOperation(), llvm::IsaPred<AcrossOp>))
+      return;
     MLIRContext *context = &getContext();
     auto apply = [&](function_ref<void(RewritePatternSet &)> populate) {
       RewritePatternSet patterns(context);

@@ -59,8 +59,8 @@ static void hoistWeights(func::FuncOp stage, SymbolTable &symbols) {
   SmallVector<Operation *> ops;
   stage.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
     ops.push_back(op);
-    return isa<linalg::LinalgOp>(op) ? WalkResult::skip()
-                                     : WalkResult::advance();
+    return isa<DestinationStyleOpInterface>(op) ? WalkResult::skip()
+                                                : WalkResult::advance();
   });
   // Going backwards finds the last step of each computation first.
   DenseSet<Operation *> copied;

@@ -1,17 +1,16 @@
-// Rewrites contractions and convolutions as GEMMs on matrices of rank 3.
+// Rewrites contractions, convolutions and routed products as GEMMs.
 
-#include "baton/Analysis/HostTarget.h"
+#include "IntegerRange.h"
+#include "Matrices.h"
+#include "PackedProduct.h"
+#include "Tables.h"
+#include "Windows.h"
 #include "baton/Analysis/Weights.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Kernels/Contraction.h"
 #include "baton/Kernels/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Affine/Utils.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
-
-#include <numeric>
 
 namespace mlir::baton {
 #define GEN_PASS_DEF_SELECTGEMMSPASS
@@ -24,47 +23,27 @@ using namespace mlir::baton;
 using Factor = Contraction::Factor;
 /// The loops that make up each dimension of a matrix.
 using Layout = std::array<LoopGroup, 3>;
+using Values = SmallVector<Value>;
 
-constexpr int64_t kPackedBlockDepth = 16;
-/// Where depth is contiguous: with one cache line of each column at a time,
-/// every read would wait for memory.
-constexpr int64_t kPackedRunDepth = 64;
-
-/// Merges runs of equal labels. A label of -1 marks a dimension of size 1,
-/// which joins a neighbour.
-static SmallVector<ReassociationIndices> groupRuns(ArrayRef<int> labels) {
-  SmallVector<ReassociationIndices> groups(1);
-  int current = -1;
-  for (auto [dim, label] : llvm::enumerate(labels)) {
-    if (label != -1 && current != -1 && label != current)
-      groups.emplace_back();
-    current = label == -1 ? current : label;
-    groups.back().push_back(static_cast<int64_t>(dim));
-  }
-  return groups;
+/// Sums of 16-bit floats are kept in f32.
+static Type getSumType(Type result) {
+  return result.getIntOrFloatBitWidth() < 32
+             ? Float32Type::get(result.getContext())
+             : result;
 }
 
-static SmallVector<ReassociationIndices> groupDims(AffineMap map,
-                                                   const Layout &layout) {
-  SmallVector<int> labels(map.getNumResults(), -1);
-  for (auto [label, expr] : llvm::zip(labels, map.getResults()))
+static Labels getLabels(ArrayRef<AffineExpr> indices, const Layout &layout) {
+  Labels labels(indices.size(), kUnitLabel);
+  for (auto [label, index] : llvm::zip(labels, indices))
     for (int group = 0; group < 3; ++group)
-      if (auto loop = dyn_cast<AffineDimExpr>(expr);
+      if (auto loop = dyn_cast<AffineDimExpr>(index);
           loop && llvm::is_contained(layout[group], loop.getPosition()))
         label = group;
-  return groupRuns(labels);
+  return labels;
 }
 
-/// Pairs each empty group, a dimension of size 1, with one that is not.
-static SmallVector<ReassociationIndices> groupEmptyDims(const Layout &layout) {
-  SmallVector<int> labels;
-  for (int group = 0; group < 3; ++group)
-    labels.push_back(layout[group].empty() ? -1 : group);
-  return groupRuns(labels);
-}
-
-static bool isOnlyWidened(const Factor &factor) {
-  return llvm::all_of(factor.ops, llvm::IsaPred<arith::ExtFOp>);
+static Layout transpose(const Layout &layout) {
+  return {layout[0], layout[2], layout[1]};
 }
 
 namespace {
@@ -72,52 +51,54 @@ class GemmSelector {
 public:
   /// `target` is null for a GPU.
   GemmSelector(linalg::GenericOp op, Contraction contraction,
-               const HostTarget *target);
+               const HostTarget *target, Tables &tables);
   Value build();
 
 private:
   Layout getLayout(const Factor &factor, const LoopGroup &rows,
                    const LoopGroup &columns) const;
   OpFoldResult getSize(const LoopGroup &group);
-  Value computeElement(const Factor &factor, Value element, Type type);
-  Value buildElementwise(ArrayRef<OpFoldResult> shape, Type type,
-                         ValueRange inputs, SmallVector<AffineMap> maps,
-                         function_ref<Value(ValueRange)> body);
+  Value computeElement(TensorBuilder &builder, const Factor &factor,
+                       Value element, Type type);
+  Type getNarrowestType(const Factor &factor) const;
+  std::unique_ptr<WeightMatrix> findWeights(const Factor &factor,
+                                            const Layout &layout);
+  Panels packNearSource(const Factor &factor, const Layout &layout,
+                        function_ref<Panels(TensorBuilder &)> pack);
   Value trimToLoops(const Factor &factor);
-  Value buildMatrix(const Factor &factor, const Layout &layout);
-  Value buildPanels(const Factor &factor, const Layout &layout);
+  bool isStoredAs(const Factor &factor, const Layout &layout) const;
+  Value buildDecoded(const Factor &factor, const Layout &layout, Type type,
+                     bool depthIsLast);
+  Value buildMatrix(const Factor &factor, const Layout &layout, Type type);
+  Value buildPacked(WeightMatrix &weights, Value out);
+  Value buildPlain(Value out);
   Value buildResult(Value product);
 
-  ImplicitLocOpBuilder b;
+  TensorBuilder b;
   linalg::GenericOp op;
   Contraction contraction;
   const HostTarget *target;
+  Tables &tables;
+  LoopSpace space;
+  Layout lhsLayout;
+  Layout rhsLayout;
   SmallVector<OpFoldResult> loopSizes;
   Type resultType;
-  /// Sums of 16-bit floats are kept in f32.
   Type sumType;
-  Type factorType;
 };
 } // namespace
 
-GemmSelector::GemmSelector(linalg::GenericOp op, Contraction contraction,
-                           const HostTarget *target)
-    : b(op.getLoc(), op), op(op), contraction(std::move(contraction)),
-      target(target), resultType(getElementTypeOrSelf(op.getResult(0))),
-      sumType(resultType.getIntOrFloatBitWidth() < 32 ? b.getF32Type()
-                                                      : resultType),
-      factorType(sumType) {
-  const auto &[lhs, rhs] =
-      std::tie(this->contraction.lhs, this->contraction.rhs);
-  // Tensor cores widen 16-bit factors themselves.
-  if (!target && sumType.isF32() && isOnlyWidened(lhs) && isOnlyWidened(rhs) &&
-      lhs.element.getType() == rhs.element.getType() &&
-      !lhs.element.getType().isFloat(8))
-    factorType = lhs.element.getType();
-  auto structured = cast<linalg::LinalgOp>(*op);
+GemmSelector::GemmSelector(linalg::GenericOp op, Contraction found,
+                           const HostTarget *target, Tables &tables)
+    : b(op), op(op), contraction(std::move(found)), target(target),
+      tables(tables), space(op.getContext(), op.getStaticLoopRanges()),
+      lhsLayout(getLayout(contraction.lhs, contraction.m, contraction.k)),
+      rhsLayout(getLayout(contraction.rhs, contraction.k, contraction.n)),
+      resultType(getElementTypeOrSelf(op.getResult(0))),
+      sumType(getSumType(resultType)) {
   for (auto [range, known] :
-       llvm::zip(structured.createLoopRanges(b, b.getLoc()),
-                 structured.getStaticLoopRanges()))
+       llvm::zip(cast<linalg::LinalgOp>(*op).createLoopRanges(b, b.getLoc()),
+                 space.getSizes()))
     loopSizes.push_back(ShapedType::isStatic(known) ? b.getIndexAttr(known)
                                                     : range.size);
 }
@@ -131,45 +112,86 @@ Layout GemmSelector::getLayout(const Factor &factor, const LoopGroup &rows,
 }
 
 OpFoldResult GemmSelector::getSize(const LoopGroup &group) {
-  Value size = arith::ConstantIndexOp::create(b, 1);
+  Value size = b.index(1);
   for (unsigned loop : group)
-    size = b.createOrFold<arith::MulIOp>(
-        size, getValueOrCreateConstantIndexOp(b, b.getLoc(), loopSizes[loop]));
+    size = b.createOrFold<arith::MulIOp>(size, b.toValue(loopSizes[loop]));
   return getAsOpFoldResult(size);
 }
 
-Value GemmSelector::computeElement(const Factor &factor, Value element,
-                                   Type type) {
-  if (element.getType() == type && isOnlyWidened(factor))
+Value GemmSelector::computeElement(TensorBuilder &builder, const Factor &factor,
+                                   Value element, Type type) {
+  if (element.getType() == type && factor.isOnlyWidened())
     return element;
   IRMapping mapping;
   mapping.map(op.getRegionInputArgs(), op.getInputs());
   mapping.map(factor.element, element);
   for (Operation *step : factor.ops)
-    b.clone(*step, mapping);
-  return convertScalarToDtype(b, b.getLoc(), mapping.lookup(factor.value), type,
-                              /*isUnsignedCast=*/false);
+    builder.clone(*step, mapping);
+  return builder.convert(mapping.lookup(factor.value), type);
 }
 
-Value GemmSelector::buildElementwise(ArrayRef<OpFoldResult> shape, Type type,
-                                     ValueRange inputs,
-                                     SmallVector<AffineMap> maps,
-                                     function_ref<Value(ValueRange)> body) {
-  Value empty = tensor::EmptyOp::create(b, shape, type);
-  maps.push_back(b.getMultiDimIdentityMap(shape.size()));
-  return linalg::GenericOp::create(
-             b, empty.getType(), inputs, empty, maps,
-             SmallVector(shape.size(), utils::IteratorType::parallel),
-             [&](OpBuilder &, Location, ValueRange elements) {
-               linalg::YieldOp::create(b, body(elements));
-             })
-      .getResult(0);
+Type GemmSelector::getNarrowestType(const Factor &factor) const {
+  if (sumType.isFloat())
+    return factor.isOnlyWidened() ? factor.element.getType() : sumType;
+  return fitsInBits(factor.value, 16) ? IntegerType::get(b.getContext(), 16)
+                                      : sumType;
+}
+
+/// Null unless the factor has a static shape and is the same in every run. The
+/// layout is the batch, the depth and the columns.
+std::unique_ptr<WeightMatrix> GemmSelector::findWeights(const Factor &factor,
+                                                        const Layout &layout) {
+  std::array<SmallVector<int64_t>, 3> shapes;
+  MatrixSizes sizes{};
+  for (auto [group, shape, size] : llvm::zip(layout, shapes, sizes)) {
+    for (unsigned loop : group)
+      shape.push_back(space.getSizes()[loop]);
+    if (ShapedType::isDynamicShape(shape))
+      return nullptr;
+    size = llvm::product_of(shape);
+  }
+  if (!dependsOnlyOnWeights(factor.source))
+    return nullptr;
+  return std::make_unique<WeightMatrix>(
+      b.getLoc(), sizes, [&](Element &element) {
+        const LoopSpace &own = element.getSpace();
+        Indices counters(loopSizes.size(), b.getAffineConstantExpr(0));
+        for (auto [dim, group, shape] : llvm::enumerate(layout, shapes))
+          for (Indices parts = *own.split(own.getCounter(dim), shape);
+               auto [loop, part] : llvm::zip(group, parts))
+            counters[loop] = part;
+        return computeElement(
+            element.getBuilder(), factor,
+            element.trace({factor.source,
+                           own.compose(factor.map.getResults(), counters)}),
+            sumType);
+      });
+}
+
+/// There, the panels can also serve the lookups in the factor's tensor.
+Panels
+GemmSelector::packNearSource(const Factor &factor, const Layout &layout,
+                             function_ref<Panels(TensorBuilder &)> pack) {
+  if (!factor.isOnlyWidened())
+    return pack(b);
+  TensorBuilder near = buildAfter(factor.source);
+  near.setLoc(b.getLoc());
+  Panels panels = pack(near);
+  Labels labels = getLabels(factor.map.getResults(), layout);
+  SmallVector<unsigned> dims;
+  for (auto [label, size] :
+       llvm::zip(labels, cast<ShapedType>(factor.source.getType()).getShape()))
+    if (label != kUnitLabel && layout[label].size() == 1 &&
+        panels.sizes[label] == size && !llvm::is_contained(dims, label))
+      dims.push_back(label);
+  if (dims.size() == labels.size())
+    tables.add(factor.source, panels, dims);
+  return panels;
 }
 
 /// With a window of 1, a convolution may skip the last rows and columns.
 Value GemmSelector::trimToLoops(const Factor &factor) {
-  SmallVector<OpFoldResult> sizes =
-      tensor::getMixedSizes(b, b.getLoc(), factor.source);
+  SmallVector<OpFoldResult> sizes = b.getSizes(factor.source);
   bool mayDiffer = false;
   for (auto [expr, size] : llvm::zip(factor.map.getResults(), sizes)) {
     auto loop = dyn_cast<AffineDimExpr>(expr);
@@ -191,161 +213,191 @@ Value GemmSelector::trimToLoops(const Factor &factor) {
       SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
 }
 
+static Indices listLoops(const Layout &layout, MLIRContext *context) {
+  Indices loops;
+  for (unsigned loop :
+       llvm::concat<const unsigned>(layout[0], layout[1], layout[2]))
+    loops.push_back(getAffineDimExpr(loop, context));
+  return loops;
+}
+
+bool GemmSelector::isStoredAs(const Factor &factor,
+                              const Layout &layout) const {
+  Indices stored;
+  for (auto [index, size] :
+       llvm::zip(factor.map.getResults(),
+                 cast<ShapedType>(factor.source.getType()).getShape()))
+    if (index != 0 || size != 1)
+      stored.push_back(index);
+  return stored == listLoops(layout, b.getContext());
+}
+
+/// Where no kernel decodes a weight with scales, it is still kept narrow, and
+/// is decoded just before each use. Null for any other factor.
+Value GemmSelector::buildDecoded(const Factor &factor, const Layout &layout,
+                                 Type type, bool depthIsLast) {
+  Layout packed = depthIsLast ? transpose(layout) : layout;
+  std::unique_ptr<WeightMatrix> weights = findWeights(factor, packed);
+  if (!weights || !weights->hasScales())
+    return {};
+  Panels panels = packNearSource(factor, packed, [&](TensorBuilder &near) {
+    return weights->pack(near,
+                         chooseWidth(target, sumType, weights->getSizes()[2]),
+                         /*inPairs=*/false);
+  });
+  Value decoded = b.generate(
+      {getSize(layout[0]), getSize(layout[1]), getSize(layout[2])}, type,
+      [&](ValueRange at) {
+        return b.convert(panels.read(b, at[0], at[depthIsLast ? 2 : 1],
+                                     at[depthIsLast ? 1 : 2]),
+                         type);
+      });
+  decoded.getDefiningOp()->setAttr(attr::kTransient, b.getUnitAttr());
+  return decoded;
+}
+
 /// A view of the factor if it is laid out that way already, and else a copy.
 /// For a convolution, the copy is the matrix of its windows.
-Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout) {
-  SmallVector<AffineExpr> wanted;
+Value GemmSelector::buildMatrix(const Factor &factor, const Layout &layout,
+                                Type type) {
+  Value tensor = trimToLoops(factor);
+  if (isStoredAs(factor, layout) && factor.isOnlyWidened() &&
+      factor.element.getType() == type)
+    return toMatrices(b, tensor, getLabels(factor.map.getResults(), layout));
+  Indices wanted = listLoops(layout, b.getContext());
+  Indices renumbered(loopSizes.size(), b.getAffineConstantExpr(0));
   SmallVector<OpFoldResult> shape;
-  SmallVector<AffineExpr> renumbered(loopSizes.size(),
-                                     b.getAffineConstantExpr(0));
-  for (unsigned loop :
-       llvm::concat<const unsigned>(layout[0], layout[1], layout[2])) {
-    renumbered[loop] = b.getAffineDimExpr(wanted.size());
-    wanted.push_back(b.getAffineDimExpr(loop));
+  for (AffineExpr counter : wanted) {
+    unsigned loop = cast<AffineDimExpr>(counter).getPosition();
+    renumbered[loop] = b.getAffineDimExpr(shape.size());
     shape.push_back(loopSizes[loop]);
   }
-  Value tensor = trimToLoops(factor);
-  auto type = cast<RankedTensorType>(tensor.getType());
-  AffineMap map = factor.map;
-  SmallVector<AffineExpr> stored;
-  for (auto [expr, size] : llvm::zip(map.getResults(), type.getShape()))
-    if (expr != 0 || size != 1)
-      stored.push_back(expr);
-  if (stored != wanted || !isOnlyWidened(factor) ||
-      type.getElementType() != factorType) {
-    tensor = buildElementwise(
-        shape, factorType, tensor,
-        {map.replaceDimsAndSymbols(renumbered, {}, wanted.size(), 0)},
-        [&](ValueRange in) {
-          return computeElement(factor, in[0], factorType);
-        });
-    map = AffineMap::get(loopSizes.size(), 0, wanted, b.getContext());
+  AffineMap read =
+      factor.map.replaceDimsAndSymbols(renumbered, {}, shape.size(), 0);
+  Value copy = b.loop({{tensor, Indices(read.getResults())}},
+                      {{b.empty(shape, type), b.getLoops(shape.size())}},
+                      [&](ValueRange in) {
+                        return Values{computeElement(b, factor, in[0], type)};
+                      })[0];
+  return toMatrices(b, copy, getLabels(wanted, layout));
+}
+
+Value GemmSelector::buildPacked(WeightMatrix &weights, Value out) {
+  const Factor &lhs = contraction.lhs;
+  PackedProduct product(*target, weights, sumType, getNarrowestType(lhs));
+  Value left;
+  WindowsAttr windows;
+  if (!isStoredAs(lhs, lhsLayout) && lhs.isOnlyWidened()) {
+    left = trimToLoops(lhs);
+    LoopGroup rows = contraction.batch;
+    rows.append(contraction.m);
+    windows = findWindows(space, {left, Indices(lhs.map.getResults())}, rows,
+                          contraction.k);
   }
-
-  Value flat =
-      b.createOrFold<tensor::CollapseShapeOp>(tensor, groupDims(map, layout));
-  SmallVector<OpFoldResult> sizes = {getSize(layout[0]), getSize(layout[1]),
-                                     getSize(layout[2])};
-  return b.createOrFold<tensor::ExpandShapeOp>(
-      RankedTensorType::get(decomposeMixedValues(sizes).first, factorType),
-      flat, groupEmptyDims(layout), sizes);
+  if (windows && product.admitsRuns(windows.getRun())) {
+    left = b.createOrFold<tensor::CollapseShapeOp>(
+        convertElements(b, left, product.getLhsType()),
+        ArrayRef{
+            llvm::to_vector<2>(llvm::seq<int64_t>(lhs.map.getNumResults()))});
+  } else {
+    windows = {};
+    left = buildMatrix(lhs, lhsLayout, product.getLhsType());
+  }
+  Panels panels =
+      packNearSource(contraction.rhs, rhsLayout, [&](TensorBuilder &near) {
+        return product.pack(near, windows ? windows.getRun() : 0);
+      });
+  return product.multiply(b, left, panels, out, windows, /*routes=*/{});
 }
 
-/// Packs a weight in one pass from the layout that it has in its file, so that
-/// loading never holds a third copy. The padding repeats the last column.
-Value GemmSelector::buildPanels(const Factor &factor, const Layout &layout) {
-  int64_t columns = *getConstantIntValue(getSize(layout[2]));
-  int64_t width = target->choosePanelWidth(sumType, columns);
-  // 16-bit weights stay narrow in memory; the kernel widens them.
-  bool narrow = isOnlyWidened(factor);
-  Type type = narrow ? factor.element.getType() : sumType;
-  // Depth goes in blocks, so that both the reads and the writes are in runs.
-  int64_t depth = *getConstantIntValue(getSize(layout[1]));
-  bool depthIsContiguous =
-      factor.map.getResults().back().isFunctionOfDim(layout[1].back());
-  int64_t block =
-      std::gcd(depth, depthIsContiguous ? kPackedRunDepth : kPackedBlockDepth);
-  Value empty =
-      tensor::EmptyOp::create(b,
-                              ArrayRef{*getConstantIntValue(getSize(layout[0])),
-                                       llvm::divideCeilSigned(columns, width),
-                                       depth / block, block, width},
-                              type);
-  // The loop over each of those dimensions.
-  std::array<unsigned, 5> order = {0, 2, 1, 3, 4};
-  if (depthIsContiguous)
-    order = {0, 1, 2, 4, 3};
-  auto pack = [&](OpBuilder &, Location, ValueRange) {
-    auto constant = [&](int64_t n) -> Value {
-      return arith::ConstantIndexOp::create(b, n);
-    };
-    SmallVector<Value> counters;
-    for (unsigned loop : order)
-      counters.push_back(linalg::IndexOp::create(b, loop));
-    Value column = arith::AddIOp::create(
-        b, arith::MulIOp::create(b, counters[1], constant(width)), counters[4]);
-    Value step = arith::AddIOp::create(
-        b, arith::MulIOp::create(b, counters[2], constant(block)), counters[3]);
-    column = arith::MinUIOp::create(b, column, constant(columns - 1));
-    SmallVector<Value> loops(loopSizes.size(), constant(0));
-    for (auto [group, position] :
-         llvm::zip(layout, std::array{counters[0], step, column})) {
-      Value rest = position;
-      for (unsigned loop : llvm::reverse(group)) {
-        Value size = constant(*getConstantIntValue(loopSizes[loop]));
-        loops[loop] = loop == group.front()
-                          ? rest
-                          : arith::RemUIOp::create(b, rest, size);
-        rest = arith::DivUIOp::create(b, rest, size);
-      }
-    }
-    Value element = tensor::ExtractOp::create(
-        b, factor.source,
-        *affine::expandAffineMap(b, b.getLoc(), factor.map, loops));
-    linalg::YieldOp::create(b, computeElement(factor, element, type));
-  };
-  auto panels = linalg::GenericOp::create(
-      b, empty.getType(), ValueRange(), empty,
-      AffineMap::getPermutationMap(order, b.getContext()),
-      SmallVector(order.size(), utils::IteratorType::parallel), pack);
-  return tensor::CollapseShapeOp::create(
-      b, panels.getResult(0),
-      ArrayRef<ReassociationIndices>{{0}, {1}, {2, 3}, {4}});
-}
-
-static bool startsFromZero(Value init) {
-  if (auto fill = init.getDefiningOp<linalg::FillOp>())
-    init = fill.value();
-  return matchPattern(init, m_AnyZeroFloat()) || matchPattern(init, m_Zero()) ||
-         init.getDefiningOp<tensor::EmptyOp>();
+Value GemmSelector::buildPlain(Value out) {
+  const auto &[lhs, rhs] = std::tie(contraction.lhs, contraction.rhs);
+  // Tensor cores widen 16-bit factors themselves.
+  Type narrow = getNarrowestType(lhs);
+  Type type = !target && sumType.isF32() && narrow.isFloat(16) &&
+                      narrow == getNarrowestType(rhs)
+                  ? narrow
+                  : sumType;
+  Value left = buildDecoded(lhs, lhsLayout, type, /*depthIsLast=*/true);
+  left = left ? left : buildMatrix(lhs, lhsLayout, type);
+  Value right = buildDecoded(rhs, rhsLayout, type, /*depthIsLast=*/false);
+  // A CPU copies rhs into panels in any case.
+  bool isTransposed = !right && target && isStoredAs(rhs, transpose(rhsLayout));
+  if (!right)
+    right =
+        buildMatrix(rhs, isTransposed ? transpose(rhsLayout) : rhsLayout, type);
+  auto gemm = GemmOp::create(b, out.getType(), left, right, out);
+  gemm.setTransposed(isTransposed);
+  return gemm.getResult();
 }
 
 /// Adding the initial value afterwards lets a bias fuse with what follows.
 Value GemmSelector::buildResult(Value product) {
-  Layout layout = {contraction.batch, contraction.m, contraction.n};
   Value init = op.getOutputs()[0];
-  auto type = cast<RankedTensorType>(init.getType());
   SmallVector<OpFoldResult> shape;
   for (AffineExpr loop : op.getIndexingMapsArray().back().getResults())
     shape.push_back(loopSizes[cast<AffineDimExpr>(loop).getPosition()]);
-  Value result = b.createOrFold<tensor::ExpandShapeOp>(
-      RankedTensorType::get(decomposeMixedValues(shape).first, sumType),
-      b.createOrFold<tensor::CollapseShapeOp>(product, groupEmptyDims(layout)),
-      groupDims(contraction.outMap, layout), shape);
-
-  SmallVector<Value> terms = {result};
-  if (!startsFromZero(init))
-    terms.push_back(init);
-  if (terms.size() > 1 || sumType != resultType)
-    result = buildElementwise(
-        shape, resultType, terms,
-        SmallVector(terms.size(), b.getMultiDimIdentityMap(shape.size())),
-        [&](ValueRange in) {
-          auto convert = [&](Value value, Type to) {
-            return convertScalarToDtype(b, b.getLoc(), value, to, false);
-          };
-          Value sum = in[0];
-          if (terms.size() > 1)
-            sum = ArithBuilder(b, b.getLoc()).add(sum, convert(in[1], sumType));
-          return convert(sum, resultType);
-        });
-  return b.createOrFold<tensor::CastOp>(type, result);
+  Value result =
+      fromMatrices(b, product,
+                   getLabels(contraction.outMap.getResults(),
+                             {contraction.batch, contraction.m, contraction.n}),
+                   shape);
+  Indices loops = b.getLoops(shape.size());
+  if (startsFromZero(init))
+    result = convertElements(b, result, resultType);
+  else
+    result = b.loop({{result, loops}, {init, loops}},
+                    {{b.empty(shape, resultType), loops}}, [&](ValueRange in) {
+                      return Values{b.convert(
+                          b.add(in[0], b.convert(in[1], sumType)), resultType)};
+                    })[0];
+  return b.createOrFold<tensor::CastOp>(init.getType(), result);
 }
 
 Value GemmSelector::build() {
-  const auto &[lhs, rhs, outMap, batch, m, n, k] = contraction;
-  Layout rhsLayout = getLayout(rhs, k, n);
-  bool packOnce = target && dependsOnlyOnWeights(rhs.source) &&
-                  llvm::all_of(rhsLayout, [&](const LoopGroup &group) {
-                    return isa<Attribute>(getSize(group));
-                  });
-  Value left = buildMatrix(lhs, getLayout(lhs, m, k));
-  Value right =
-      packOnce ? buildPanels(rhs, rhsLayout) : buildMatrix(rhs, rhsLayout);
-  Value out = tensor::EmptyOp::create(
-      b, ArrayRef{getSize(batch), getSize(m), getSize(n)}, sumType);
-  return buildResult(
-      GemmOp::create(b, out.getType(), left, right, out).getResult());
+  Value out = b.empty({getSize(contraction.batch), getSize(contraction.m),
+                       getSize(contraction.n)},
+                      sumType);
+  std::unique_ptr<WeightMatrix> weights =
+      target ? findWeights(contraction.rhs, rhsLayout) : nullptr;
+  return buildResult(weights ? buildPacked(*weights, out) : buildPlain(out));
+}
+
+static Value buildRouted(ext::RoutedMatmulOp op, const HostTarget &target) {
+  TensorBuilder b(op);
+  auto matrices = op.getWeights();
+  Type element = matrices.getType().getElementType();
+  Type sumType = getSumType(element);
+  SmallVector<OpFoldResult> sizes = b.getSizes(op.getOutput());
+  Value out = b.empty({b.getIndexAttr(1), sizes[0], sizes[1]}, sumType);
+  auto buildLeft = [&](Type type) {
+    Value rows = op.getRows();
+    if (int64_t depth = matrices.getType().getDimSize(2);
+        ShapedType::isStatic(depth))
+      rows = b.createOrFold<tensor::CastOp>(
+          op.getRows().getType().clone(
+              {op.getRows().getType().getDimSize(0), depth}),
+          rows);
+    return toMatrices(b, convertElements(b, rows, type), {1, 2});
+  };
+  Value sums;
+  if (matrices.getType().hasStaticShape() &&
+      matrices.getType().getNumElements() > 0 &&
+      dependsOnlyOnWeights(matrices)) {
+    WeightMatrix weights(matrices);
+    PackedProduct product(target, weights, sumType, element);
+    Value left = buildLeft(product.getLhsType());
+    sums = product.multiply(b, left, product.pack(b), out, {}, op.getRoutes());
+  } else {
+    sums = GemmOp::create(b, out.getType(), buildLeft(sumType), matrices,
+                          op.getRoutes(), out, EncodingAttr(), WindowsAttr(),
+                          /*transposed=*/true, /*routed=*/true,
+                          /*epilogueCount=*/0)
+               .getResult();
+  }
+  return b.createOrFold<tensor::CastOp>(
+      op.getType(),
+      convertElements(b, fromMatrices(b, sums, {1, 2}, sizes), element));
 }
 
 namespace {
@@ -354,21 +406,32 @@ struct SelectGemmsPass : baton::impl::SelectGemmsPassBase<SelectGemmsPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    FailureOr<HostTarget> target = HostTarget::get(targetCpu, module.getLoc());
-    if (failed(target))
+    FailureOr<HostTarget> host = HostTarget::get(targetCpu, module.getLoc());
+    if (failed(host))
       return signalPassFailure();
-    IRRewriter rewriter(&getContext());
+    const HostTarget *target = device == Device::Host ? &*host : nullptr;
     generalizeNamedOps(module);
-    module.walk([&](linalg::GenericOp op) {
-      bool onHost = device == Device::Host;
-      if (!op.hasPureTensorSemantics() || op.getNumResults() != 1 ||
-          !(onHost || getElementTypeOrSelf(op.getResult(0)).isFloat()))
-        return;
-      if (std::optional<Contraction> contraction = Contraction::match(op))
-        rewriter.replaceOp(
-            op, GemmSelector(op, *contraction, onHost ? &*target : nullptr)
-                    .build());
+    SmallVector<Operation *> ops;
+    module.walk([&](Operation *op) {
+      if (isa<linalg::GenericOp, ext::RoutedMatmulOp>(op))
+        ops.push_back(op);
     });
+    Tables tables;
+    IRRewriter rewriter(&getContext());
+    for (Operation *op : ops) {
+      auto loops = dyn_cast<linalg::GenericOp>(op);
+      if (!loops && target)
+        rewriter.replaceOp(op,
+                           buildRouted(cast<ext::RoutedMatmulOp>(op), *target));
+      std::optional<Contraction> found =
+          loops ? Contraction::match(loops) : std::nullopt;
+      if (!found ||
+          !(target || getElementTypeOrSelf(op->getResult(0)).isFloat()))
+        continue;
+      Value product = GemmSelector(loops, *found, target, tables).build();
+      rewriter.replaceOp(op, product);
+    }
+    tables.redirectLookups(module, target);
   }
 };
 } // namespace

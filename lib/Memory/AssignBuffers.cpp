@@ -7,12 +7,13 @@
 #include "baton/Dialect/Transfers.h"
 #include "baton/Memory/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::baton {
@@ -69,12 +70,32 @@ static void unshareDestinations(func::FuncOp function) {
   llvm::for_each(empties, copyToEachUse);
 }
 
+/// Without asking a reshape, so that they are known before the tensor is made.
+static Value findSize(OpBuilder &builder, Location loc, Value tensor,
+                      int64_t dim) {
+  if (auto expand = tensor.getDefiningOp<tensor::ExpandShapeOp>())
+    return getValueOrCreateConstantIndexOp(builder, loc,
+                                           expand.getMixedOutputShape()[dim]);
+  auto collapse = tensor.getDefiningOp<tensor::CollapseShapeOp>();
+  if (!collapse)
+    return builder.createOrFold<tensor::DimOp>(loc, tensor, dim);
+  Value size = arith::ConstantIndexOp::create(builder, loc, 1);
+  for (ReassociationIndices group = collapse.getReassociationIndices()[dim];
+       int64_t part : group)
+    size = builder.createOrFold<arith::MulIOp>(
+        loc, size, findSize(builder, loc, collapse.getSrc(), part));
+  return size;
+}
+
 template <typename BufferOp, typename... Args>
 static Value copyToBuffer(OpBuilder &builder, Location loc, Value tensor,
                           Args... args) {
-  Value buffer =
-      BufferOp::create(builder, loc, getDenseType(tensor.getType()), args...,
-                       tensor::createDynamicDimValues(builder, loc, tensor));
+  MemRefType type = getDenseType(tensor.getType());
+  SmallVector<Value> sizes;
+  for (int64_t dim : llvm::seq(type.getRank()))
+    if (type.isDynamicDim(dim))
+      sizes.push_back(findSize(builder, loc, tensor, dim));
+  Value buffer = BufferOp::create(builder, loc, type, args..., sizes);
   MaterializeInDestinationOp::create(builder, loc, Type(), tensor, buffer,
                                      /*restrict=*/false, /*writable=*/true);
   return buffer;

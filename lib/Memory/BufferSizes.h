@@ -17,6 +17,7 @@ public:
   /// Of a buffer, or of the tensor that a ticket stands for.
   int64_t getBytes(Value value);
   int64_t getSize(Value value, int64_t dim);
+  int64_t evaluate(Value scalar);
   double countIterations(linalg::LinalgOp op);
   /// Of an input or an output, for the whole batch.
   int64_t getWholeBytes(Type type);
@@ -29,7 +30,6 @@ public:
   bool isExact() const { return exact; }
 
 private:
-  int64_t evaluate(Value scalar);
   int64_t compute(Value scalar);
   int64_t getInputSize(int64_t input, int64_t dim);
   int64_t guess() {

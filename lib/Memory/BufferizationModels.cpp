@@ -9,11 +9,18 @@ using namespace mlir;
 using namespace mlir::baton;
 using namespace mlir::bufferization;
 
-/// A GEMM's kernel loads whole vectors from rhs, and its `out` is a buffer of
-/// its own.
+/// A CPU's kernel loads whole vectors from panels, and runs from the rows of
+/// lhs. A GPU's GEMMs get their layouts later.
 static bool acceptsLayout(GemmOp op, unsigned operand, MemRefType type) {
-  return operand != 1 || (op.isPacked() ? type.getLayout().isIdentity()
-                                        : type.isLastDimUnitStride());
+  Value value = op->getOperand(operand);
+  if (type.getRank() == 4)
+    return type.getLayout().isIdentity();
+  return (value != op.getLhs() && value != op.getRhs()) ||
+         type.isLastDimUnitStride();
+}
+
+static bool acceptsLayout(TiledAttentionOp, unsigned, MemRefType) {
+  return true;
 }
 
 static bool acceptsLayout(ExternalOp, unsigned, MemRefType type) {
@@ -36,6 +43,10 @@ struct Overwrites
     Location loc = op->getLoc();
     SmallVector<Value> places, buffers;
     for (OpOperand &operand : op->getOpOperands()) {
+      if (!isa<TensorType>(operand.get().getType())) {
+        buffers.push_back(operand.get());
+        continue;
+      }
       FailureOr<Value> buffer =
           getBuffer(rewriter, operand.get(), options, state);
       if (failed(buffer))
@@ -51,7 +62,10 @@ struct Overwrites
       if (!cast<Op>(op).isDpsInit(&operand))
         memref::CopyOp::create(rewriter, loc, *buffer, buffers.back());
     }
-    Op::create(rewriter, loc, TypeRange(), buffers, op->getAttrs());
+    OperationState made(loc, op->getName(), buffers, {}, op->getAttrs());
+    for (Region &region : op->getRegions())
+      made.addRegion()->takeBody(region);
+    rewriter.create(made);
     ArrayRef<Value> results = ArrayRef(places).take_back(op->getNumResults());
     for (auto [written, place] :
          llvm::zip(ArrayRef(buffers).take_back(results.size()), results))
@@ -66,6 +80,7 @@ struct Overwrites
 void baton::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, BatonDialect *) {
     GemmOp::attachInterface<Overwrites<GemmOp>>(*context);
+    TiledAttentionOp::attachInterface<Overwrites<TiledAttentionOp>>(*context);
     ExternalOp::attachInterface<Overwrites<ExternalOp>>(*context);
   });
 }

@@ -2,6 +2,7 @@
 
 #include "Footprint.h"
 #include "baton/Analysis/Cost.h"
+#include "baton/Analysis/HostTarget.h"
 #include "baton/Analysis/ScheduleGraph.h"
 #include "baton/Analysis/Workload.h"
 #include "baton/Dialect/Transfers.h"
@@ -27,6 +28,13 @@ constexpr size_t kMaxMessages = 20'000;
 constexpr double kUnpackedGemmCost = 1.3;
 /// Other ops fill the vector units less well than a GEMM does.
 constexpr double kScalarOpCost = 2.5;
+constexpr double kPairsCost = 0.55;
+constexpr double kAmxCost = 0.15;
+/// For each score, in flops.
+constexpr double kSoftmaxCost = 40;
+constexpr int64_t kLongAttention = 256;
+/// The queries, the keys, the values and the result.
+constexpr double kAttentionTensors = 4;
 
 static bool isWeight(Value buffer) {
   while (auto view = buffer.getDefiningOp<ViewLikeOpInterface>())
@@ -58,6 +66,8 @@ private:
   double getBytes(Value value) {
     return static_cast<double>(sizes.getBytes(value)) * sizes.getBatchShare();
   }
+  void addGemm(GemmOp op, double times, Step &step);
+  void addAttention(TiledAttentionOp op, double times, Step &step);
   void addCompute(Operation *op, double times, Step &step);
   void addCompute(Operation *op, double times);
   void addEvent(const Event &event);
@@ -74,26 +84,82 @@ private:
 };
 } // namespace
 
+/// The time of a product's flops, over that of as many in f32.
+static double getRelativeCost(GemmOp op, bool onGpu) {
+  Type lhs = op.getLhs().getType().getElementType();
+  if (onGpu || lhs == op.getSumType())
+    return 1;
+  bool inAmx = lhs.isBF16() &&
+               op.getRhs().getType().getDimSize(3) == HostTarget::kAmxBlock;
+  return inAmx ? kAmxCost : kPairsCost;
+}
+
+void Describer::addGemm(GemmOp op, double times, Step &step) {
+  auto getSize = [&](Value buffer, int64_t dim) {
+    return static_cast<double>(sizes.getSize(buffer, dim));
+  };
+  double rows = getSize(op.getOut(), 0) * getSize(op.getOut(), 1);
+  double sums = times * sizes.getBatchShare() * rows * getSize(op.getOut(), 2);
+  double depth = op.getWindows() ? static_cast<double>(op.getDepth())
+                                 : getSize(op.getLhs(), 2);
+  double flops = 2 * depth * sums * getRelativeCost(op, workload.onGpu);
+  // Each row chooses at most one more matrix.
+  double share =
+      op.getRouted() ? std::min(1.0, rows / getSize(op.getRhs(), 0)) : 1;
+  for (Value factor : std::array<Value, 4>{op.getLhs(), op.getRhs(),
+                                           op.getScales(), op.getOffsets()})
+    if (factor && isWeight(factor))
+      step.weightBytes +=
+          times * share * static_cast<double>(sizes.getBytes(factor));
+  if (isWeight(op.getRhs()) || (workload.onGpu && isWeight(op.getLhs())))
+    step.weightFlops += flops;
+  else
+    step.otherFlops += flops * kUnpackedGemmCost;
+  if (Block *epilogue = op.getEpilogueBody())
+    step.otherFlops += sums * kScalarOpCost * estimateBodyCost(*epilogue);
+}
+
+void Describer::addAttention(TiledAttentionOp op, double times, Step &step) {
+  Block &score = op.getScore().front();
+  double scores = times * sizes.getBatchShare() *
+                  static_cast<double>(sizes.evaluate(op.getKeys()));
+  for (int64_t dim : llvm::seq(op.getKeyLoop()))
+    if (std::cmp_not_equal(dim, op.getFeatureLoop()))
+      scores *= static_cast<double>(sizes.getSize(op.getOut(), dim));
+  // A mask that differs between queries hides about half of a long square.
+  auto queries = static_cast<unsigned>(op.getQueryLoop());
+  bool isCausal =
+      !score.getArguments()
+           .take_back(op.getDepthLoop() + 1)[queries]
+           .use_empty() ||
+      llvm::any_of(
+          llvm::drop_begin(op.getMaps().getAsValueRange<AffineMapAttr>(), 3),
+          [&](AffineMap map) { return map.isFunctionOfDim(queries); });
+  if (isCausal && score.getTerminator()->getNumOperands() > 1 &&
+      sizes.evaluate(op.getKeys()) >= kLongAttention)
+    scores /= 2;
+  auto features = static_cast<double>(
+      op.getDepth() + op.getOut().getType().getDimSize(op.getFeatureLoop()));
+  step.otherFlops += scores * (2 * features + kSoftmaxCost +
+                               kScalarOpCost * estimateBodyCost(score));
+  step.bytes += kAttentionTensors * times * getBytes(op.getOut());
+}
+
 void Describer::addCompute(Operation *op, double times, Step &step) {
   double whole = times * sizes.getBatchShare();
   if (auto gemm = dyn_cast<GemmOp>(op)) {
-    auto flops = 2.0 * static_cast<double>(sizes.getSize(gemm.getLhs(), 2));
-    for (int64_t dim : llvm::seq(3))
-      flops *= static_cast<double>(sizes.getSize(gemm.getOut(), dim));
-    for (Value factor : {gemm.getLhs(), gemm.getRhs()})
-      if (isWeight(factor))
-        step.weightBytes += times * static_cast<double>(sizes.getBytes(factor));
-    if (isWeight(gemm.getRhs()) || (workload.onGpu && isWeight(gemm.getLhs())))
-      step.weightFlops += whole * flops;
-    else
-      step.otherFlops += whole * flops * kUnpackedGemmCost;
+    addGemm(gemm, times, step);
+    step.launches += times;
+  } else if (auto attention = dyn_cast<TiledAttentionOp>(op)) {
+    addAttention(attention, times, step);
     step.launches += times;
   } else if (isa<linalg::LinalgOp, memref::CopyOp, ExternalOp>(op)) {
     for (Value operand : op->getOperands())
       if (isa<MemRefType>(operand.getType()) && !isWeight(operand))
         step.bytes += times * getBytes(operand);
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-      step.otherFlops += whole * kScalarOpCost * estimateBodyCost(structured) *
+      step.otherFlops += whole * kScalarOpCost *
+                         estimateBodyCost(*structured.getBlock()) *
                          sizes.countIterations(structured);
     step.launches += times;
   } else {

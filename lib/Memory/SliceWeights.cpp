@@ -19,8 +19,10 @@ using namespace mlir::baton;
 
 constexpr uint64_t kMaxUnrolledOps = 100'000;
 constexpr int64_t kMaxPieces = 1024;
-/// Every register tile's width divides this or wastes little.
-constexpr int64_t kRowMultiple = 48;
+/// Every register tile's width divides this or wastes little, and so does a
+/// group of quantised weights, which is then the same with any budget.
+constexpr int64_t kRowMultiple = 96;
+constexpr int64_t kGroupMultiple = 32;
 
 static void unrollLayerLoops(ModuleOp module) {
   module.walk([](scf::ForOp loop) {
@@ -93,8 +95,8 @@ static void sliceWeight(linalg::GenericOp op, int64_t pieceBytes) {
     int64_t rows = type.getDimSize(0);
     int64_t step = std::max(pieceBytes / (getStaticBytes(type) / rows),
                             llvm::divideCeilSigned(rows, kMaxPieces));
-    if (step > kRowMultiple)
-      step -= step % kRowMultiple;
+    for (int64_t multiple : {kRowMultiple, kGroupMultiple})
+      step -= step > multiple ? step % multiple : 0;
     unsigned operand = factor->element.getArgNumber();
     SmallVector<AffineMap> maps = op.getIndexingMapsArray();
     maps[operand] = factor->map;

@@ -64,7 +64,7 @@ findGap(Value value, const DenseMap<Operation *, size_t> &stepsBefore) {
   for (Operation *user : value.getUsers()) {
     // Results and messages are in the runtime's buffers whatever is done here.
     if (isa<func::ReturnOp>(user) || (isa<BatonDialect>(user->getDialect()) &&
-                                      !isa<GemmOp, ExternalOp>(user)))
+                                      !isa<DestinationStyleOpInterface>(user)))
       return std::nullopt;
     if (!isa<tensor::DimOp>(user))
       users.push_back(body->findAncestorOpInBlock(*user));

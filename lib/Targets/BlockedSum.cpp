@@ -13,10 +13,9 @@ constexpr int64_t kFanIn = 64;
 /// A `?` is cut as a loop of this length would be.
 constexpr int64_t kAssumedLength = int64_t{1} << 25;
 
-bool BlockedSum::isLong(linalg::LinalgOp op, ArrayRef<unsigned> reductions,
-                        int64_t terms) {
-  SmallVector<Operation *> combiners = findCombiners(op);
-  if (combiners.empty() || outputsVaryWith(op, reductions) ||
+static bool addsMore(linalg::LinalgOp op, ArrayRef<Operation *> combiners,
+                     ArrayRef<unsigned> reductions, int64_t terms) {
+  if (combiners.empty() ||
       !llvm::all_of(combiners, llvm::IsaPred<arith::AddFOp>))
     return false;
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
@@ -25,6 +24,19 @@ bool BlockedSum::isLong(linalg::LinalgOp op, ArrayRef<unsigned> reductions,
     count = llvm::SaturatingMultiply<uint64_t>(count, ranges[loop]);
   // A `?` counts as a huge number.
   return std::cmp_greater(count, terms);
+}
+
+bool BlockedSum::isLong(linalg::LinalgOp op, ArrayRef<unsigned> reductions,
+                        int64_t terms) {
+  return !outputsVaryWith(op, reductions) &&
+         addsMore(op, findCombiners(op), reductions, terms);
+}
+
+bool BlockedSum::isLong(KernelBody &body, ArrayRef<unsigned> reductions,
+                        int64_t terms) {
+  return body.isFindingTotal()
+             ? addsMore(body.op, body.getCombiners(), reductions, terms)
+             : isLong(body.op, reductions, terms);
 }
 
 void BlockedSum::addLoop(Value begin, Value end, int64_t step,
@@ -85,11 +97,11 @@ BlockedSum::Sums BlockedSum::startSums() {
       &body.op->getParentOfType<func::FuncOp>().front());
   Sums sums;
   SmallVector<Value> zeros;
-  for (Value output : body.op.getRegionOutputArgs()) {
-    sums.push_back(memref::AllocaOp::create(
-        entry, output.getLoc(), MemRefType::get(mostLanes, output.getType())));
-    zeros.push_back(arith::ConstantOp::create(
-        body.b, entry.getFloatAttr(output.getType(), -0.0)));
+  for (Type type : body.getOutputTypes()) {
+    sums.push_back(memref::AllocaOp::create(entry, body.op.getLoc(),
+                                            MemRefType::get(mostLanes, type)));
+    zeros.push_back(
+        arith::ConstantOp::create(body.b, entry.getFloatAttr(type, -0.0)));
   }
   forEachLane([&](Value lane) { store(zeros, sums, lane); });
   return sums;

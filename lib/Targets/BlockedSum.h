@@ -13,6 +13,9 @@ public:
   /// `terms` of them.
   static bool isLong(linalg::LinalgOp op, ArrayRef<unsigned> reductions,
                      int64_t terms);
+  /// The same, for whatever `body` computes at present.
+  static bool isLong(KernelBody &body, ArrayRef<unsigned> reductions,
+                     int64_t terms);
 
   /// A block has about `block` terms.
   BlockedSum(KernelBody &body, int64_t block) : body(body), block(block) {}

@@ -3,8 +3,15 @@ baton_library(BatonTargets
   Cuda/CudaKernel.cpp
   Cuda/SeparateMemory.cpp
   ExpandMath.cpp
+  Host/AmxTile.cpp
+  Host/AttentionKernel.cpp
   Host/GemmKernel.cpp
+  Host/GemmPlan.cpp
+  Host/KernelBuilder.cpp
   Host/LoopKernel.cpp
+  Host/PanelReader.cpp
+  Host/RegisterTile.cpp
+  Host/RoundedRows.cpp
   InsertChecks.cpp
   KernelBody.cpp
   NarrowFloats.cpp

@@ -2,7 +2,7 @@
 
 #include "KernelBody.h"
 #include "baton/Analysis/Cost.h"
-#include "mlir/Dialect/Affine/Utils.h"
+#include "baton/Dialect/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -57,6 +57,18 @@ SmallVector<Operation *> baton::findCombiners(linalg::LinalgOp op) {
   return combiners;
 }
 
+SmallVector<unsigned> baton::findRowLoops(linalg::LinalgOp op) {
+  auto totals = op.getBlock()->getOps<AcrossOp>();
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  SmallVector<unsigned> row;
+  for (size_t loop =
+           ranges.size() - (totals.empty() ? 0 : (*totals.begin()).getLoops());
+       loop < ranges.size(); ++loop)
+    if (ranges[loop] != 1)
+      row.push_back(loop);
+  return row;
+}
+
 OpOperand *baton::findLargestInput(linalg::LinalgOp op) {
   SmallVector<OpOperand *> inputs = op.getDpsInputOperands();
   if (inputs.empty())
@@ -75,9 +87,10 @@ AffineExpr baton::getContiguousIndex(linalg::LinalgOp op, OpOperand &operand) {
   return {};
 }
 
-SmallVector<Value, 8> KernelBody::getIndices(OpOperand &operand) {
-  return *affine::expandAffineMap(
-      b, b.getLoc(), op.getMatchingIndexingMap(&operand), counters);
+SmallVector<Value> KernelBody::getIndices(OpOperand &operand) {
+  return buildIndices(b, b.getLoc(),
+                      op.getMatchingIndexingMap(&operand).getResults(),
+                      counters);
 }
 
 Value KernelBody::load(OpOperand &operand) {
@@ -103,13 +116,80 @@ void KernelBody::addToOutputs(ValueRange values) {
   storeOutputs(sums);
 }
 
+static Value combine(ImplicitLocOpBuilder &b, Combiner combiner, Value x,
+                     Value y) {
+  switch (combiner) {
+  case Combiner::Add:
+    return arith::AddFOp::create(b, x, y);
+  case Combiner::Maximum:
+    return arith::MaximumFOp::create(b, x, y);
+  case Combiner::Minimum:
+    return arith::MinimumFOp::create(b, x, y);
+  case Combiner::MaxNum:
+    return arith::MaxNumFOp::create(b, x, y);
+  case Combiner::MinNum:
+    return arith::MinNumFOp::create(b, x, y);
+  }
+  llvm_unreachable("the cases are complete");
+}
+
+void KernelBody::findRowTotals(function_ref<Value()> reduce) {
+  for (AcrossOp across : op.getBlock()->getOps<AcrossOp>()) {
+    // This op only shows how two values are combined.
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(across.getType()));
+    pendingCombiner =
+        combine(b, across.getCombiner(), zero, zero).getDefiningOp();
+    pending = across;
+    Value total = reduce();
+    rowTotals[across] = total;
+  }
+  pending = nullptr;
+}
+
+SmallVector<Type> KernelBody::getOutputTypes() {
+  if (pending)
+    return {pending.getType()};
+  return llvm::to_vector(ValueRange(op.getRegionOutputArgs()).getTypes());
+}
+
+SmallVector<Operation *> KernelBody::getCombiners() {
+  return pending ? SmallVector<Operation *>{pendingCombiner}
+                 : findCombiners(op);
+}
+
+/// Upstream's is an infinity, which is a NaN in a type that has none.
+static TypedAttr getNeutral(Operation *combiner) {
+  Type type = combiner->getResultTypes()[0];
+  if (!isa<Float8E4M3FNType>(type) ||
+      !isa<arith::MaximumFOp, arith::MinimumFOp>(combiner))
+    return *arith::getNeutralElement(combiner);
+  return FloatAttr::get(
+      type, APFloat::getLargest(APFloat::Float8E4M3FN(),
+                                /*Negative=*/isa<arith::MaximumFOp>(combiner)));
+}
+
+SmallVector<Value> KernelBody::getNeutralOutputs() {
+  return llvm::map_to_vector(getCombiners(), [&](Operation *combiner) -> Value {
+    return arith::ConstantOp::create(b, getNeutral(combiner));
+  });
+}
+
 SmallVector<Value> KernelBody::compute(ValueRange outputs) {
   IRMapping mapping;
   for (OpOperand *input : op.getDpsInputOperands())
     if (op.payloadUsesValueFromOperand(input))
       mapping.map(op.getMatchingBlockArgument(input), load(*input));
-  mapping.map(op.getRegionOutputArgs(), outputs);
+  if (!pending)
+    mapping.map(op.getRegionOutputArgs(), outputs);
   for (Operation &step : op.getBlock()->without_terminator()) {
+    if (auto across = dyn_cast<AcrossOp>(step)) {
+      Value term = mapping.lookupOrDefault(across.getTerm());
+      if (across == pending)
+        return {combine(b, across.getCombiner(), outputs[0], term)};
+      // A row of one element has no loops to go over.
+      mapping.map(across.getTotal(), rowTotals.lookup_or(across, term));
+      continue;
+    }
     if (auto counter = dyn_cast<linalg::IndexOp>(step)) {
       mapping.map(counter, counters[counter.getDim()]);
       continue;

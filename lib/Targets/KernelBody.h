@@ -3,6 +3,7 @@
 #ifndef BATON_LIB_TARGETS_KERNELBODY_H
 #define BATON_LIB_TARGETS_KERNELBODY_H
 
+#include "baton/Dialect/BatonOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::baton {
@@ -17,6 +18,9 @@ bool outputsVaryWith(linalg::LinalgOp op, ArrayRef<unsigned> loops);
 /// The op that folds a term into each output, if the terms of all may be
 /// folded in any order.
 SmallVector<Operation *> findCombiners(linalg::LinalgOp op);
+
+/// The loops, longer than 1, of the row of an op with baton.internal.across.
+SmallVector<unsigned> findRowLoops(linalg::LinalgOp op);
 
 /// The input with the most elements, or null if there is none.
 OpOperand *findLargestInput(linalg::LinalgOp op);
@@ -35,14 +39,28 @@ struct KernelBody {
   void addToOutputs(ValueRange values);
   /// The outputs' next values.
   SmallVector<Value> compute(ValueRange outputs);
+  SmallVector<Type> getOutputTypes();
+  /// The op that folds a term into each output; see findCombiners.
+  SmallVector<Operation *> getCombiners();
+  /// What those start from.
+  SmallVector<Value> getNeutralOutputs();
+
+  /// Finds each baton.internal.across of the row in turn. Meanwhile its total
+  /// is the body's one output, which `reduce` is to give.
+  void findRowTotals(function_ref<Value()> reduce);
+  bool isFindingTotal() const { return pending != nullptr; }
 
   ImplicitLocOpBuilder &b;
   linalg::LinalgOp op;
   SmallVector<Value> counters;
 
 private:
-  SmallVector<Value, 8> getIndices(OpOperand &operand);
+  SmallVector<Value> getIndices(OpOperand &operand);
   Value load(OpOperand &operand);
+
+  AcrossOp pending;
+  Operation *pendingCombiner = nullptr;
+  DenseMap<Value, Value> rowTotals;
 };
 
 } // namespace mlir::baton

@@ -1,8 +1,10 @@
 // Replaces each compute op by the launch of a kernel, one for all alike.
 
 #include "Cuda/CudaKernel.h"
+#include "Host/AttentionKernel.h"
 #include "Host/GemmKernel.h"
 #include "Host/LoopKernel.h"
+#include "KernelBody.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/Utils.h"
@@ -11,6 +13,8 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -32,18 +36,42 @@ static SmallVector<OpFoldResult> getLoopSizes(OpBuilder &builder,
     SmallVector<OpFoldResult> out =
         memref::getMixedSizes(builder, loc, gemm.getOut());
     return {out[0], out[1],
-            memref::getMixedSize(builder, loc, gemm.getLhs(), 2), out[2]};
+            gemm.getWindows()
+                ? builder.getIndexAttr(gemm.getDepth())
+                : memref::getMixedSize(builder, loc, gemm.getLhs(), 2),
+            out[2]};
+  }
+  if (auto attention = dyn_cast<TiledAttentionOp>(op)) {
+    SmallVector<OpFoldResult> sizes =
+        memref::getMixedSizes(builder, loc, attention.getOut());
+    sizes.push_back(getAsOpFoldResult(attention.getKeys()));
+    return sizes;
   }
   return llvm::map_to_vector(
       cast<linalg::LinalgOp>(op).createLoopRanges(builder, loc),
       [](Range range) { return range.size; });
 }
 
+/// The flops that one point of those loops is worth.
+static int64_t getStepCost(Operation *op) {
+  // A product of few rows takes as long as it takes to read the weights.
+  constexpr int64_t kRowsWorthReading = 8;
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return static_cast<int64_t>(estimateIterationCost(structured));
+  auto gemm = dyn_cast<GemmOp>(op);
+  if (!gemm)
+    return 4;
+  int64_t rows = gemm.getOut().getType().getDimSize(1);
+  return rows > 0 ? 2 * llvm::divideCeilSigned(kRowsWorthReading, rows) : 2;
+}
+
 /// A name that says something in a trace or a profile, like gemm_1x8x64x256.
 static std::string getKernelName(Operation *op, ArrayRef<OpFoldResult> sizes) {
   std::string name = "map";
   if (auto structured = dyn_cast<linalg::LinalgOp>(op); !structured)
-    name = "gemm";
+    name = isa<GemmOp>(op) ? "gemm" : "attention";
+  else if (!findRowLoops(structured).empty())
+    name = "rows";
   else if (isa<linalg::FillOp>(op))
     name = "fill";
   else if (isRearrangement(structured))
@@ -92,6 +120,8 @@ private:
 Value Outliner::countTasks(OpBuilder &builder, Operation *op) const {
   if (auto gemm = dyn_cast<GemmOp>(op))
     return countGemmTasks(builder, gemm, *target);
+  if (auto attention = dyn_cast<TiledAttentionOp>(op))
+    return countAttentionTasks(builder, attention, *target);
   auto structured = cast<linalg::LinalgOp>(op);
   return target ? countLoopTasks(builder, structured)
                 : countCudaThreads(builder, structured);
@@ -105,6 +135,8 @@ void Outliner::buildKernel(Operation *op, func::FuncOp kernel) {
   Value end = kernel.getArgument(1);
   if (auto gemm = dyn_cast<GemmOp>(op))
     buildGemmKernel(builder, gemm, begin, end, *target);
+  else if (auto attention = dyn_cast<TiledAttentionOp>(op))
+    buildAttentionKernel(builder, attention, begin, end, *target);
   else
     buildLoopKernel(builder, cast<linalg::LinalgOp>(op), begin, end);
 }
@@ -145,11 +177,8 @@ void Outliner::outline(Operation *op) {
                                                      copy.getTarget());
     rewriter.setInsertionPoint(op);
   }
-  auto structured = dyn_cast<linalg::LinalgOp>(op);
   SmallVector<OpFoldResult> sizes = getLoopSizes(rewriter, op);
-  Value work = arith::ConstantIndexOp::create(
-      rewriter, loc,
-      structured ? static_cast<int64_t>(estimateIterationCost(structured)) : 2);
+  Value work = arith::ConstantIndexOp::create(rewriter, loc, getStepCost(op));
   for (OpFoldResult size : sizes)
     work = rewriter.createOrFold<arith::MulIOp>(
         loc, work, getValueOrCreateConstantIndexOp(rewriter, loc, size));
@@ -167,6 +196,16 @@ void Outliner::outline(Operation *op) {
   rewriter.replaceOpWithNewOp<LaunchOp>(op, symbol, tasks, work, arguments);
 }
 
+static LogicalResult checkTarget(Operation *op, const HostTarget *target) {
+  auto gemm = dyn_cast<GemmOp>(op);
+  if (target)
+    return gemm ? checkGemmTarget(gemm, *target) : success();
+  if (gemm ? gemm.isPlain() : !isa<TiledAttentionOp>(op))
+    return success();
+  return op->emitError("this op was made for the host; give every pass "
+                       "device=cuda, and leave out baton-select-attention");
+}
+
 namespace {
 struct OutlineKernelsPass
     : baton::impl::OutlineKernelsPassBase<OutlineKernelsPass> {
@@ -182,10 +221,15 @@ struct OutlineKernelsPass
     for (auto function : module.getOps<func::FuncOp>())
       if (function->hasAttr(attr::kResults))
         function.walk([&](Operation *op) {
-          if (isa<linalg::LinalgOp, memref::CopyOp>(op) ||
-              (onHost && isa<GemmOp>(op)))
+          if (isa<linalg::LinalgOp, memref::CopyOp, GemmOp, TiledAttentionOp>(
+                  op))
             ops.push_back(op);
         });
+    for (Operation *op : ops)
+      if (failed(checkTarget(op, onHost ? &*target : nullptr)))
+        return signalPassFailure();
+    if (!onHost)
+      llvm::erase_if(ops, llvm::IsaPred<GemmOp>);
     if (!onHost && !getCudaKernels(module))
       SymbolTable(module).insert(ModuleOp::create(module.getLoc(), "kernels"));
     Outliner outliner(onHost ? module : getCudaKernels(module),

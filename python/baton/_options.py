@@ -28,6 +28,7 @@ class _CompileOptions(TypedDict, total=False):
     cuda_arch: str
     tf32: bool
     target_cpu: str
+    quantize: Literal["int8", "int4"]
     link: PathLike | Sequence[PathLike]
     specialize: int | str | Sequence[int]
     memory_budget: int | str

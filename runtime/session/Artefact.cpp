@@ -8,7 +8,9 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 using namespace baton;
 
@@ -21,6 +23,10 @@ static bool hasFeature([[maybe_unused]] std::string_view name) {
     return __builtin_cpu_supports(feature);
   BATON_X86_FEATURES(BATON_CHECK)
 #undef BATON_CHECK
+  // Linux wants to be asked, with ARCH_REQ_XCOMP_PERM for XFEATURE_XTILEDATA.
+  constexpr int kRequest = 0x1023, kTileData = 18;
+  if (name == "amx-bf16")
+    return syscall(SYS_arch_prctl, kRequest, kTileData) == 0;
 #endif
   return false;
 }

@@ -6,6 +6,7 @@ import platform
 import numpy as np
 
 import harness
+import narrow_products
 from harness import Model, assert_close, integers, normal
 
 # Rows, depth and columns. The largest cross a block of rows and a slice of the sum.
@@ -73,10 +74,15 @@ def test_element_types():
             check_products([(7, 33, 25)], factor, result, packed=packed)
 
 
+def test_narrow_types():
+    narrow_products.check_all()
+
+
 def test_baseline_cpu():
     cpu = "x86-64" if platform.machine() == "x86_64" else "generic"
     check_products(SIZES[2:5], packed=True, flags=["--target-cpu", cpu])
     check_products(SIZES[3:4], "f16", "f16", packed=False, flags=["--target-cpu", cpu])
+    narrow_products.check_all(["--target-cpu", cpu])
 
 
 harness.main()

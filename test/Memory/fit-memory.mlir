@@ -6,8 +6,8 @@
 // RUN: baton-opt %t/small.mlir --baton-slice-weights=budget=100 --baton-codegen -verify-diagnostics
 
 // HOST: func.func @main_stage0
-// HOST-SAME: baton.streamed = #baton.streamed<group = 1, offset = 0>
 // HOST-SAME: baton.streamed = #baton.streamed<group = 0, offset = 0>
+// HOST-SAME: baton.streamed = #baton.streamed<group = 1, offset = 0>
 // HOST: baton.internal.use_weights 0
 // HOST-NEXT: baton.internal.launch @gemm
 // HOST: baton.internal.use_weights 1

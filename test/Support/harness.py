@@ -22,6 +22,7 @@ from safetensors.numpy import load_file, save_file
 LAYOUTS = ((1, 1), (2, 2), (3, 4))
 UNSPLIT = ((1, 1), (3, 1))
 ROOT = Path(__file__).parents[2]
+ON_HOST = "--device=cuda" not in os.environ.get("BATON_TEST_FLAGS", "")
 TINY_TRANSFORMER = ROOT / "examples/tiny-transformer"
 
 _TOLERANCES = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-12}
@@ -181,9 +182,10 @@ def find_least_budget(source, stages=None, microbatches=1, flags=()):
     return int(re.search(r"the least that would do is \w+ \((\d+) bytes\)", message)[1])
 
 
-def _record(model, inputs, expected, captures, tolerance, directory):
+def record(model, inputs, expected, captures, tolerance):
+    directory = os.environ.get("BATON_TEST_RECORD")
     weights = [model.weights] if model.weights else []
-    if any(path.suffix != ".safetensors" for path in weights):
+    if not directory or any(path.suffix != ".safetensors" for path in weights):
         return
     files = [*model.path.iterdir(), *weights, *input_flags(inputs)[1::2]]
     if sum(f.stat().st_size for f in files) + sum(e.nbytes for e in expected) > _RECORD_BYTES:
@@ -221,9 +223,8 @@ def check(
     for layout in layouts:
         try:
             model = Model(source, *layout, **options)
-            if (directory := os.environ.get("BATON_TEST_RECORD")) and layout == layouts[-1]:
-                arrays = list(map(np.asarray, expected))
-                _record(model, inputs, arrays, captures or {}, tolerance, directory)
+            if layout == layouts[-1]:
+                record(model, inputs, list(map(np.asarray, expected)), captures or {}, tolerance)
             for launched in [False, True] if mpi and layout == layouts[-1] else [False]:
                 if captures is None:
                     outputs = model.run(inputs, mpi=launched)

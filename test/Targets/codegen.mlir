@@ -1,4 +1,4 @@
-// A layer becomes two launches: its GEMM, and all the rest fused.
+// A layer becomes one launch: its GEMM, with all the rest as the epilogue.
 // RUN: baton-opt %s --baton-partition --baton-codegen=device=host \
 // RUN:   | FileCheck %s --implicit-check-not=baton.internal.launch --implicit-check-not=linalg. \
 // RUN:     --implicit-check-not=math.tanh --implicit-check-not="memref.alloc("
@@ -7,7 +7,6 @@
 // CHECK: baton.internal.launch
 // CHECK: func.func @layer_stage0({{.*}} {baton.prepared = @[[PACK]]})
 // CHECK: baton.internal.launch @gemm_1x4x16x32
-// CHECK: baton.internal.launch @map_
 !t = tensor<4x32xf32>
 func.func @layer(%x: tensor<4x16xf32>, %w: tensor<16x32xf32> {baton.param = "w"},
                  %bias: tensor<32xf32> {baton.param = "bias"}) -> !t {

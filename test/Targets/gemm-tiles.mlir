@@ -15,10 +15,9 @@
 
 // CHECK: func.func @main_stage0({{.*}}: memref<1x[[PANELS]]xf32> {baton.prepared
 // CHECK: func.func private @gemm_1x8x64x96
-// CHECK-NOT: memref.alloca
 // CHECK: memref.prefetch
 // CHECK: vector.load {{.*}} vector<[[LANES]]xf32>
-// Four rows of three vectors and four steps at a time, with no mask for a last panel.
+// Four rows of three vectors and four steps at a time, with no code for a last panel.
 // AVX2-COUNT-48: vector.fma
 // AVX2-NOT: vector.fma
 // AVX2-COUNT-12: vector.store

@@ -86,14 +86,14 @@ func.func @checked(%flags: memref<8xi1>) attributes {baton.results = []} {
 
 // -----
 
-// An rhs that is not packed is copied a panel at a time, under a mask.
+// An rhs that is not packed is copied a panel at a time, and the sums go through the stack.
 // CHECK-LABEL: @gemm
-// CHECK: baton.internal.launch @gemm_2x4x3x5 tasks %{{.*}} work %c240
+// CHECK: baton.internal.launch @gemm_2x4x3x5 tasks %{{.*}} work %c480
 // CHECK: func.func private @gemm_2x4x3x5
 // CHECK: memref.alloca
-// CHECK: vector.maskedload %arg3
+// CHECK: memref.load %arg3
 // CHECK: vector.fma
-// CHECK: vector.maskedstore %arg4
+// CHECK: memref.store %{{.*}}, %arg4
 func.func @gemm(%a: memref<2x4x3xf32>, %b: memref<2x3x5xf32>, %c: memref<2x4x5xf32>) attributes {baton.results = []} {
   baton.internal.gemm %a, %b into %c : memref<2x4x3xf32>, memref<2x3x5xf32>, memref<2x4x5xf32>
   return

@@ -19,7 +19,7 @@ double estimateCost(Operation *op);
 double estimateIterationCost(linalg::LinalgOp op);
 
 /// The ops in `op`'s body, counting a transcendental function as several.
-double estimateBodyCost(linalg::LinalgOp op);
+double estimateBodyCost(Block &body);
 
 /// How often `op` runs its regions.
 double estimateTrips(Operation *op);

@@ -17,6 +17,13 @@ void buildCodegenPipeline(OpPassManager &pm, Device device,
 /// The part of that which ends with planned buffers and their workload.
 void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu);
 
+/// The same two, which round the weights of products to 8 or 4 bits unless
+/// `weightBits` is 0.
+void buildCodegenPipeline(OpPassManager &pm, Device device, StringRef targetCpu,
+                          unsigned weightBits);
+void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu,
+                         unsigned weightBits);
+
 /// Adds the interface models that these passes need on Baton's ops.
 inline void registerCodegenExternalModels(DialectRegistry &registry) {
   registerBufferizationModels(registry);

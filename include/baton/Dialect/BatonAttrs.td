@@ -81,6 +81,39 @@ def Baton_ResultAttr : Baton_RespeltAttr<"Result", "result"> {
 
 def Baton_Amount : DefaultValuedParameter<"int64_t", "0">;
 
+def Baton_EncodingAttr : Baton_Attr<"Encoding", "encoding"> {
+  let summary = "Internal: how a packed weight is stored";
+  let description = [{
+    A word holds `per_word` levels of the type `level`, which are neighbours along
+    the depth, with the first in the lowest bits. Levels of 4 bits are unsigned.
+    Without a `group`, a weight is its level. Otherwise so many neighbours share
+    a scale and, with `offsets`, an offset: a weight is
+    `(level - zero) * scale + offset`, rounded to the type `rounded` if there is one.
+    If the scales are `indexed`, a tensor says for each step which scale it takes.
+    If the weight is only `approximate`, its other factor may be rounded to 16 bits.
+  }];
+  let parameters = (ins "::mlir::Type":$level, Baton_Positive:$per_word, Baton_Amount:$group,
+                        Baton_Amount:$zero, DefaultValuedParameter<"bool", "false">:$offsets,
+                        DefaultValuedParameter<"bool", "false">:$indexed,
+                        DefaultValuedParameter<"bool", "false">:$approximate,
+                        OptionalParameter<"::mlir::Type">:$rounded);
+  let extraClassDeclaration = "::mlir::Type getWordType() const;";
+  let genVerifyDecl = 1;
+}
+
+def Baton_WindowsAttr : Baton_Attr<"Windows", "windows"> {
+  let summary = "Internal: where a matrix lies in a flat tensor";
+  let description = [{
+    The rows of all the batch are counted by loops of the sizes `rows`, of which
+    the first is not used. A row has runs of `run` neighbouring elements, which
+    loops of the sizes `runs` count. Each loop has a stride.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$rows, "::mlir::DenseI64ArrayAttr":$row_strides,
+                        "::mlir::DenseI64ArrayAttr":$runs, "::mlir::DenseI64ArrayAttr":$run_strides,
+                        Baton_Positive:$run);
+  let genVerifyDecl = 1;
+}
+
 def Baton_WorkAttr : Baton_Attr<"Work", "work"> {
   let summary = "Internal: a stretch of a stage's compute, a transfer, a wait or a yield";
   let parameters = (ins EnumParameter<Baton_WorkKind>:$kind, Baton_Amount:$transfer,

@@ -79,6 +79,18 @@ def Baton_WorkKind : I32EnumAttr<"WorkKind", "what a stage does next", [
   let genSpecializedAttr = 0;
 }
 
+def Baton_Combiner : I32EnumAttr<"Combiner", "how the elements of a row are combined", [
+    I32EnumAttrCase<"Add", 0, "add">,
+    I32EnumAttrCase<"Maximum", 1, "maximum">,
+    I32EnumAttrCase<"Minimum", 2, "minimum">,
+    I32EnumAttrCase<"MaxNum", 3, "maxnum">,
+    I32EnumAttrCase<"MinNum", 4, "minnum">]> {
+  let cppNamespace = "::mlir::baton";
+}
+
+class Baton_InternalOp<string mnemonic, list<Trait> traits = []>
+    : Op<Baton_Dialect, "internal." # mnemonic, traits>;
+
 defvar Baton_Dimension = ConfinedAttr<I64Attr, [IntNonNegative]>;
 
 // Ops that read and write this resource are never removed, merged or

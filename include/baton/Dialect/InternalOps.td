@@ -3,13 +3,10 @@
 #ifndef BATON_DIALECT_INTERNALOPS_TD
 #define BATON_DIALECT_INTERNALOPS_TD
 
-include "baton/Dialect/BatonBase.td"
+include "baton/Dialect/KernelOps.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
-
-class Baton_InternalOp<string mnemonic, list<Trait> traits = []>
-    : Op<Baton_Dialect, "internal." # mnemonic, traits>;
 
 def Baton_InputSizeOp : Baton_InternalOp<"input_size", [Pure]> {
   let summary = "A size of one of the program's inputs, for the whole batch";
@@ -37,30 +34,6 @@ def Baton_RegroupOp : Baton_InternalOp<"regroup", [Baton_Ordered]> {
     `baton-schedule` after yields whose number depends on the data.
   }];
   let assemblyFormat = "attr-dict";
-}
-
-def Baton_GemmOp : Baton_InternalOp<"gemm", [
-    DestinationStyleOpInterface,
-    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
-  let summary = "A batch of matrix products, on tensors or on buffers";
-  let description = [{
-    Made by `baton-select-gemms`. `out` is B x M x N, `lhs` is B x M x K and
-    `rhs` is B x K x N, or packed as B x P x K x W: P panels of W columns, the
-    last one padded. An operand whose B is a static 1 is shared by the batch.
-    `rhs`, or on a GPU both factors, may be a narrower float than `out`, which is
-    overwritten.
-  }];
-  let arguments = (ins AnyShaped:$lhs, AnyShaped:$rhs, AnyShaped:$out);
-  let results = (outs Optional<AnyRankedTensor>:$result);
-  let assemblyFormat = [{
-    $lhs `,` $rhs `into` $out attr-dict `:`
-    type($lhs) `,` type($rhs) `,` type($out) (`->` type($result)^)?
-  }];
-  let extraClassDeclaration = [{
-    MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
-    bool isPacked() { return getRhs().getType().getRank() == 4; }
-  }];
-  let hasVerifier = 1;
 }
 
 def Baton_ExternalOp : Baton_InternalOp<"external", [

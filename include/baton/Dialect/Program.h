@@ -53,6 +53,10 @@ constexpr StringLiteral kKernel = "baton.kernel";
 /// A list of ResultAttr, once a function writes its results to buffers.
 constexpr StringLiteral kResults = "baton.results";
 
+// Internal, on a linalg.generic.
+/// It is computed in every run, even from weights alone, to spare the memory.
+constexpr StringLiteral kTransient = "baton.transient";
+
 // Internal, on arguments and results.
 constexpr StringLiteral kInput = "baton.input";
 constexpr StringLiteral kOutput = "baton.output";

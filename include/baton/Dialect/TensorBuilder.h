@@ -14,6 +14,9 @@ public:
   /// Builds ahead of `op`, at its location.
   explicit TensorBuilder(Operation *op)
       : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  /// Builds nowhere yet.
+  explicit TensorBuilder(Location loc)
+      : ImplicitLocOpBuilder(loc, loc.getContext()) {}
 
   struct Access {
     Value tensor;

@@ -28,6 +28,9 @@ bool isPost(Operation *op);
 bool readsMessageBuffers(Operation *op);
 /// Whether another micro-batch may run at `op`.
 bool isTurn(Operation *op);
+/// Whether two ops of one block have no transfer, wait or turn between them, so
+/// that their work can be joined without changing what hides what.
+bool isInOneStep(Operation *first, Operation *last);
 /// Whether `op` or any op in it passes the `test`.
 bool containsAny(Operation *op, function_ref<bool(Operation *)> test);
 

@@ -11,11 +11,22 @@ namespace mlir::baton {
 /// `op`'s operands, and the values from outside that its regions use.
 SetVector<Value> getOperandsAndCaptures(Operation *op);
 
+/// The one op that uses `tensor` for more than its sizes, or null.
+Operation *getOnlyReader(Value tensor);
+
 /// Whether the ops that compute the scalar `value` could all run before
 /// `point`, which dominates its use.
 bool canComputeBefore(Value value, Operation *point);
 /// Moves those ops there.
 void computeBefore(Value value, Operation *point);
+
+/// Computes `index` from loop counters, which are never negative. Where it can,
+/// it divides without signs, which is faster and shows the result's range.
+Value buildIndex(OpBuilder &builder, Location loc, AffineExpr index,
+                 ValueRange counters);
+SmallVector<Value> buildIndices(OpBuilder &builder, Location loc,
+                                ArrayRef<AffineExpr> indices,
+                                ValueRange counters);
 
 /// Erases the arguments of `function` that nothing uses.
 void eraseUnusedArguments(func::FuncOp function);

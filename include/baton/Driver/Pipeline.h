@@ -33,6 +33,9 @@ struct CompileOptions {
   double linkCost = PartitionPassOptions().linkCost;
   /// The files that define the program's external functions.
   std::vector<std::string> libraries{};
+  /// The bits, 8 or 4, to which the weights of products are rounded; 0 for
+  /// none.
+  unsigned weightBits = 0;
 };
 
 /// Adds the passes from a model to the LLVM dialect.

@@ -21,9 +21,13 @@ struct Contraction {
     BlockArgument element;
     SmallVector<Operation *> ops;
     Value value;
+
+    bool isOnlyWidened() const;
   };
 
   static std::optional<Contraction> match(linalg::GenericOp op);
+  /// Finds only the factors, as the op reads them, and leaves the groups empty.
+  static std::optional<Contraction> matchBody(linalg::GenericOp op);
 
   Factor lhs;
   Factor rhs;
@@ -33,6 +37,9 @@ struct Contraction {
   LoopGroup n;
   LoopGroup k;
 };
+
+/// Whether a sum into `init` has nothing to add to.
+bool startsFromZero(Value init);
 
 /// Contractions are matched on generic ops. Fills keep their name.
 void generalizeNamedOps(Operation *root);

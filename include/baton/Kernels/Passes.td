@@ -31,6 +31,8 @@ def DecomposePass : Pass<"baton-decompose", "ModuleOp"> {
       %weight = tensor.extract %w[...] : tensor<4x8x16xf32>
     ```
   }];
+  let options = [Option<"keepRouted", "keep-routed", "bool", "false",
+                        "Leave routed products for `baton-select-gemms`">];
   let dependentDialects = ["arith::ArithDialect", "cf::ControlFlowDialect",
                            "linalg::LinalgDialect", "math::MathDialect",
                            "scf::SCFDialect", "tensor::TensorDialect"];
@@ -64,14 +66,81 @@ def ChannelsLastPass : Pass<"baton-channels-last", "ModuleOp"> {
                            "tensor::TensorDialect"];
 }
 
+def SelectAttentionPass : Pass<"baton-select-attention", "ModuleOp"> {
+  let summary = "Internal: makes attention run in tiles, without its square of scores";
+  let description = [{
+    It takes `baton_ext.attention`, and any two products with a softmax between
+    them. Transposes and repeats of the inputs, a transpose of the result, and the
+    elementwise ops that make the scores and the mask all move into the new op.
+    Attention stays as it is in f64, with fewer than 8 queries or more than 1,024
+    features, or if something else reads its scores.
+
+    ```mlir
+    !t = tensor<2x16x8xf32>
+    func.func @main(%q: !t, %k: !t, %v: !t, %empty: !t) -> !t {
+      %y = baton_ext.attention {causal} ins(%q, %k, %v : !t, !t, !t) outs(%empty : !t)
+      return %y : !t
+    }
+    ```
+
+    `baton-opt --baton-select-attention` gives:
+
+    ```mlir
+    %y = baton.internal.tiled_attention keys %c16 ins(%q, %k, %v : ...) ... {
+      ...
+      baton.internal.yield %score, %bound : f32, f32
+    }
+    ```
+  }];
+  let dependentDialects = ["BatonDialect", "affine::AffineDialect", "arith::ArithDialect",
+                           "cf::ControlFlowDialect", "linalg::LinalgDialect",
+                           "tensor::TensorDialect"];
+}
+
+def QuantizePass : Pass<"baton-quantize", "ModuleOp"> {
+  let summary = "Rounds the weights of products to 8 or 4 bits";
+  let description = [{
+    Along the depth, each 16 neighbours get a scale, or with 4 bits each 32 get a
+    scale and an offset. The result
+    is a program that computes its levels from its weights and then
+    dequantises them, which `baton-select-gemms` keeps narrow like any other such
+    program. A table that is also the weight of a product gets 8 bits.
+
+    ```mlir
+    !x = tensor<2x64xf32>
+    !w = tensor<64x64xf32>
+    func.func @main(%x: !x, %w: !w {baton.param = "w"}, %bias: !x) -> !x {
+      %y = linalg.matmul ins(%x, %w : !x, !w) outs(%bias : !x) -> !x
+      return %y : !x
+    }
+    ```
+
+    `baton-opt --baton-quantize=bits=8` gives:
+
+    ```mlir
+    %scales = linalg.generic ... -> tensor<4x64xbf16>
+    ...
+    %levels = linalg.generic ... ins(%w, %scales : ...) ... -> tensor<64x64xi8>
+    ...
+    %left = linalg.generic ... ins(%levels, %scales : ...) ... -> tensor<64x64xf32>
+    %y = linalg.generic ... ins(%x, %left : ...)
+    ```
+  }];
+  let options = [Option<"bits", "bits", "unsigned", "8", "8 or 4">];
+  let dependentDialects = ["arith::ArithDialect", "linalg::LinalgDialect",
+                           "math::MathDialect", "tensor::TensorDialect"];
+}
+
 def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
-  let summary = "Turns contractions and convolutions into GEMMs";
+  let summary = "Turns contractions, convolutions and routed products into GEMMs";
   let description = [{
     Transposes and broadcasts are first folded into the contraction, so that a
-    linear layer is one GEMM however it was exported. A convolution's windows
-    are gathered into a matrix. Weights are packed into panels as wide as the
-    CPU's register tile. For `cuda` nothing is packed, 16-bit factors stay
-    narrow, and products of integers are left as loops.
+    linear layer is one GEMM however it was exported. Weights are packed into
+    panels as wide as the CPU's register tile, and a convolution's windows are
+    read where they lie. A weight stays in its narrowest type, and one that the
+    program computes from levels and scales is packed as those. Lookups in a
+    packed weight read the panels. For `cuda`, windows are gathered into a matrix,
+    only weights with scales are packed, and products of integers stay loops.
 
     ```mlir
     !t = tensor<16x16xf32>
@@ -154,6 +223,36 @@ def FusePass : Pass<"baton-fuse", "ModuleOp"> {
     ```
   }];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
+                           "linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def GroupKernelsPass : Pass<"baton-group-kernels", "ModuleOp"> {
+  let summary = "Internal: gives products their epilogues, and rows their reductions";
+  let description = [{
+    On the host, the elementwise op that alone reads a GEMM becomes its epilogue.
+    An elementwise op takes in the reductions along its rows that only it needs,
+    so that a softmax or a norm is one kernel. This follows `baton-fuse`.
+
+    ```mlir
+    !t = tensor<4x64xf32>
+    func.func @main(%x: !t, %empty: !t) -> !t {
+      %y = linalg.softmax dimension(1) ins(%x : !t) outs(%empty : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    `baton-opt --baton-import --baton-fuse --baton-group-kernels` gives:
+
+    ```mlir
+    %y = linalg.generic ... ins(%x : tensor<4x64xf32>) ... {
+      ...
+      %total = baton.internal.across add %power loops 1 : f32
+      ...
+    } -> tensor<4x64xf32>
+    ```
+  }];
+  let options = [DeviceOption];
+  let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 

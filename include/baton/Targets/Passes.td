@@ -59,9 +59,9 @@ def SeparateMemoryPass : Pass<"baton-separate-memory", "ModuleOp"> {
 def OutlineKernelsPass : Pass<"baton-outline-kernels", "ModuleOp"> {
   let summary = "Moves compute into kernels that the stages launch";
   let description = [{
-    A kernel runs a range of tasks, so that threads can share it. GEMMs become
-    register tiles in the vector dialect, and other ops loops for LLVM to
-    vectorise. Identical layers share their kernels.
+    A kernel runs a range of tasks, so that threads can share it. GEMMs and
+    attention become register tiles in the vector dialect, and other ops loops for
+    LLVM to vectorise. Identical layers share their kernels.
 
     For `cuda`, GEMMs are left to cuBLASLt and the kernels go into a nested
     module. A thread computes one element, or a warp or a block one reduction.
@@ -91,8 +91,8 @@ def OutlineKernelsPass : Pass<"baton-outline-kernels", "ModuleOp"> {
   let options = TargetOptions;
   let dependentDialects = ["BatonDialect", "affine::AffineDialect",
                            "arith::ArithDialect", "linalg::LinalgDialect",
-                           "gpu::GPUDialect", "memref::MemRefDialect",
-                           "scf::SCFDialect", "vector::VectorDialect"];
+                           "gpu::GPUDialect", "LLVM::LLVMDialect", "math::MathDialect",
+                           "memref::MemRefDialect", "scf::SCFDialect", "vector::VectorDialect"];
 }
 
 def ExpandMathPass : Pass<"baton-expand-math", "ModuleOp"> {

@@ -34,7 +34,8 @@ struct ThreadPlan {
   /// The loops that teams share out, and those that each team runs.
   SmallVector<unsigned> independent;
   SmallVector<unsigned> reductions;
-  SmallVector<Operation *> combiners;
+  /// Whether the reductions are a row, which a team goes over several times.
+  bool isRowKernel = false;
   int64_t team = 1;
   /// Whether the input is contiguous along another loop than the output. Then
   /// those are the last two, and a warp covers a patch of both.
@@ -44,6 +45,10 @@ struct ThreadPlan {
 
 ThreadPlan::ThreadPlan(linalg::LinalgOp op)
     : independent(findIndependentLoops(op)) {
+  SmallVector<unsigned> row = findRowLoops(op);
+  isRowKernel = !row.empty();
+  llvm::erase_if(independent,
+                 [&](unsigned loop) { return llvm::is_contained(row, loop); });
   double points = 1;
   double terms = 1;
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges())) {
@@ -66,11 +71,10 @@ ThreadPlan::ThreadPlan(linalg::LinalgOp op)
     std::rotate(across, across + 1, independent.end() - 1);
   }
   bool alongRows = contiguous && across == independent.end();
-  if (terms < kMinTermsForWarp || outputsVaryWith(op, reductions) ||
-      (!alongRows && points >= kPointsToFillGpu))
-    return;
-  combiners = findCombiners(op);
-  if (!combiners.empty())
+  bool mayShare = !outputsVaryWith(op, reductions) &&
+                  (alongRows || points < kPointsToFillGpu) &&
+                  !findCombiners(op).empty();
+  if (terms >= kMinTermsForWarp && (isRowKernel || mayShare))
     team = terms >= kMinTermsForBlock ? kBlock : kWarp;
 }
 
@@ -100,7 +104,9 @@ private:
   void buildTransposed(Value thread);
   SmallVector<Value> buildSerial(ArrayRef<unsigned> loops, ValueRange outputs);
   SmallVector<Value> buildShare(Value member);
+  SmallVector<Value> buildTotals(Value member, SymbolTable &kernels);
   void buildTeam(Value member, SymbolTable &kernels);
+  void buildRow(Value member, SymbolTable &kernels);
   Value combine(Operation *combiner, Value x, Value y);
   Value reduceLanes(Operation *combiner, Value value, int64_t lanes);
   Value reduceWarps(Operation *combiner, Value value, Value member,
@@ -155,6 +161,8 @@ void ThreadBuilder::build(SymbolTable &kernels) {
   if (plan.transposes)
     return buildTransposed(thread);
   setCounters(plan.independent, div(thread, index(plan.team)));
+  if (plan.isRowKernel)
+    return buildRow(rem(thread, index(plan.team)), kernels);
   if (plan.team > 1)
     return buildTeam(rem(thread, index(plan.team)), kernels);
   if (BlockedSum::isLong(body.op, plan.reductions, kSumBlock)) {
@@ -200,30 +208,18 @@ SmallVector<Value> ThreadBuilder::buildSerial(ArrayRef<unsigned> loops,
       .getResults();
 }
 
-/// Upstream's is an infinity, which is a NaN in a type that has none.
-static TypedAttr getNeutral(Operation *combiner) {
-  Type type = combiner->getResultTypes()[0];
-  if (!isa<Float8E4M3FNType>(type) ||
-      !isa<arith::MaximumFOp, arith::MinimumFOp>(combiner))
-    return *arith::getNeutralElement(combiner);
-  return FloatAttr::get(
-      type, APFloat::getLargest(APFloat::Float8E4M3FN(),
-                                /*Negative=*/isa<arith::MaximumFOp>(combiner)));
-}
-
 /// Combines every `team`-th term, from the `member`-th.
 SmallVector<Value> ThreadBuilder::buildShare(Value member) {
   SmallVector<Value> totals;
   Value terms = product(plan.reductions);
-  if (BlockedSum::isLong(body.op, plan.reductions, kSumBlock * plan.team)) {
+  if (BlockedSum::isLong(body, plan.reductions, kSumBlock * plan.team)) {
     BlockedSum sum(body, kSumBlock);
     sum.addLoop(member, terms, plan.team,
                 [&](Value term) { setCounters(plan.reductions, term); });
     sum.build([&](ValueRange own) { totals = own; });
     return totals;
   }
-  for (Operation *combiner : plan.combiners)
-    totals.push_back(arith::ConstantOp::create(b, getNeutral(combiner)));
+  totals = body.getNeutralOutputs();
   return scf::ForOp::create(
              b, member, terms, index(plan.team), totals,
              [&](OpBuilder &, Location, Value term, ValueRange carried) {
@@ -233,16 +229,32 @@ SmallVector<Value> ThreadBuilder::buildShare(Value member) {
       .getResults();
 }
 
-void ThreadBuilder::buildTeam(Value member, SymbolTable &kernels) {
+/// Every member gets the whole team's.
+SmallVector<Value> ThreadBuilder::buildTotals(Value member,
+                                              SymbolTable &kernels) {
   SmallVector<Value> totals = buildShare(member);
-  for (auto [combiner, total] : llvm::zip(plan.combiners, totals)) {
-    total = reduceLanes(combiner, total, kWarp);
+  for (auto [combiner, total] : llvm::zip(body.getCombiners(), totals)) {
+    total = reduceLanes(combiner, total, std::min(plan.team, kWarp));
     if (plan.team == kBlock)
       total = reduceWarps(combiner, total, member, kernels);
   }
+  return totals;
+}
+
+void ThreadBuilder::buildRow(Value member, SymbolTable &kernels) {
+  body.findRowTotals([&] { return buildTotals(member, kernels)[0]; });
+  Value terms = product(plan.reductions);
+  auto loop = scf::ForOp::create(b, member, terms, index(plan.team));
+  b.setInsertionPointToStart(loop.getBody());
+  setCounters(plan.reductions, loop.getInductionVar());
+  body.storeOutputs(body.compute(body.loadOutputs()));
+}
+
+void ThreadBuilder::buildTeam(Value member, SymbolTable &kernels) {
+  SmallVector<Value> totals = buildTotals(member, kernels);
   enterIf(arith::CmpIPredicate::eq, member, index(0));
   for (auto [combiner, total, initial] :
-       llvm::zip(plan.combiners, totals, body.loadOutputs()))
+       llvm::zip(body.getCombiners(), totals, body.loadOutputs()))
     total = combine(combiner, initial, total);
   body.storeOutputs(totals);
 }

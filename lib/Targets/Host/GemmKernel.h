@@ -1,4 +1,4 @@
-// Generates the register-tiled loops of a GEMM.
+// Generates the loops of a GEMM around its tiles.
 
 #ifndef BATON_LIB_TARGETS_HOST_GEMMKERNEL_H
 #define BATON_LIB_TARGETS_HOST_GEMMKERNEL_H
@@ -7,6 +7,9 @@
 #include "baton/Dialect/BatonOps.h"
 
 namespace mlir::baton {
+
+/// Emits an error if `op` was packed for a CPU with other instructions.
+LogicalResult checkGemmTarget(GemmOp op, const HostTarget &target);
 
 /// Computes how many tasks `op`, on buffers, divides into.
 Value countGemmTasks(OpBuilder &builder, GemmOp op, const HostTarget &target);

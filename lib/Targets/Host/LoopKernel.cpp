@@ -32,6 +32,8 @@ struct LoopPlan {
   SmallVector<unsigned> reductions;
   /// For a long sum, the depth of the first of those.
   std::optional<size_t> blockedDepth;
+  /// For a row kernel, the innermost loops, which it goes over several times.
+  SmallVector<unsigned> row;
 };
 } // namespace
 
@@ -46,11 +48,11 @@ static bool reducesAlongRows(linalg::LinalgOp op,
   return loop && llvm::is_contained(reductions, loop.getPosition());
 }
 
-LoopPlan::LoopPlan(linalg::LinalgOp op) {
+LoopPlan::LoopPlan(linalg::LinalgOp op) : row(findRowLoops(op)) {
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
   SmallVector<unsigned> independent = findIndependentLoops(op);
   // An op that gathers what it reads knows the best order itself.
-  if (op.getNumDpsInputs() == 0)
+  if (op.getNumDpsInputs() == 0 || !row.empty())
     llvm::sort(independent);
   for (unsigned loop : llvm::seq<unsigned>(ranges.size()))
     if (!llvm::is_contained(independent, loop))
@@ -69,7 +71,11 @@ LoopPlan::LoopPlan(linalg::LinalgOp op) {
     blockedDepth = llvm::find(order, reductions.front()) - order.begin();
 
   // Splitting the vectorised loop among threads is the last resort.
-  if (independent.size() > 1 && independent.back() == order.back())
+  if (!row.empty())
+    llvm::erase_if(independent, [&](unsigned loop) {
+      return llvm::is_contained(row, loop);
+    });
+  else if (independent.size() > 1 && independent.back() == order.back())
     independent.pop_back();
   int64_t most = 0;
   for (unsigned loop : independent) {
@@ -98,6 +104,7 @@ private:
   SmallVector<Value> buildLoop(size_t depth, ValueRange outputs);
   SmallVector<Value> buildBody(ValueRange outputs);
   void buildLongSum();
+  Value buildRowTotal(size_t depth);
   std::pair<Value, Value> getBounds(unsigned loop);
 
   ImplicitLocOpBuilder b;
@@ -111,6 +118,10 @@ private:
 } // namespace
 
 SmallVector<Value> LoopBuilder::build(size_t depth, ValueRange outputs) {
+  if (body.isFindingTotal())
+    return buildLoop(depth, outputs);
+  if (!plan.row.empty() && depth + plan.row.size() == plan.order.size())
+    body.findRowTotals([&] { return buildRowTotal(depth); });
   if (depth == plan.blockedDepth) {
     buildLongSum();
     return {};
@@ -153,6 +164,20 @@ void LoopBuilder::buildLongSum() {
   sum.build([&](ValueRange totals) { body.addToOutputs(totals); });
 }
 
+Value LoopBuilder::buildRowTotal(size_t depth) {
+  if (!BlockedSum::isLong(body, plan.row, kRowBlock))
+    return buildLoop(depth, body.getNeutralOutputs())[0];
+  BlockedSum sum(body, kRowBlock);
+  for (unsigned loop : plan.row) {
+    auto [first, last] = getBounds(loop);
+    sum.addLoop(first, last, 1,
+                [this, loop](Value counter) { body.counters[loop] = counter; });
+  }
+  Value total;
+  sum.build([&](ValueRange totals) { total = totals[0]; });
+  return total;
+}
+
 SmallVector<Value> LoopBuilder::buildLoop(size_t depth, ValueRange outputs) {
   if (depth == plan.order.size())
     return buildBody(outputs);
@@ -173,7 +198,7 @@ SmallVector<Value> LoopBuilder::buildBody(ValueRange outputs) {
     // A sum can be vectorised only if its terms may be added in any order.
     Operation *combiner = result.getDefiningOp();
     if (isa_and_present<arith::AddFOp, arith::MulFOp>(combiner) &&
-        plan.registerDepth < plan.order.size() &&
+        (plan.registerDepth < plan.order.size() || body.isFindingTotal()) &&
         llvm::is_contained(combiner->getOperands(), output))
       combiner->setAttr("fastmath", b.getAttr<arith::FastMathFlagsAttr>(
                                         arith::FastMathFlags::reassoc));

@@ -1,0 +1,22 @@
+// The two ways in which baton-group-kernels joins ops.
+
+#ifndef BATON_LIB_KERNELS_GROUPS_H
+#define BATON_LIB_KERNELS_GROUPS_H
+
+#include "baton/Dialect/BatonOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::baton {
+
+// Both leave the ops that they replace without uses.
+
+/// Makes the elementwise op that alone reads `gemm` its epilogue, if there is
+/// one.
+void takeEpilogue(GemmOp gemm);
+
+/// Moves the reductions along its rows that only `op` needs into `op`.
+void takeRowReductions(linalg::GenericOp op);
+
+} // namespace mlir::baton
+
+#endif // BATON_LIB_KERNELS_GROUPS_H
