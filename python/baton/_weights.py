@@ -19,7 +19,12 @@ def find_checkpoint(weights: PathLike) -> Path:
     try:
         import huggingface_hub
 
-        wanted = ["config.json", "*.safetensors", "*.safetensors.index.json"]
+        wanted = [
+            "config.json",
+            "quantize_config.json",
+            "*.safetensors",
+            "*.safetensors.index.json",
+        ]
         return Path(huggingface_hub.snapshot_download(str(weights), allow_patterns=wanted))
     except Exception as error:
         raise Error(

@@ -16,6 +16,7 @@ from .._pipeline import Loaded, Pipeline
 from .._weights import find_checkpoint
 from .exporter import TRACING, Export, Exporter, Types
 from .files import check_model, describe_inputs, write_weights
+from .gptq import adapt_to_checkpoint
 from .places import locate_model
 from .sizes import TensorType
 from .structure import Structure, take_call_apart
@@ -51,6 +52,7 @@ class Model(Pipeline):
         check_model(model, captures, dynamic)
         super().__init__(type(model).__name__, options)
         self._model, self._captures, self._dynamic = model, tuple(captures), dynamic
+        self._given = model
         self._checkpoint = None if weights is None else find_checkpoint(weights)
         self._artefacts: dict[tuple[str, str], Artefact] = {}
         self._weights: Weights | None = None
@@ -65,7 +67,9 @@ class Model(Pipeline):
         self._weights = None
         for known in (self._exporters, self._plans, self._firsts, self._changing):
             known.clear()
-        require_eval(self._model)
+        require_eval(self._given)
+        if self._checkpoint:
+            self._model = adapt_to_checkpoint(self._given, self._checkpoint)
         weights = Weights(self._model)
         if not self._checkpoint and any(weights.tensors[name].is_meta for name in weights.stored):
             raise locate_model(self._model).error(
