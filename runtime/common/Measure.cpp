@@ -13,7 +13,7 @@ using namespace baton;
 constexpr size_t kDepth = 1024;
 constexpr size_t kMostColumns = 48;
 /// What a whole GEMM reaches of its tile's rate.
-constexpr double kGemmShare = 0.82;
+constexpr double kGemmShare = 0.95;
 
 /// The best rate of a few tries. The clock is the thread's own, so that other
 /// work on its core does not count.
@@ -81,14 +81,37 @@ static double sweepWidest(float *data) {
 }
 
 /// Bytes read and written each second.
-static double measureCopies(size_t bytes, int copies) {
+static double measureCopies(size_t bytes) {
   std::vector<char> from(bytes, 1), to(bytes, 2);
+  return measureRate(2, [&] {
+    std::memcpy(to.data(), from.data(), bytes);
+    from[0] = static_cast<volatile char &>(to[bytes - 1]);
+    return 2.0 * static_cast<double>(bytes);
+  });
+}
+
+/// Bytes read each second, at four places at once, as a kernel reads a weight.
+static double measureReads(size_t bytes, int sweeps) {
+  using Vector [[gnu::vector_size(16)]] = uint64_t;
+  constexpr size_t kStreams = 4, kLine = 64;
+  std::vector<char> data(bytes, 1);
+  size_t part = bytes / kStreams;
   return measureRate(3, [&] {
-    for (int copy = 0; copy < copies; ++copy) {
-      std::memcpy(to.data(), from.data(), bytes);
-      from[0] = static_cast<volatile char &>(to[bytes - 1]);
+    for (int round = 0; round < sweeps; ++round) {
+      Vector sums[kStreams] = {};
+      for (size_t at = 0; at < part; at += kLine)
+#pragma GCC unroll 4
+        for (size_t stream = 0; stream < kStreams; ++stream) {
+          // A part of a cache line costs as much as the whole.
+          Vector some;
+          std::memcpy(&some, &data[stream * part + at], sizeof some);
+          sums[stream] += some;
+        }
+      Vector total = sums[0] + sums[1] + sums[2] + sums[3];
+      static_cast<volatile char &>(data[0]) =
+          static_cast<char>(total[0] + total[1]);
     }
-    return 2.0 * static_cast<double>(bytes) * copies;
+    return static_cast<double>(bytes) * sweeps;
   });
 }
 
@@ -97,14 +120,15 @@ Profile baton::measureHost() {
   std::vector<float> zeros(kDepth * kMostColumns);
   profile.flopsPerSecond =
       kGemmShare * measureRate(40, [&] { return sweepWidest(zeros.data()); });
-  profile.cacheBytesPerSecond = measureCopies(size_t{1} << 20, 16);
-  profile.memoryBytesPerSecond = measureCopies(size_t{48} << 20, 1);
+  profile.cacheBytesPerSecond = measureReads(size_t{1} << 20, 32);
+  profile.memoryBytesPerSecond = measureReads(size_t{96} << 20, 1);
 #ifdef _SC_LEVEL3_CACHE_SIZE
   // A virtual machine may report the cache of a whole socket.
   if (long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0)
     profile.cacheBytes = std::min(static_cast<double>(bytes), 0x1p25) / 2;
 #endif
-  profile.fetchBytesPerSecond = profile.memoryBytesPerSecond / 5;
-  profile.localLink.bytesPerSecond = profile.memoryBytesPerSecond / 2;
+  double copying = measureCopies(size_t{48} << 20);
+  profile.fetchBytesPerSecond = copying / 5;
+  profile.localLink.bytesPerSecond = copying / 2;
   return profile;
 }

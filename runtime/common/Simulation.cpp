@@ -16,9 +16,9 @@ using Lane = TimelineSpan::Lane;
 /// Past this many steps, the rest of a run is taken to go as its middle did.
 constexpr int64_t kMaxSteps = 200'000;
 /// A GEMM fetches its weights as it computes, but not for nothing.
-constexpr double kUnhiddenShare = 0.35;
+constexpr double kUnhiddenShare = 0.2;
 /// What each further thread adds, with launches ending unevenly.
-constexpr double kThreadShare = 0.9;
+constexpr double kThreadShare = 0.95;
 /// The runtime's own work for a micro-batch or a transfer.
 constexpr double kBookkeepingSeconds = 4e-7;
 
