@@ -7,11 +7,16 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 # Warms up, then returns the seconds of so many runs.
 Contender = Callable[[int], list[float]]
+
+# Of a whole model in bf16 from the same in f32, over the largest output. PyTorch's SmolLM2 is
+# 0.19 away.
+BF16_TOLERANCE = 0.25
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
 
@@ -42,11 +47,22 @@ def timed(function: Callable[[], object]) -> Contender:
     return measure
 
 
-def check(actual: np.ndarray, directory: Path, name: str) -> None:
+class Limits(NamedTuple):
+    """In a second: flops in f32, and bytes read from main memory."""
+
+    flops: float
+    bytes: float
+
+
+def measure_limits(threads: int) -> Limits:
+    return Limits(*map(float, subprocess.check_output(["baton-limits", str(threads)]).split()))
+
+
+def check(actual: np.ndarray, directory: Path, name: str, tolerance: float = 1e-3) -> None:
     """A fast wrong answer is no result."""
     expected = np.load(directory / "expected0.npy")
     error = np.abs(actual - expected).max() / np.abs(expected).max()
-    if not error <= 1e-3:
+    if not error <= tolerance:
         raise SystemExit(f"{name} is wrong by {error:.1e} of the largest output")
 
 
@@ -61,6 +77,7 @@ class Baton:
         microbatches: int | str = 1,
         flags: Sequence[str] = (),
         name: str = "model",
+        tolerance: float = 1e-3,
     ) -> None:
         self.directory = directory
         self.artefact = f"{name}-s{stages}m{microbatches}{''.join(flags)}.baton"
@@ -68,8 +85,13 @@ class Baton:
         start = time.perf_counter()
         self._execute(["baton-compile", "model.mlir", "-o", self.artefact, *flags])
         self.compile_seconds = time.perf_counter() - start
-        self.run(["--output=out"])
-        check(np.load(directory / "out" / "0.npy"), directory, self.artefact)
+        self.peak_bytes = self.run(["--output=out"])["peak_device_bytes"][0]
+        check(np.load(directory / "out" / "0.npy"), directory, self.artefact, tolerance)
+
+    @property
+    def launches(self) -> int:
+        self._execute(["baton-compile", "model.mlir", "-o=counted.baton", "--report=report.json"])
+        return int(json.loads((self.directory / "report.json").read_text())["launches"])
 
     def _execute(self, command: Sequence[str]) -> None:
         subprocess.run(command, cwd=self.directory, check=True, stdout=subprocess.DEVNULL)

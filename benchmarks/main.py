@@ -7,13 +7,17 @@ from pathlib import Path
 
 SUITES = [
     "cache",
+    "encodings",
     "gemm",
+    "long",
     "memory",
     "mlp",
     "models",
     "overlap",
+    "pipelines",
     "planner",
     "python",
+    "rows",
     "runs",
     "verify",
 ]

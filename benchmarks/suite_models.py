@@ -1,82 +1,92 @@
-"""Five real models beside their peers, on one thread and as pipelines, with a chart."""
+"""Published models on two threads, in f32 and bf16, beside the fastest of the other engines."""
 
-import sys
+import statistics
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
-import iree_peer
-import models
+import onnx_peers
+import subjects
 from chart import draw_chart
 from export import export
-from harness import MPIRUN, Baton, Contender, print_speedup, race, timed
-from torch_peers import compiled, eager, race_pipelines
+from harness import BF16_TOLERANCE, Baton, Contender, measure_limits, print_speedup, race
+from models import Example
+from torch_peers import compiled, eager
 
-MODELS = {
-    "GPT-2": models.gpt2,
-    "BERT-base": models.bert,
-    "SmolLM2-135M": models.llama,
-    "ViT-base": models.vit,
-    "ResNet-50": models.resnet,
+MODELS: dict[str, Callable[..., Example]] = {
+    "GPT-2": partial(subjects.decoder, "openai-community/gpt2", 8, 64),
+    "BERT-base": partial(subjects.bert, 8, 64),
+    "ResNet-50": partial(subjects.classifier, "microsoft/resnet-50"),
+    "SmolLM2-135M": partial(subjects.decoder, subjects.SMOLLM2, 8, 64),
+    "ViT-base": partial(subjects.classifier, "google/vit-base-patch16-224"),
 }
-# The peer's cuts and micro-batch counts, around its best.
-PIPELINES = {
-    "GPT-2": [(f"model.transformer.h.{cut}", count) for cut in (8, 9) for count in (4, 8)],
-    "BERT-base": [("model.encoder.layer.6", count) for count in (2, 4, 8)],
-}
-
-# Runs the rest of its command line, and saves that process's peak resident set.
-_MEASURE_MEMORY = """
-import os, pathlib, resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, close_fds=False)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-pathlib.Path("peak" + os.environ["OMPI_COMM_WORLD_RANK"]).write_text(str(peak))
-"""
+ENGINES = ("PyTorch", "ONNX Runtime", "OpenVINO")
+# A peer that takes so many times as long as Baton in a first run is timed no further.
+HOPELESS = 4
 
 
-def _print_memory(staged: Baton) -> None:
-    report = staged.run(["--output=out"], [*MPIRUN, sys.executable, "-c", _MEASURE_MEMORY])
-    for rank, own in enumerate(report["peak_device_bytes"]):
-        peak = int((staged.directory / f"peak{rank}").read_text())
-        print(f"- Rank {rank}: peak resident {peak / 1e6:.0f} MB, ", end="")
-        print(f"for {own / 1e6:.0f} MB of weights and tensors")
+def _count_flops(example: Example) -> int:
+    model, inputs = example
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter, torch.no_grad():
+        model(*inputs)
+    return int(counter.get_total_flops())
 
 
-def _gpt2_products() -> Contender:
-    """GPT-2's matrix products alone, through OpenBLAS."""
-    layer = [(768, 2304), (768, 768), (768, 3072), (3072, 768)]
-    shapes: list[tuple[tuple[int, ...], tuple[int, ...]]]
-    shapes = [((512, k), (k, n)) for k, n in [*layer * 12, (768, 50257)]]
-    shapes += [((96, 64, 64), (96, 64, 64))] * 24
-    lefts = {left: np.ones(left, np.float32) for left, _ in shapes}
-    outs = {(a, b): np.empty((*a[:-1], b[-1]), np.float32) for a, b in set(shapes)}
-    products = [(lefts[a], np.ones(b, np.float32), outs[a, b]) for a, b in shapes]
-    return timed(lambda: [np.matmul(left, right, out=out) for left, right, out in products])
+def list_onnx_peers(example: Example, folder: Path) -> dict[str, Contender]:
+    peers = {}
+    for opset in (20, 23) if example[1][0].dim() == 2 else (20,):
+        path = onnx_peers.export_onnx(example, folder, opset)
+        peers[f"ONNX Runtime, opset {opset}"] = onnx_peers.onnx_runtime(path)
+        peers[f"OpenVINO, opset {opset}"] = onnx_peers.open_vino(path, "f32")
+        if onnx_peers.has_openvino_bf16():
+            peers[f"OpenVINO, opset {opset}, bf16"] = onnx_peers.open_vino(path, "bf16")
+    return peers
+
+
+def print_ratios(medians: dict[str, list[float]], ours: str) -> dict[str, float]:
+    """Beside each engine's fastest settings. In bf16, a peer may also compute in f32."""
+    ratios = {}
+    for engine in ENGINES:
+        names = [n for n in medians if n.startswith(engine) and ("bf16" in ours or "bf16" not in n)]
+        if names:
+            best = min(names, key=lambda name: statistics.median(medians[name]))
+            ratios[engine] = print_speedup(medians, ours, best)
+    return ratios
+
+
+def _race(name: str, folder: Path, rounds: int) -> dict[str, float]:
+    example, narrow = MODELS[name](), MODELS[name](dtype=torch.bfloat16)
+    export(*example, folder)
+    export(*narrow, folder / "bf16", answer=folder)
+    whole = Baton(folder)
+    contenders = {
+        "Baton": whole.contender(threads=2),
+        "Baton, bf16": Baton(folder / "bf16", tolerance=BF16_TOLERANCE).contender(threads=2),
+        "PyTorch eager": eager(example, 2),
+        "PyTorch compiled": compiled(example, folder),
+        **list_onnx_peers(example, folder),
+    }
+    ours, theirs = contenders["Baton"](1)[0], eager(narrow, 2, rows=1)(1)[0] * len(narrow[1][0])
+    if theirs < HOPELESS * ours:
+        contenders["PyTorch eager, bf16"] = eager(narrow, 2)
+        contenders["PyTorch compiled, bf16"] = compiled(narrow, folder, BF16_TOLERANCE)
+    medians = race(name, contenders, rounds=rounds, runs=1)
+    if theirs >= HOPELESS * ours:
+        print(f"- PyTorch in bf16 is left out: by one row, it takes {theirs / ours:.0f}x as long")
+    ratios = print_ratios(medians, "Baton")
+    print_ratios(medians, "Baton, bf16")
+    flops, peak = _count_flops(example), measure_limits(2).flops
+    shares = (f"{n} {flops / statistics.median(s) / peak:.0%}" for n, s in medians.items())
+    print(f"- Of the f32 peak of {peak / 1e9:.0f} GFLOPS: {'; '.join(shares)}")
+    print(f"- Cold compile: {whole.compile_seconds:.1f} s, for {whole.launches} launches")
+    return ratios
 
 
 def run(directory: Path, rounds: int) -> None:
-    ratios: dict[str, dict[str, float]] = {}
-    for name, factory in MODELS.items():
-        folder = directory / factory.__name__
-        example = factory()
-        export(*example, folder)
-        whole = Baton(folder)
-        peers = {
-            "PyTorch eager": eager(example, 1),
-            "torch.compile": compiled(example, folder),
-            "IREE": iree_peer.contender(folder),
-        }
-        limits = {"its products in OpenBLAS": _gpt2_products()} if name == "GPT-2" else {}
-        contenders = {"Baton": whole.contender(), **peers, **limits}
-        medians = race(f"{name}, 1 thread", contenders, rounds=rounds, runs=1)
-        ratios[name] = {peer: print_speedup(medians, "Baton", peer) for peer in peers}
-        for limit in limits:
-            print_speedup(medians, "Baton", limit)
-        print(f"- Cold compile: {whole.compile_seconds:.1f} s")
-        if name in PIPELINES:
-            staged, ratios[name]["pipelining, 2 cores"] = race_pipelines(
-                f"{name}, 2 cores", factory, folder, layouts=PIPELINES[name], rounds=rounds, runs=1
-            )
-            _print_memory(staged)
+    ratios = {name: _race(name, directory / name, rounds) for name in MODELS}
     (directory / "chart.svg").write_text(draw_chart(ratios))
     print(f"\nThe chart is {directory / 'chart.svg'}")

@@ -1,5 +1,6 @@
 """PyTorch eager, torch.compile and torch.distributed.pipelining, as contenders beside Baton."""
 
+import copy
 import multiprocessing
 import os
 import statistics
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -17,30 +19,38 @@ from harness import Baton, Contender, check, print_speedup, race, timed
 from models import Example
 
 
-def eager(example: Example, threads: int) -> Contender:
+def _put_channels_last(example: Example) -> Example:
     model, inputs = example
+    if inputs[0].dim() != 4:
+        return example
+    layout: Any = {"memory_format": torch.channels_last}
+    return copy.deepcopy(model).to(**layout), (inputs[0].contiguous(**layout),)
+
+
+def eager(example: Example, threads: int, rows: int | None = None) -> Contender:
+    model, inputs = _put_channels_last(example)
 
     def measure(runs: int) -> list[float]:
         torch.set_num_threads(threads)
         with torch.inference_mode():
-            return timed(lambda: model(*inputs))(runs)
+            return timed(lambda: model(*(each[:rows] for each in inputs)))(runs)
 
     return measure
 
 
-def compiled(example: Example, directory: Path) -> Contender:
-    """torch.compile on one thread, with the weights frozen so that it may pack them."""
-    model, inputs = example
-    torch.set_num_threads(1)
-    function = torch.compile(model, options={"freezing": True})
+def compiled(example: Example, directory: Path, tolerance: float = 1e-3) -> Contender:
+    """torch.compile on two threads, with the weights frozen so that it may pack them."""
+    model, inputs = _put_channels_last(example)
+    torch.set_num_threads(2)
+    function = torch.compile(model, dynamic=False, options={"freezing": True})
 
     def measure(runs: int) -> list[float]:
-        torch.set_num_threads(1)
+        torch.set_num_threads(2)
         with torch.no_grad():
             return timed(lambda: function(*inputs))(runs)
 
     with torch.no_grad():
-        check(function(*inputs).numpy(), directory, "torch.compile")
+        check(function(*inputs).float().numpy(), directory, "torch.compile", tolerance)
     return measure
 
 

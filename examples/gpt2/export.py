@@ -6,6 +6,7 @@ module and a tuple of example inputs.
 
 import argparse
 import runpy
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,11 +29,13 @@ def export(
     *,
     dynamic_batch: bool = False,
     captures: Sequence[str] = (),
+    answer: Path | None = None,
 ) -> None:
     """Writes model.mlir, weights.safetensors, inputN.npy and PyTorch's answer, expectedN.npy.
 
     With dynamic_batch, dimension 0 of every input is exported as `?`. The first input of each
-    submodule in `captures` is offloaded under its name.
+    submodule in `captures` is offloaded under its name. `answer` is an earlier export whose
+    answer is taken, which spares running a narrow model where PyTorch is slow at that.
     """
     model.eval()
     baton.export(
@@ -45,6 +48,10 @@ def export(
     )
     for index, tensor in enumerate(inputs):
         _save_array(directory / f"input{index}.npy", tensor)
+    if answer:
+        for path in answer.glob("expected*.npy"):
+            shutil.copy(path, directory)
+        return
     with torch.no_grad():
         leaves = pytree.tree_leaves(model(*inputs))
     for index, tensor in enumerate(leaf for leaf in leaves if isinstance(leaf, torch.Tensor)):
