@@ -4,6 +4,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <float.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -27,11 +28,15 @@ static void require(int holds) {
     abort();
 }
 
+static float flush(float value) {
+  return value > -FLT_MIN && value < FLT_MIN ? 0 : value;
+}
+
 static float widen(const uint8_t *half) {
   uint32_t bits = (uint32_t)(half[0] | half[1] << 8) << 16;
   float value;
   memcpy(&value, &bits, sizeof value);
-  return value;
+  return flush(value);
 }
 
 static void multiply(int sums, int left, int right) {
@@ -46,6 +51,7 @@ static void multiply(int sums, int left, int right) {
       for (int k = 0; k < settings.rowBytes[left]; k += 2)
         sum +=
             widen(&tiles[left][m][k]) * widen(&tiles[right][k / 4][n + k % 4]);
+      sum = flush(sum);
       memcpy(&tiles[sums][m][n], &sum, sizeof sum);
     }
 }
