@@ -72,6 +72,68 @@ struct BatonGemm {
 };
 
 enum {
+  /* The operand is stored transposed, and its `rowStride` is that of the rows
+   * as they are stored. */
+  BATON_PRODUCT_LHS_TRANSPOSED = 1,
+  BATON_PRODUCT_RHS_TRANSPOSED = 2,
+  /* `out`, `bias` and `addend` have the factors' type. Sums are still f32. */
+  BATON_PRODUCT_NARROW = 4,
+  BATON_PRODUCT_BIAS = 8,
+  BATON_PRODUCT_ADDEND = 16,
+  /* At most one of these two. GELU is the form with tanh. */
+  BATON_PRODUCT_RELU = 32,
+  BATON_PRODUCT_GELU = 64
+};
+
+/* out = activation(lhs * rhs + bias + addend), as far as `flags` has those. */
+struct BatonProduct {
+  struct BatonGemm gemm;
+  int64_t flags;
+  /* One element for each column, next to each other. */
+  void *bias;
+  /* Either `out` itself, or apart from it. */
+  struct BatonMatrices addend;
+};
+
+/* A tensor of four dimensions. Strides are in elements. */
+struct BatonStrided {
+  void *data;
+  int64_t sizes[4];
+  int64_t strides[4];
+};
+
+/* out = softmax(scale * queries * keys' + bias) * values. Each tensor is batch
+ * x heads x positions x features, with contiguous features, and has `type`.
+ * Keys and values may have fewer heads, each of which serves that many
+ * neighbouring heads of the queries. */
+struct BatonAttention {
+  int64_t type;
+  double scale;
+  /* Whether a query sees only the keys up to its own position. */
+  int64_t isCausal;
+  struct BatonStrided queries;
+  struct BatonStrided keys;
+  struct BatonStrided values;
+  /* Batch or 1 x heads or 1 x queries x keys. Its data may be null. */
+  struct BatonStrided bias;
+  struct BatonStrided out;
+};
+
+/* A cross-correlation. Images are batch x channels x height x width, and the
+ * filter is out's channels x a group's channels x height x width, in any
+ * layout. All have `type`; 16-bit floats are summed in f32. */
+struct BatonConvolution {
+  int64_t type;
+  /* The zeros on each side. */
+  int64_t padding[2];
+  int64_t strides[2];
+  int64_t dilations[2];
+  struct BatonStrided image;
+  struct BatonStrided filter;
+  struct BatonStrided out;
+};
+
+enum {
   BATON_REDUCE_NONE,
   BATON_REDUCE_SUM,
   BATON_REDUCE_MAX,
@@ -166,6 +228,15 @@ struct BatonServices {
   /* `number` counts in the manifest's `external_calls`. */
   int64_t (*callExternal)(struct BatonCall *, int64_t number,
                           const struct BatonTensor *operands);
+
+  int64_t (*multiplyAndFinish)(struct BatonCall *, const struct BatonProduct *,
+                               int64_t site);
+  /* Both return 1 if a library has taken the work, and 0 if the caller is to
+   * launch a kernel of its own. */
+  int64_t (*attend)(struct BatonCall *, const struct BatonAttention *,
+                    int64_t site);
+  int64_t (*convolve)(struct BatonCall *, const struct BatonConvolution *,
+                      int64_t site);
 };
 
 /* One call of a generated function. Generated code has no other state. */
