@@ -1,26 +1,27 @@
 baton_library(BatonKernels
   ChannelsLast.cpp
   Contraction.cpp
-  Decoding.cpp
   Decompose.cpp
   Element.cpp
   Epilogues.cpp
   Fuse.cpp
   GroupKernels.cpp
   HoistWeights.cpp
-  IntegerRange.cpp
   LoopSpace.cpp
   Matrices.cpp
-  PackedProduct.cpp
-  Panels.cpp
-  Quantize.cpp
   Rows.cpp
-  ScaledLevels.cpp
   SelectAttention.cpp
   SelectGemms.cpp
   Softmax.cpp
   Sorting.cpp
-  Tables.cpp
+  Weights/Decoding.cpp
+  Weights/IntegerRange.cpp
+  Weights/PackedProduct.cpp
+  Weights/Panels.cpp
+  Weights/Quantize.cpp
+  Weights/ScaledLevels.cpp
+  Weights/Tables.cpp
   WidenSums.cpp
   Windows.cpp
   DEPENDS BatonSchedule)
+target_include_directories(BatonKernels PRIVATE .)

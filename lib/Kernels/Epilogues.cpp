@@ -3,7 +3,7 @@
 #include "Element.h"
 #include "Groups.h"
 #include "Matrices.h"
-#include "ScaledLevels.h"
+#include "Weights/ScaledLevels.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Dialect/Utils.h"

@@ -1,9 +1,9 @@
 // Rewrites contractions, convolutions and routed products as GEMMs.
 
-#include "IntegerRange.h"
 #include "Matrices.h"
-#include "PackedProduct.h"
-#include "Tables.h"
+#include "Weights/IntegerRange.h"
+#include "Weights/PackedProduct.h"
+#include "Weights/Tables.h"
 #include "Windows.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/ExtOps.h"

@@ -1,6 +1,6 @@
 // Bounds an integer by the ops, on scalars and on tensors, that make it.
 
-#include "IntegerRange.h"
+#include "Weights/IntegerRange.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;

@@ -1,7 +1,7 @@
 // Bounds an integer by the ops, on scalars and on tensors, that make it.
 
-#ifndef BATON_LIB_KERNELS_INTEGERRANGE_H
-#define BATON_LIB_KERNELS_INTEGERRANGE_H
+#ifndef BATON_LIB_KERNELS_WEIGHTS_INTEGERRANGE_H
+#define BATON_LIB_KERNELS_WEIGHTS_INTEGERRANGE_H
 
 #include "Element.h"
 #include "mlir/Interfaces/InferIntRangeInterface.h"
@@ -17,4 +17,4 @@ bool fitsInBits(Value value, unsigned bits, const Element *element = nullptr);
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_KERNELS_INTEGERRANGE_H
+#endif // BATON_LIB_KERNELS_WEIGHTS_INTEGERRANGE_H

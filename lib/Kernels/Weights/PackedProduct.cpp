@@ -1,7 +1,7 @@
 // Chooses the instructions, and so the packing, of a CPU's product with a
 // weight.
 
-#include "PackedProduct.h"
+#include "Weights/PackedProduct.h"
 #include "Matrices.h"
 
 using namespace mlir;

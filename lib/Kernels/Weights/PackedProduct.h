@@ -1,10 +1,10 @@
 // Chooses the instructions, and so the packing, of a CPU's product with a
 // weight.
 
-#ifndef BATON_LIB_KERNELS_PACKEDPRODUCT_H
-#define BATON_LIB_KERNELS_PACKEDPRODUCT_H
+#ifndef BATON_LIB_KERNELS_WEIGHTS_PACKEDPRODUCT_H
+#define BATON_LIB_KERNELS_WEIGHTS_PACKEDPRODUCT_H
 
-#include "Panels.h"
+#include "Weights/Panels.h"
 #include "baton/Analysis/HostTarget.h"
 
 namespace mlir::baton {
@@ -34,4 +34,4 @@ private:
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_KERNELS_PACKEDPRODUCT_H
+#endif // BATON_LIB_KERNELS_WEIGHTS_PACKEDPRODUCT_H

@@ -1,8 +1,8 @@
 // Packs a weight into the panels that a GEMM reads, and reads single elements
 // back.
 
-#include "Panels.h"
-#include "IntegerRange.h"
+#include "Weights/Panels.h"
+#include "Weights/IntegerRange.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Kernels/Decoding.h"
 

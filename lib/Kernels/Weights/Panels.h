@@ -1,10 +1,10 @@
 // Packs a weight into the panels that a GEMM reads, and reads single elements
 // back.
 
-#ifndef BATON_LIB_KERNELS_PANELS_H
-#define BATON_LIB_KERNELS_PANELS_H
+#ifndef BATON_LIB_KERNELS_WEIGHTS_PANELS_H
+#define BATON_LIB_KERNELS_WEIGHTS_PANELS_H
 
-#include "ScaledLevels.h"
+#include "Weights/ScaledLevels.h"
 
 namespace mlir::baton {
 
@@ -63,4 +63,4 @@ private:
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_KERNELS_PANELS_H
+#endif // BATON_LIB_KERNELS_WEIGHTS_PANELS_H

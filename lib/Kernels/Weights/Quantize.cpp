@@ -2,7 +2,7 @@
 
 #include "LoopSpace.h"
 #include "Matrices.h"
-#include "Tables.h"
+#include "Weights/Tables.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Utils.h"

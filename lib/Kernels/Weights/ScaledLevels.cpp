@@ -1,7 +1,7 @@
 // Recognises a weight that is computed from small levels and shared scales.
 
-#include "ScaledLevels.h"
-#include "IntegerRange.h"
+#include "Weights/ScaledLevels.h"
+#include "Weights/IntegerRange.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>

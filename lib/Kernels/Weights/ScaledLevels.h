@@ -1,7 +1,7 @@
 // Recognises a weight that is computed from small levels and shared scales.
 
-#ifndef BATON_LIB_KERNELS_SCALEDLEVELS_H
-#define BATON_LIB_KERNELS_SCALEDLEVELS_H
+#ifndef BATON_LIB_KERNELS_WEIGHTS_SCALEDLEVELS_H
+#define BATON_LIB_KERNELS_WEIGHTS_SCALEDLEVELS_H
 
 #include "Element.h"
 #include "baton/Dialect/BatonOps.h"
@@ -28,4 +28,4 @@ Value skipWidening(Value value);
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_KERNELS_SCALEDLEVELS_H
+#endif // BATON_LIB_KERNELS_WEIGHTS_SCALEDLEVELS_H

@@ -1,6 +1,6 @@
 // Makes lookups in a weight read its panels, so that it is stored only once.
 
-#include "Tables.h"
+#include "Weights/Tables.h"
 #include "baton/Analysis/Failures.h"
 #include "baton/Analysis/HostTarget.h"
 #include "baton/Analysis/Weights.h"

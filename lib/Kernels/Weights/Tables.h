@@ -1,9 +1,9 @@
 // Makes lookups in a weight read its panels, so that it is stored only once.
 
-#ifndef BATON_LIB_KERNELS_TABLES_H
-#define BATON_LIB_KERNELS_TABLES_H
+#ifndef BATON_LIB_KERNELS_WEIGHTS_TABLES_H
+#define BATON_LIB_KERNELS_WEIGHTS_TABLES_H
 
-#include "Panels.h"
+#include "Weights/Panels.h"
 
 namespace mlir::baton {
 
@@ -37,4 +37,4 @@ private:
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_KERNELS_TABLES_H
+#endif // BATON_LIB_KERNELS_WEIGHTS_TABLES_H
