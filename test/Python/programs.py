@@ -135,7 +135,7 @@ import sys; assert "torch" not in sys.modules
         sys.executable,
         "-c",
         script,
-        env=os.environ | {"LD_LIBRARY_PATH": doubles, "BATON_DOUBLE_FAULTS": "embedded"},
+        env=os.environ | {"LD_LIBRARY_PATH": doubles},
     )
 
 

@@ -27,7 +27,7 @@ void DeviceMemory::release(std::byte *data) {
 }
 
 std::byte *DeviceMemory::allocate(size_t bytes) {
-  collect();
+  freeRetired();
   if (lender)
     return lender->allocate(bytes);
   CUdeviceptr address = 0;
@@ -45,6 +45,12 @@ std::byte *DeviceMemory::allocate(size_t bytes) {
 }
 
 void DeviceMemory::collect() {
+  // Only this makes the driver give back what a run freed in stream order.
+  check(cuStreamSynchronize(queue->getStream().get()), "finish its work");
+  freeRetired();
+}
+
+void DeviceMemory::freeRetired() {
   // The host has seen every copy and transfer end, so only compute can still
   // be using this memory.
   std::erase_if(retired, [&](std::byte *data) {

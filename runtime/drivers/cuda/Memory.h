@@ -24,10 +24,11 @@ public:
   std::byte *allocate(size_t bytes) override;
   /// Only notes it, since a destructor calls this, perhaps after a failure.
   void deallocate(std::byte *data) override { retired.push_back(data); }
-  /// Frees as much of that as may be freed now.
+  /// Between runs, when the stream is idle: frees as much of that as it may.
   void collect();
 
 private:
+  void freeRetired();
   void release(std::byte *data);
 
   Context &context;

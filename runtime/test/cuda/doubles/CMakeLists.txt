@@ -2,6 +2,13 @@
 # LD_LIBRARY_PATH the real plugins load it unchanged.
 set(directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/doubles)
 
+# PyTorch loads the real libraries under those names first. In LD_PRELOAD, this one has the same
+# functions and comes before them.
+add_library(preloaded-doubles SHARED)
+set_target_properties(preloaded-doubles PROPERTIES
+  OUTPUT_NAME preloaded LIBRARY_OUTPUT_DIRECTORY ${directory})
+target_link_libraries(preloaded-doubles PRIVATE cuda-double)
+
 function(baton_double target name version)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES
@@ -10,6 +17,7 @@ function(baton_double target name version)
   target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   if(NOT target STREQUAL cuda-double)
     target_link_libraries(${target} PUBLIC cuda-double)
+    target_sources(preloaded-doubles PRIVATE $<TARGET_OBJECTS:${target}>)
   endif()
 endfunction()
 

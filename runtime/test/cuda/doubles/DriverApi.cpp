@@ -84,6 +84,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   auto held = lock();
   *context = &contexts.at(device);
   (*context)->ordinal = device;
+  (*context)->running.erase(std::this_thread::get_id());
   log("open GPU " + std::to_string(device));
   return CUDA_SUCCESS;
 }
@@ -122,7 +123,10 @@ CUresult cuStreamQuery(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   auto held = lock();
-  block("cuStreamSynchronize");
+  if (stream->queue.empty())
+    endRun();
+  else
+    block("cuStreamSynchronize");
   while (!stream->queue.empty())
     advance();
   return CUDA_SUCCESS;
@@ -282,7 +286,7 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
                        CUstream stream) {
   auto held = lock();
   log("copy on the device");
-  requireContext().running = true;
+  beginRun();
   return copy(to, from, bytes, stream);
 }
 
@@ -372,7 +376,7 @@ CUresult cuGraphUpload(CUgraphExec, CUstream) { return CUDA_SUCCESS; }
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   auto held = lock();
   log("launch a graph");
-  requireContext().running = true;
+  beginRun();
   for (const Work &work : executable->work)
     enqueue(stream, work);
   return CUDA_SUCCESS;

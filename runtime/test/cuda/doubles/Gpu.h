@@ -31,8 +31,9 @@ struct Work {
 struct CUctx_st {
   int ordinal = 0;
   int streamsMade = 0;
-  /// From the first transfer or graph until a stream is destroyed.
-  bool running = false;
+  /// The threads that are in a run: from their first transfer or graph until
+  /// they synchronise an idle stream, open the GPU or destroy a stream.
+  std::set<std::thread::id> running;
   std::set<uint64_t> loadedGemms;
   std::thread::id ncclThread;
 };
@@ -70,6 +71,9 @@ uint64_t draw(uint64_t count);
 CUctx_st *&getCurrentContext();
 CUctx_st &requireContext();
 bool hasPendingTransfer(const CUctx_st &context);
+/// Both are about the calling thread and the current context.
+void beginRun();
+void endRun();
 /// Notes a call that may block the host until the whole GPU is idle.
 void block(const std::string &call);
 

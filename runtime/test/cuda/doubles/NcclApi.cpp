@@ -226,9 +226,10 @@ static ncclResult_t post(const std::string &kind, ncclComm_t communicator,
   if (context.ncclThread != std::this_thread::get_id())
     breach("two threads issue NCCL calls on one GPU");
   if (!communicator->connected.insert(kind).second)
-    context.running = true;
+    beginRun();
   // A communicator's calls connect one after another, behind each other.
-  else if ((context.running && !hasFault("embedded")) ||
+  else if ((context.running.contains(std::this_thread::get_id()) &&
+            !hasFault("embedded")) ||
            communicator->connected.size() == 1)
     block("the first " + kind);
   log(kind);

@@ -81,9 +81,21 @@ bool doubles::hasPendingTransfer(const CUctx_st &context) {
   });
 }
 
+void doubles::beginRun() {
+  requireContext().running.insert(std::this_thread::get_id());
+}
+
+void doubles::endRun() {
+  CUctx_st &context = requireContext();
+  context.running.erase(std::this_thread::get_id());
+  if (context.ncclThread == std::this_thread::get_id())
+    context.ncclThread = {};
+}
+
 void doubles::block(const std::string &call) {
   CUctx_st &context = requireContext();
-  if (context.running && !hasFault("embedded"))
+  if (context.running.contains(std::this_thread::get_id()) &&
+      !hasFault("embedded"))
     breach(call + " may block the host, and the run has begun");
   if (hasPendingTransfer(context))
     breach(call + " may block the host, and a transfer is pending");
@@ -102,7 +114,8 @@ CUstream doubles::createStream() {
 void doubles::destroyStream(CUstream stream) {
   if (!stream->queue.empty())
     breach("a stream is destroyed with work on it");
-  stream->context->running = false;
+  stream->context->running.clear();
+  stream->context->ncclThread = {};
   std::erase(getScheduler().streams, stream);
   delete stream;
 }
