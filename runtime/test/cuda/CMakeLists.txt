@@ -3,7 +3,7 @@ if(NOT TARGET nccl-double)
   return()
 endif()
 
-add_executable(baton-doubles-tests DoublesTest.cpp)
+add_executable(baton-doubles-tests DoublesTest.cpp PtxTest.cpp)
 target_link_libraries(baton-doubles-tests PRIVATE cublas-double nccl-double GTest::gtest_main)
 add_test(NAME doubles COMMAND baton-doubles-tests --gtest_brief=1)
 

@@ -22,8 +22,8 @@ function(baton_double target name version)
 endfunction()
 
 baton_double(cuda-double cuda 1
-  DriverApi.cpp Memory.cpp PtxArithmetic.cpp PtxExecutor.cpp PtxParser.cpp Scheduler.cpp)
-set_source_files_properties(PtxArithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
+  DriverApi.cpp Memory.cpp PtxArithmetic.cpp PtxExecutor.cpp PtxMemory.cpp PtxParser.cpp
+  Scheduler.cpp)
 baton_double(cublas-double cublasLt ${CUDAToolkit_VERSION_MAJOR} BlasApi.cpp)
 target_include_directories(cublas-double SYSTEM PUBLIC ${CUBLASLT_INCLUDE_DIR})
 if(TARGET baton-nccl)

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -91,6 +92,18 @@ CUdeviceptr allocateDevice(size_t bytes, bool usable);
 void makeUsable(CUdeviceptr address);
 void *allocatePinned(size_t bytes);
 void release(CUdeviceptr address);
+
+struct Extent {
+  bool holds(CUdeviceptr start, size_t count) const {
+    return count <= bytes.size() && start - address <= bytes.size() - count;
+  }
+
+  CUdeviceptr address = 0;
+  /// None while it is not usable.
+  std::span<std::byte> bytes;
+};
+/// The last live allocation that starts at or before `address`, if any.
+Extent findExtent(CUdeviceptr address);
 /// Where the bytes really are. They must lie within one live allocation.
 std::byte *resolve(CUdeviceptr address, size_t bytes);
 

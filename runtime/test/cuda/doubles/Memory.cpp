@@ -64,15 +64,20 @@ void doubles::release(CUdeviceptr address) {
   memory.allocations.erase(found);
 }
 
-std::byte *doubles::resolve(CUdeviceptr address, size_t bytes) {
+Extent doubles::findExtent(CUdeviceptr address) {
   auto &allocations = getMemory().allocations;
-  if (auto next = allocations.upper_bound(address);
-      next != allocations.begin()) {
-    auto &[start, allocation] = *std::prev(next);
-    if (allocation.usable && bytes <= allocation.bytes.size() &&
-        address - start <= allocation.bytes.size() - bytes)
-      return allocation.bytes.data() + (address - start);
-  }
+  auto next = allocations.upper_bound(address);
+  if (next == allocations.begin())
+    return {};
+  auto &[start, allocation] = *std::prev(next);
+  return allocation.usable ? Extent{start, allocation.bytes}
+                           : Extent{start, {}};
+}
+
+std::byte *doubles::resolve(CUdeviceptr address, size_t bytes) {
+  if (Extent extent = findExtent(address);
+      extent.bytes.data() && extent.holds(address, bytes))
+    return extent.bytes.data() + (address - extent.address);
   std::ostringstream message;
   message << bytes << " bytes at 0x" << std::hex << address
           << " are not in live device or pinned memory";

@@ -1,198 +1,249 @@
-// Runs a kernel's threads one at a time, each until it must wait for others.
+// Runs a kernel's warps one at a time, each until it must wait for the others.
 
-#include "Gpu.h"
-#include "Ptx.h"
+#include "PtxMemory.h"
 
 #include <algorithm>
-#include <cstring>
-#include <span>
+#include <cfenv>
 
 using namespace doubles;
 using namespace doubles::ptx;
 using Kind = Instruction::Kind;
 
-constexpr size_t kWarp = 32;
-
 namespace {
-struct Thread {
-  std::vector<uint64_t> registers;
-  std::vector<uint8_t> local;
-  /// The next to run, or where the thread waits or has returned.
-  const Instruction *at = nullptr;
+struct Warp {
+  Lanes findLanesAt(uint32_t position) const {
+    Lanes lanes = 0;
+    forEach(kAllLanes, [&](unsigned lane) {
+      lanes |= Lanes{at[lane] == position} << lane;
+    });
+    return lanes;
+  }
+  uint32_t findEarliest(Lanes lanes) const {
+    uint32_t position = UINT32_MAX;
+    forEach(lanes,
+            [&](unsigned lane) { position = std::min(position, at[lane]); });
+    return position;
+  }
+  void move(Lanes lanes, uint32_t position) {
+    forEach(lanes, [&](unsigned lane) { at[lane] = position; });
+  }
+  /// Those of `lanes` that the instruction's guard lets through.
+  Lanes guard(const Instruction &op, Lanes lanes) const {
+    if (op.guard == kTrueSlot)
+      return lanes;
+    Lanes set = 0;
+    forEach(kAllLanes, [&](unsigned lane) {
+      set |= static_cast<Lanes>(registers[op.guard][lane] & 1) << lane;
+    });
+    return lanes & (op.guardNegated ? ~set : set);
+  }
+
+  unsigned firstThread = 0;
+  std::vector<Register> registers;
+  /// Each lane's next instruction, or where it waits or has returned.
+  std::array<uint32_t, kWarp> at{};
 };
 
 class Launch {
 public:
-  Launch(const Kernel &kernel, unsigned threadCount,
-         std::vector<uint64_t> parameters)
-      : kernel(kernel), parameters(std::move(parameters)),
-        constants(kernel.constants),
-        threads(threadCount, {kernel.initialRegisters,
-                              std::vector<uint8_t>(kernel.localBytes)}) {}
+  Launch(const Kernel &kernel, unsigned blocks, unsigned threads,
+         const std::vector<uint64_t> &parameters);
 
-  void runBlock(unsigned block);
+  void runBlock(unsigned number);
 
 private:
-  std::byte *locate(Thread &thread, uint64_t address, size_t bytes);
-  void access(Thread &thread, const Instruction &op);
-  void runUntilWaiting(Thread &thread);
-  bool runWarp(std::span<Thread> warp);
+  void execute(Warp &warp, const Instruction &op, Lanes lanes);
+  void runWarp(Warp &warp);
+  Site locate(unsigned thread) const;
+  bool passBarrier();
 
   const Kernel &kernel;
-  std::vector<uint64_t> parameters;
-  std::vector<uint8_t> constants;
-  std::vector<uint8_t> shared;
-  std::vector<Thread> threads;
+  LaunchMemory memory;
+  std::vector<Warp> warps;
+  unsigned block = 0;
 };
 } // namespace
 
-std::byte *Launch::locate(Thread &thread, uint64_t address, size_t bytes) {
-  if (address % bytes != 0)
-    breach("a kernel's access is misaligned");
-  auto within = [&](auto &memory) {
-    std::span<std::byte> all = std::as_writable_bytes(std::span(memory));
-    size_t offset = address << 8 >> 8;
-    if (offset + bytes > all.size())
-      breach("a kernel reaches outside its own memory");
-    return &all[offset];
-  };
-  switch (static_cast<Space>(address >> 56)) {
-  case Space::Parameter:
-    return within(parameters);
-  case Space::Shared:
-    return within(shared);
-  case Space::Local:
-    return within(thread.local);
-  case Space::Constant:
-    return within(constants);
-  }
-  return resolve(address, bytes);
+void Site::fail(const std::string &problem) const {
+  breach("in kernel " + kernel.name + ", thread " + std::to_string(thread) +
+         " of block " + std::to_string(block) + " at `" + op.text + "` " +
+         problem);
 }
 
-void Launch::access(Thread &thread, const Instruction &op) {
-  bool loads = op.kind == Kind::Load;
-  size_t count = op.operands.size() - 1;
-  size_t bytes = op.type.bits / 8;
-  std::byte *data = locate(
-      thread, thread.registers[op.operands[loads ? count : 0]] + op.offset,
-      count * bytes);
-  for (size_t i = 0; i < count; ++i, data += bytes) {
-    uint64_t &value = thread.registers[op.operands[loads ? i : i + 1]];
-    if (loads) {
-      std::memcpy(&value, data, bytes);
-      value = op.type.extend(value);
-    } else if (bytes == 4) {
-      // The host polls a word like this for a failed check.
-      __atomic_store_n(reinterpret_cast<uint32_t *>(data), value,
-                       __ATOMIC_RELAXED);
-    } else {
-      std::memcpy(data, &value, bytes);
-    }
+Launch::Launch(const Kernel &kernel, unsigned blocks, unsigned threads,
+               const std::vector<uint64_t> &parameters)
+    : kernel(kernel), memory(kernel, threads, parameters),
+      warps(threads / kWarp) {
+  for (Warp &warp : warps) {
+    warp.firstThread = (&warp - warps.data()) * kWarp;
+    warp.registers.reserve(kernel.initialRegisters.size());
+    for (uint64_t value : kernel.initialRegisters)
+      warp.registers.emplace_back().fill(value);
+    warp.registers[kThreadCountSlot].fill(threads);
+    warp.registers[kBlockCountSlot].fill(blocks);
+    forEach(kAllLanes, [&](unsigned lane) {
+      warp.registers[kLaneSlot][lane] = lane;
+      warp.registers[kThreadSlot][lane] = warp.firstThread + lane;
+    });
   }
 }
 
-static void moveParts(const Instruction &op, uint64_t *registers) {
+static void moveParts(const Instruction &op, Register *registers, Lanes lanes) {
   auto count = static_cast<unsigned>(op.operands.size() - 1);
   Type part{'b', op.type.bits / count};
-  uint64_t whole = op.kind == Kind::Pack ? 0 : registers[op.operands[count]];
+  bool packs = op.kind == Kind::Pack;
+  Register &whole = registers[op.operands[packs ? 0 : count]];
   for (unsigned i = 0; i < count; ++i) {
-    if (op.kind == Kind::Pack)
-      whole |= part.extend(registers[op.operands[i + 1]]) << i * part.bits;
-    else
-      registers[op.operands[i]] = whole >> i * part.bits;
+    Register &piece = registers[op.operands[i + packs]];
+    unsigned shift = i * part.bits;
+    forEach(lanes, [&](unsigned lane) {
+      if (packs)
+        whole[lane] = (i ? whole[lane] : 0) | part.extend(piece[lane]) << shift;
+      else
+        piece[lane] = whole[lane] >> shift;
+    });
   }
-  if (op.kind == Kind::Pack)
-    registers[op.operands[0]] = whole;
 }
 
-void Launch::runUntilWaiting(Thread &thread) {
-  uint64_t *registers = thread.registers.data();
-  for (;;) {
-    const Instruction &op = *thread.at++;
-    if ((registers[op.guard] & 1) == op.guardNegated)
-      continue;
-    switch (op.kind) {
-    case Kind::Compute:
-      registers[op.operands[0]] = op.operation(op, registers);
-      break;
-    case Kind::Load:
-    case Kind::Store:
-      access(thread, op);
-      break;
-    case Kind::Pack:
-    case Kind::Unpack:
-      moveParts(op, registers);
-      break;
-    case Kind::Branch:
-      thread.at = &kernel.instructions[op.offset];
-      break;
-    case Kind::Shuffle:
-    case Kind::Barrier:
-    case Kind::Return:
-      thread.at = &op;
+void Launch::execute(Warp &warp, const Instruction &op, Lanes lanes) {
+  Register *registers = warp.registers.data();
+  if (op.kind == Kind::Load || op.kind == Kind::Store)
+    return memory.access({kernel, block, warp.firstThread, op}, registers,
+                         lanes);
+  if (op.kind != Kind::Compute)
+    return moveParts(op, registers, lanes);
+  if (op.rounding != FE_TONEAREST)
+    std::fesetround(op.rounding);
+  op.operation(op, registers, lanes);
+  if (op.rounding != FE_TONEAREST)
+    std::fesetround(FE_TONEAREST);
+}
+
+static Lanes getMembers(const Warp &warp, const Instruction &shuffle,
+                        unsigned lane) {
+  return warp.registers[shuffle.operands[4]][lane];
+}
+
+/// Shuffles among those `waiting` lanes whose members are all there, and
+/// returns them.
+static Lanes shuffle(Warp &warp, const Instruction &op, Lanes waiting) {
+  Register offered = warp.registers[op.operands[1]];
+  bool up = op.has("up"), down = op.has("down"), crosses = op.has("bfly");
+  Lanes done = 0;
+  forEach(waiting, [&](unsigned lane) {
+    Lanes members = getMembers(warp, op, lane);
+    if (members & ~waiting || !(members >> lane & 1))
       return;
+    int self = static_cast<int>(lane);
+    int step = static_cast<int>(warp.registers[op.operands[2]][lane] & 31);
+    int limits = static_cast<int>(warp.registers[op.operands[3]][lane]);
+    int segment = limits >> 8 & 31;
+    int bound = (self & segment) | (limits & 31 & ~segment);
+    int source = up        ? self - step
+                 : down    ? self + step
+                 : crosses ? self ^ step
+                           : (self & segment) | (step & ~segment);
+    bool inRange = up ? source >= bound : source <= bound;
+    source = inRange ? source : self;
+    warp.registers[op.operands[0]][lane] =
+        members >> source & 1 ? offered[source] : UINT64_MAX;
+    warp.registers[op.secondResult][lane] = inRange;
+    ++warp.at[lane];
+    done |= Lanes{1} << lane;
+  });
+  return done;
+}
+
+/// Lanes at the same instruction run together. The earliest go first, so that
+/// those that a branch has parted meet again.
+void Launch::runWarp(Warp &warp) {
+  for (Lanes ready = kAllLanes; ready;) {
+    uint32_t position = warp.findEarliest(ready);
+    Lanes lanes = warp.findLanesAt(position) & ready;
+    uint32_t meeting = warp.findEarliest(ready & ~lanes);
+    const Instruction *op = &kernel.instructions[position];
+    for (; op->kind < Kind::Branch && position != meeting; ++op, ++position)
+      execute(warp, *op, warp.guard(*op, lanes));
+    if (position == meeting) {
+      warp.move(lanes, position);
+      continue;
     }
+    Lanes taken = warp.guard(*op, lanes);
+    warp.move(lanes & ~taken, position + 1);
+    warp.move(taken, op->kind == Kind::Branch ? op->offset : position);
+    if (op->kind != Kind::Branch)
+      ready &= ~taken;
+    if (op->kind == Kind::Shuffle)
+      ready |= shuffle(warp, *op, warp.findLanesAt(position) & ~ready);
   }
 }
 
-/// Runs the warp to its next barrier, and returns false if it has ended
-/// instead.
-bool Launch::runWarp(std::span<Thread> warp) {
-  auto countAt = [&](Kind kind) {
-    return std::ranges::count(warp, kind,
-                              [](Thread &lane) { return lane.at->kind; });
+Site Launch::locate(unsigned thread) const {
+  return {kernel, block, thread,
+          kernel.instructions[warps[thread / kWarp].at[thread % kWarp]]};
+}
+
+/// Once no thread can run, all must have returned or be at the same barrier.
+/// Returns whether there is more to run.
+bool Launch::passBarrier() {
+  unsigned threads = warps.size() * kWarp;
+  auto findThread = [&](auto matches) {
+    unsigned thread = 0;
+    while (thread < threads && !matches(locate(thread)))
+      ++thread;
+    return thread;
   };
-  for (;;) {
-    size_t flip = draw(2) * (warp.size() - 1);
-    for (size_t lane = 0; lane < warp.size(); ++lane)
-      runUntilWaiting(warp[lane ^ flip]);
-    if (countAt(Kind::Shuffle) == 0)
-      return countAt(Kind::Barrier) > 0;
-    if (countAt(Kind::Barrier) > 0)
-      breach("a warp is split between a shuffle and a barrier");
-    std::array<uint64_t, kWarp> offered{};
-    for (size_t lane = 0; lane < kWarp; ++lane)
-      offered[lane] = warp[lane].at->kind == Kind::Shuffle
-                          ? warp[lane].registers[warp[lane].at->operands[1]]
-                          : UINT64_MAX;
-    for (size_t lane = 0; lane < kWarp; ++lane) {
-      auto &[registers, local, at] = warp[lane];
-      if (at->kind != Kind::Shuffle)
-        continue;
-      // Its last operands are the lanes' bound, and the mask of its members.
-      if (!at->has("bfly") ||
-          static_cast<uint32_t>(registers[at->operands[3]]) != kWarp - 1 ||
-          static_cast<uint32_t>(registers[at->operands[4]]) != UINT32_MAX)
-        breach("only butterfly shuffles of a whole warp are simulated");
-      registers[at->operands[0]] =
-          offered[(lane ^ registers[at->operands[2]]) % kWarp];
-      ++at;
-    }
+  auto findAt = [&](Kind kind) {
+    return findThread([&](const Site &site) { return site.op.kind == kind; });
+  };
+  unsigned waiter = findAt(Kind::Shuffle);
+  bool shuffles = waiter < threads;
+  if (!shuffles && (waiter = findAt(Kind::Barrier)) == threads)
+    return false;
+  Site site = locate(waiter);
+  Lanes members =
+      shuffles ? getMembers(warps[waiter / kWarp], site.op, waiter % kWarp) : 0;
+  if (shuffles && !(members >> waiter % kWarp & 1))
+    site.fail("is not in its own mask");
+  unsigned absent = findThread([&](const Site &other) {
+    return &other.op != &site.op &&
+           (!shuffles || (other.thread / kWarp == waiter / kWarp &&
+                          members >> other.thread % kWarp & 1));
+  });
+  if (absent < threads || shuffles) {
+    // A GPU goes on without threads that have left, and the host discards what
+    // a kernel computes after a failed check.
+    if (memory.hasFailedCheck())
+      return false;
+    site.fail(absent == threads
+                  ? "names threads whose masks differ from its own"
+                  : "waits for thread " + std::to_string(absent) +
+                        ", which is at `" + locate(absent).op.text + "`");
   }
+  for (Warp &warp : warps)
+    warp.move(kAllLanes, warp.at[0] + 1);
+  memory.passBarrier();
+  return true;
 }
 
-void Launch::runBlock(unsigned block) {
-  shared.assign(kernel.sharedBytes, 0xff);
-  for (Thread &thread : threads) {
-    thread.registers[kThreadSlot] = &thread - threads.data();
-    thread.registers[kBlockSlot] = block;
-    thread.at = kernel.instructions.data();
+void Launch::runBlock(unsigned number) {
+  block = number;
+  memory.startBlock();
+  for (Warp &warp : warps) {
+    warp.registers[kBlockSlot].fill(block);
+    warp.move(kAllLanes, 0);
   }
-  size_t warps = threads.size() / kWarp;
-  for (bool atBarrier = true; atBarrier;) {
-    atBarrier = false;
-    for (size_t i = 0, first = draw(warps); i < warps; ++i)
-      atBarrier |= runWarp({&threads[(first + i) % warps * kWarp], kWarp});
-    for (Thread &thread : threads)
-      thread.at += thread.at->kind == Kind::Barrier;
-  }
+  do {
+    for (size_t i = 0, first = draw(warps.size()); i < warps.size(); ++i)
+      runWarp(warps[(first + i) % warps.size()]);
+  } while (passBarrier());
 }
 
 void ptx::run(const Kernel &kernel, unsigned blocks, unsigned threads,
-              std::vector<uint64_t> parameters) {
+              const std::vector<uint64_t> &parameters) {
   if (threads % kWarp != 0)
     breach("only whole warps are simulated");
-  Launch launch(kernel, threads, std::move(parameters));
+  Launch launch(kernel, blocks, threads, parameters);
   for (uint64_t i = 0, first = draw(blocks); i < blocks; ++i)
     launch.runBlock((first + i) % blocks);
 }

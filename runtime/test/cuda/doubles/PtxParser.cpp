@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <span>
 
 using namespace doubles;
 using namespace doubles::ptx;
@@ -49,8 +50,25 @@ static uint64_t parseNumber(const std::string &word) {
   return std::stoull(word, nullptr, 0);
 }
 
-static uint64_t makeAddress(Space space, size_t offset) {
-  return static_cast<uint64_t>(space) << 56 | offset;
+static unsigned parseComparison(std::string_view name) {
+  static const std::map<std::string_view, unsigned> passing = {
+      {"lt", 1}, {"eq", 2}, {"le", 3}, {"gt", 4}, {"ne", 5},  {"ge", 6},
+      {"lo", 1}, {"ls", 3}, {"hi", 4}, {"hs", 6}, {"num", 7}, {"nan", 8}};
+  return name.ends_with('u') ? passing.at(name.substr(0, 2)) | 8
+                             : passing.at(name);
+}
+
+/// Spaced as LLVM writes it, but without its tabs.
+static std::string spell(std::span<const std::string> words) {
+  std::string text;
+  bool follows = false;
+  for (const std::string &word : words) {
+    if (follows && word.find_first_of(",;]}+|") != 0)
+      text += ' ';
+    text += word;
+    follows = word.find_first_of("@![{+|") != 0;
+  }
+  return text;
 }
 
 bool Instruction::has(std::string_view modifier) const {
@@ -81,6 +99,8 @@ private:
       ;
   }
 
+  std::byte *declare(const std::string &name, Variable::Space space,
+                     size_t bytes, size_t alignment);
   void parseVariable(const std::string &space);
   Kernel parseKernel();
   void parseBody();
@@ -97,34 +117,43 @@ private:
 };
 } // namespace
 
+/// Returns its storage. Its address is aligned no better than it asks.
+std::byte *Parser::declare(const std::string &name, Variable::Space space,
+                           size_t bytes, size_t alignment) {
+  std::vector<Variable> &variables = scope.kernel.variables;
+  std::vector<std::byte> &storage = scope.kernel.initialStorage[space];
+  uint64_t address = Variable::kFirstAddress +
+                     variables.size() * Variable::kSpacing +
+                     Variable::kSpacing / 2 + alignment;
+  // The storage is as aligned as the address, up to the widest access.
+  size_t start = storage.size() + alignment % 16;
+  storage.resize((start + bytes + 15) / 16 * 16);
+  variables.push_back({name, space, address, start, bytes});
+  scope.addresses[name] = address;
+  return storage.data() + start;
+}
+
 /// Like `.align 4 .b8 name[24] = {1, 2};`, after its space.
 void Parser::parseVariable(const std::string &space) {
-  if (accept(".align"))
-    take();
+  size_t alignment = accept(".align") ? parseNumber(take()) : 0;
   size_t elementBytes = parseType(take().substr(1)).value().bits / 8;
   std::string name = take();
   size_t bytes = elementBytes;
   if (accept("[")) {
+    if (accept("]"))
+      breach("the unsized array " + name + " is not simulated");
     bytes *= parseNumber(take());
     take();
   }
-  bytes = (bytes + 15) / 16 * 16;
-  Kernel &kernel = scope.kernel;
-  if (space == ".shared" || space == ".local") {
-    bool shared = space == ".shared";
-    size_t &used = shared ? kernel.sharedBytes : kernel.localBytes;
-    scope.addresses[name] =
-        makeAddress(shared ? Space::Shared : Space::Local, used);
-    used += bytes;
-    return skipPast(";");
-  }
-  size_t start = kernel.constants.size();
-  scope.addresses[name] = makeAddress(Space::Constant, start);
+  std::byte *data = declare(name,
+                            space == ".shared"  ? Variable::Shared
+                            : space == ".local" ? Variable::Local
+                                                : Variable::Fixed,
+                            bytes, std::max(alignment, elementBytes));
   for (std::string word; (word = take()) != ";";)
     if (word.find_first_of("={},") != 0)
       for (size_t i = 0; i < elementBytes; ++i)
-        kernel.constants.push_back(parseNumber(word) >> 8 * i);
-  kernel.constants.resize(start + bytes);
+        *data++ = static_cast<std::byte>(parseNumber(word) >> 8 * i);
 }
 
 Slot Parser::getSlot(const std::string &name) {
@@ -149,6 +178,10 @@ void Parser::parseOpcode(Instruction &instruction) {
   for (size_t dot = 0; (dot = rest.find('.')) != SIZE_MAX;
        rest.erase(0, dot + 1)) {
     std::string part = rest.substr(0, dot);
+    if (part.ends_with("16x2")) {
+      instruction.onPairs = true;
+      part.resize(part.size() - 2);
+    }
     if (instruction.name.empty())
       instruction.name = part;
     else if (std::optional<Type> type = parseType(part))
@@ -160,6 +193,10 @@ void Parser::parseOpcode(Instruction &instruction) {
     instruction.type = types.front();
     instruction.sourceType = types.back();
   }
+  instruction.saturates = instruction.has("sat");
+  instruction.rectifies = instruction.has("relu");
+  if (instruction.name == "setp")
+    instruction.passing = parseComparison(instruction.modifiers.at(0));
   instruction.rounding = FE_TONEAREST;
   for (auto [name, mode] :
        {std::pair{"rz", FE_TOWARDZERO}, {"rm", FE_DOWNWARD}, {"rp", FE_UPWARD}})
@@ -176,6 +213,7 @@ void Parser::parseOpcode(Instruction &instruction) {
 
 Instruction Parser::parseInstruction() {
   Instruction instruction;
+  size_t first = next;
   if (accept("@")) {
     instruction.guardNegated = accept("!");
     instruction.guard = getSlot(take());
@@ -189,18 +227,24 @@ Instruction Parser::parseInstruction() {
           instruction.operands.empty() ? Kind::Unpack : Kind::Pack;
     else if (word == "+")
       instruction.offset = static_cast<int64_t>(parseNumber(take()));
-    else if (word == "|" && instruction.kind == Kind::Shuffle)
-      take(); // Whether the lane was in range, which all are.
-    else if (word == "|" || word == "!")
-      breach("'" + word + "' in " + instruction.name + " is not simulated");
+    else if (word == "|")
+      instruction.secondResult = getSlot(take());
+    else if (word == "!")
+      breach("'!' in " + instruction.name + " is not simulated");
     else if (word.find_first_of("{}[],") != 0)
       instruction.operands.push_back(getSlot(word));
   }
-  if (instruction.kind != Kind::Compute)
-    return instruction;
-  instruction.operation = findOperation(instruction);
-  if (!instruction.operation)
-    breach("the instruction " + instruction.name + " is not simulated");
+  instruction.text = spell({&words[first], next - first - 1});
+  if (instruction.kind == Kind::Compute)
+    instruction.operation = findOperation(instruction);
+  bool isPartialBarrier =
+      instruction.kind == Kind::Barrier &&
+      (!instruction.has("sync") || instruction.has("warp") ||
+       instruction.operands.size() != 1);
+  if (isPartialBarrier ||
+      (instruction.kind == Kind::Compute && !instruction.operation))
+    breach("in kernel " + scope.kernel.name + ", `" + instruction.text +
+           "` is not simulated");
   return instruction;
 }
 
@@ -225,13 +269,20 @@ void Parser::parseBody() {
   for (const auto &[position, label] : branches)
     instructions[position].offset = labels.at(label);
   instructions.emplace_back().kind = Kind::Return;
+  instructions.back().text = "}";
 }
 
 Kernel Parser::parseKernel() {
   Scope outer = scope;
-  slots = {{"%tid.x", kThreadSlot}, {"%ctaid.x", kBlockSlot}};
+  scope.kernel.name = take();
+  slots = {{"%tid.x", kThreadSlot},
+           {"%laneid", kLaneSlot},
+           {"%ctaid.x", kBlockSlot},
+           {"%ntid.x", kThreadCountSlot},
+           {"%nctaid.x", kBlockCountSlot}};
   branches.clear();
-  scope.kernel.initialRegisters = {0, 0, 0, 1};
+  scope.kernel.initialRegisters.assign(kTrueSlot + 1, 1);
+  scope.kernel.firstParameter = scope.kernel.variables.size();
   std::vector<size_t> &sizes = scope.kernel.parameterBytes;
   for (std::string word; (word = take()) != ")";) {
     if (word != ".param")
@@ -239,7 +290,7 @@ Kernel Parser::parseKernel() {
     size_t bytes = parseType(take().substr(1)).value().bits / 8;
     while (words.at(next + 1) != "," && words.at(next + 1) != ")")
       take();
-    scope.addresses[take()] = makeAddress(Space::Parameter, sizes.size() * 8);
+    declare(take(), Variable::Fixed, bytes, 8);
     sizes.push_back(bytes);
   }
   skipPast("{");
@@ -258,8 +309,8 @@ Module Parser::parseModule() {
     } else if (word == ".global" || word == ".const" || word == ".shared") {
       parseVariable(word);
     } else if (word == ".entry") {
-      std::string name = take();
-      module.kernels[name] = parseKernel();
+      Kernel kernel = parseKernel();
+      module.kernels[kernel.name] = std::move(kernel);
     } else if (word == ".func") {
       breach("calls between functions are not simulated");
     }
