@@ -1,7 +1,9 @@
 """Runs programs for CUDA on the doubles of the driver, cuBLASLt and NCCL."""
 
 import os
+import re
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -19,6 +21,27 @@ def transformer(stages, microbatches, flags=CUDA):
     folder = harness.TINY_TRANSFORMER
     weights = folder / "weights.safetensors"
     return harness.Model(folder / "model.mlir", stages, microbatches, weights=weights, flags=flags)
+
+
+def check_ptxas(ptx_path):
+    """`ptxas` accepts the file without spills, for those of sm_80 and sm_90 that can run it."""
+    text = Path(ptx_path).read_text()
+    oldest = int(re.search(r"^\.target sm_(\d+)", text, re.MULTILINE)[1])
+    kernels = re.findall(r"\.entry (\S+)\(", text)
+    assert kernels, f"{ptx_path} has no kernel"
+    cubin = harness.new_directory() / "kernels.cubin"
+    for arch in sorted({max(oldest, 80), max(oldest, 90)}):
+        report = harness.invoke("ptxas", "-v", f"-arch=sm_{arch}", ptx_path, "-o", cubin).stderr
+        found = re.findall(
+            r"properties for (\S+)\n.* (\d+) bytes spill stores, (\d+) bytes spill loads", report
+        )
+        assert {name for name, _, _ in found} >= set(kernels), f"ptxas skips a kernel:\n{report}"
+        spills = [
+            f"{name} stores {stores} bytes and loads {loads}"
+            for name, stores, loads in found
+            if int(stores) or int(loads)
+        ]
+        assert not spills, f"registers spill on sm_{arch}: {'; '.join(spills)}"
 
 
 @contextmanager
