@@ -9,9 +9,9 @@ using namespace baton;
 using Source = Manifest::Port::Source;
 
 /// What an artefact may ask of this runtime. A name is never taken away.
-constexpr std::array<std::string_view, 7> kFeatures = {
-    "chains", "collectives",   "cuda",    "external_calls",
-    "f8",     "memory_budget", "offloads"};
+constexpr std::array<std::string_view, 8> kFeatures = {
+    "chains",         "collectives", "cuda",          "cuda_libraries",
+    "external_calls", "f8",          "memory_budget", "offloads"};
 
 namespace {
 class Reader {
@@ -197,10 +197,17 @@ void Reader::readCuda(const Json &json) {
   manifest.tf32 = target.at("tf32");
   manifest.ptxBytes = target.at("ptx_bytes");
   manifest.kernels = json.value("kernels", manifest.kernels);
-  manifest.gemms = json.value("gemms", manifest.gemms);
-  for (const Manifest::GemmShape &shape : manifest.gemms)
+  for (const Json &row : json.value("gemms", Json::array())) {
+    auto numbers = row.get<std::vector<int64_t>>();
+    Manifest::GemmShape &shape = manifest.gemms.emplace_back();
+    require(numbers.size() == 5 || numbers.size() == shape.size(),
+            "a GEMM has five or six numbers");
+    std::ranges::copy(numbers, shape.begin());
     require(shape[0] >= BATON_GEMM_F32 && shape[0] <= BATON_GEMM_BF16,
             "no such type of GEMM");
+    require(shape[5] >= 0 && shape[5] / 2 < BATON_PRODUCT_GELU,
+            "no such flag of a GEMM");
+  }
   for (auto [from, to] : json.at("edges").get<std::vector<Manifest::Edge>>()) {
     require(std::min(from, to) >= 0 &&
                 std::max(from, to) < std::ssize(manifest.stages),

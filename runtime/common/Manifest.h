@@ -73,8 +73,9 @@ struct Manifest {
 
   /// From one rank to another.
   using Edge = std::array<int, 2>;
-  /// A BatonGemm's type, batch, rows, columns and depth, which may be `?`.
-  using GemmShape = std::array<int64_t, 5>;
+  /// A BatonGemm's type, batch, rows, columns and depth, which may be `?`,
+  /// and then its BatonProduct's flags.
+  using GemmShape = std::array<int64_t, 6>;
 
   /// Reads the file, and checks that every index in it is in range.
   static Manifest read(const std::filesystem::path &path);

@@ -48,7 +48,10 @@ const BatonServices Frame::kServices = {
     .offload = serve<&Frame::offload>,
     .reload = serve<&Frame::reload>,
     .useWeights = serve<&Frame::useWeights>,
-    .callExternal = serve<&Frame::callExternal>};
+    .callExternal = serve<&Frame::callExternal>,
+    .multiplyAndFinish = serve<&Frame::multiplyAndFinish>,
+    .attend = serve<&Frame::attend>,
+    .convolve = serve<&Frame::convolve>};
 
 Frame::Frame(RankServices &rank, size_t member)
     : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank),
@@ -210,8 +213,22 @@ int64_t Frame::launchThreads(int64_t kernel, const int64_t *words,
 }
 
 int64_t Frame::multiply(const BatonGemm *gemm, int64_t site) {
-  getAccelerator().multiply(*gemm, makeSpan(Category::Compute, site));
+  BatonProduct product{*gemm, 0, nullptr, {}};
+  return multiplyAndFinish(&product, site);
+}
+
+int64_t Frame::multiplyAndFinish(const BatonProduct *product, int64_t site) {
+  getAccelerator().multiply(*product, makeSpan(Category::Compute, site));
   return 0;
+}
+
+int64_t Frame::attend(const BatonAttention *attention, int64_t site) {
+  return getAccelerator().attend(*attention, makeSpan(Category::Compute, site));
+}
+
+int64_t Frame::convolve(const BatonConvolution *convolution, int64_t site) {
+  return getAccelerator().convolve(*convolution,
+                                   makeSpan(Category::Compute, site));
 }
 
 const void *Frame::read(const void *data, int64_t bytes, int64_t site) {

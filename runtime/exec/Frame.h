@@ -81,6 +81,9 @@ private:
   int64_t launchThreads(int64_t kernel, const int64_t *words, int64_t count,
                         int64_t threads, int64_t site);
   int64_t multiply(const BatonGemm *gemm, int64_t site);
+  int64_t multiplyAndFinish(const BatonProduct *product, int64_t site);
+  int64_t attend(const BatonAttention *attention, int64_t site);
+  int64_t convolve(const BatonConvolution *convolution, int64_t site);
   const void *read(const void *data, int64_t bytes, int64_t site);
   void *mirror(const void *constant, int64_t bytes);
   int64_t collective(const BatonCollective *collective, int64_t site);

@@ -7,7 +7,7 @@
 
 namespace baton {
 
-/// Runs each of the manifest's GEMMs on scratch memory, and for each type one
+/// Runs each of the manifest's GEMMs on scratch memory, and for each form one
 /// so badly aligned that its code can serve any other.
 void warmUpGemms(RankServices &rank);
 

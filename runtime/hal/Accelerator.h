@@ -31,7 +31,7 @@ public:
   /// peer has yet to start. So a run is rehearsed, and then does neither.
   enum class Phase : uint8_t {
     Loading,
-    /// Kernels are skipped, and each GEMM runs once to load its code.
+    /// Kernels are skipped, and each library call runs once to load its code.
     Sizing,
     /// Nothing runs; what lies between two flushes is saved for replay.
     Capturing,
@@ -54,10 +54,16 @@ public:
   /// Sends later compute to that member's stream, if members have their own.
   virtual void selectStream(size_t member) = 0;
 
-  /// Both may hold the work back until `flush`. `label` is for the trace.
+  /// All four may hold the work back until `flush`. `label` is for the trace.
   virtual void launch(size_t kernel, std::span<const int64_t> arguments,
                       int64_t threads, const Trace::Span &label) = 0;
-  virtual void multiply(const BatonGemm &gemm, const Trace::Span &label) = 0;
+  virtual void multiply(const BatonProduct &product,
+                        const Trace::Span &label) = 0;
+  /// These two return false, and do nothing, if no library takes the work.
+  virtual bool attend(const BatonAttention &attention,
+                      const Trace::Span &label) = 0;
+  virtual bool convolve(const BatonConvolution &convolution,
+                        const Trace::Span &label) = 0;
   virtual void flush() = 0;
   /// Calls `work` with the compute stream, unless this is a rehearsal.
   virtual void enqueue(const std::function<void(void *)> &work,

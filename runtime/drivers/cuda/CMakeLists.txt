@@ -5,6 +5,7 @@ add_library(baton-cuda SHARED
   CopyStream.cpp
   CudaDevice.cpp
   Driver.cpp
+  Finisher.cpp
   Gemms.cpp
   Kernels.cpp
   LinkTransport.cpp

@@ -8,18 +8,33 @@
 using namespace baton;
 using namespace baton::cuda;
 
-constexpr int64_t kGemm = -1;
+/// In a segment, these stand where a kernel's number would.
+constexpr int64_t kProduct = -1;
+constexpr int64_t kAttention = -2;
+constexpr int64_t kConvolution = -3;
 /// Past these, a graph's memory costs more than its launches save.
 constexpr size_t kMaxGraphLaunches = 2048;
 constexpr size_t kMaxGraphs = 256;
 
-using GemmWords = std::array<int64_t, sizeof(BatonGemm) / sizeof(int64_t)>;
+template <typename Work>
+static auto toWords(const Work &work) {
+  return std::bit_cast<std::array<int64_t, sizeof(Work) / sizeof(int64_t)>>(
+      work);
+}
+
+template <typename Work>
+static Work fromWords(std::span<const int64_t> words) {
+  Work work;
+  std::memcpy(&work, words.data(), sizeof work);
+  return work;
+}
 
 ComputeQueue::ComputeQueue(Context &context, const Stream &stream,
-                           Kernels &kernels, const Manifest &manifest)
-    : context(context), stream(stream), kernels(kernels) {
-  if (!manifest.gemms.empty())
-    gemms.emplace(context, stream.get(), manifest.tf32);
+                           Kernels &kernels, const AcceleratorSetup &setup)
+    : context(context), stream(stream), kernels(kernels),
+      dnn(context, stream.get(), setup) {
+  if (!setup.manifest.gemms.empty())
+    gemms.emplace(context, stream.get(), setup.manifest.tf32);
 }
 
 void ComputeQueue::setPhase(Phase next) {
@@ -35,12 +50,40 @@ void ComputeQueue::launch(size_t kernel, std::span<const int64_t> arguments,
     append(static_cast<int64_t>(kernel), threads, arguments);
 }
 
-void ComputeQueue::multiply(const BatonGemm &gemm) {
+void ComputeQueue::multiply(const BatonProduct &product) {
+  const BatonGemm &gemm = product.gemm;
   if (gemm.batch <= 0 || gemm.rows <= 0 || gemm.columns <= 0)
     return;
   if (isRehearsing())
-    gemms.value().warmUp(gemm);
-  append(kGemm, 0, std::bit_cast<GemmWords>(gemm));
+    gemms.value().warmUp(product);
+  // What is not used may be anything, and would keep a graph from matching.
+  BatonProduct used = product;
+  if (!(product.flags & BATON_PRODUCT_BIAS))
+    used.bias = nullptr;
+  if (!(product.flags & BATON_PRODUCT_ADDEND))
+    used.addend = {};
+  append(kProduct, 0, toWords(used));
+}
+
+bool ComputeQueue::offer(int64_t kind, const auto &work) {
+  // A new plan's first run writes to memory that earlier launches may read.
+  if (phase == Phase::Loading)
+    flush();
+  if (!dnn.prepare(work, mayBlock()))
+    return false;
+  append(kind, 0, toWords(work));
+  return true;
+}
+
+bool ComputeQueue::offer(const BatonAttention &attention) {
+  BatonAttention used = attention;
+  if (!used.bias.data)
+    used.bias = {};
+  return offer(kAttention, used);
+}
+
+bool ComputeQueue::offer(const BatonConvolution &convolution) {
+  return offer(kConvolution, convolution);
 }
 
 void ComputeQueue::append(int64_t kernel, int64_t threads,
@@ -54,15 +97,15 @@ void ComputeQueue::append(int64_t kernel, int64_t threads,
 void ComputeQueue::issue(const Segment &segment) {
   for (std::span<const int64_t> rest = segment; !rest.empty();) {
     std::span<const int64_t> words = rest.subspan(3, rest[2]);
-    if (rest[0] == kGemm) {
-      BatonGemm gemm;
-      std::memcpy(&gemm, words.data(), sizeof gemm);
-      if (phase == Phase::Loading)
-        gemms->warmUp(gemm);
-      gemms->run(gemm);
-    } else {
+    if (rest[0] == kProduct)
+      gemms.value().run(fromWords<BatonProduct>(words),
+                        phase == Phase::Loading);
+    else if (rest[0] == kAttention)
+      dnn.run(fromWords<BatonAttention>(words));
+    else if (rest[0] == kConvolution)
+      dnn.run(fromWords<BatonConvolution>(words));
+    else
       kernels.launch(rest[0], words, rest[1], stream.get());
-    }
     rest = rest.subspan(3 + words.size());
   }
 }

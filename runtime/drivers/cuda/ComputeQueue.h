@@ -3,6 +3,7 @@
 #ifndef BATON_RUNTIME_DRIVERS_CUDA_COMPUTEQUEUE_H
 #define BATON_RUNTIME_DRIVERS_CUDA_COMPUTEQUEUE_H
 
+#include "drivers/cuda/Dnn.h"
 #include "drivers/cuda/Gemms.h"
 #include "drivers/cuda/Kernels.h"
 
@@ -17,7 +18,7 @@ public:
   using Phase = Accelerator::Phase;
 
   ComputeQueue(Context &context, const Stream &stream, Kernels &kernels,
-               const Manifest &manifest);
+               const AcceleratorSetup &setup);
 
   void setPhase(Phase next);
   bool mayBlock() const { return phase != Phase::Running; }
@@ -27,7 +28,10 @@ public:
 
   void launch(size_t kernel, std::span<const int64_t> arguments,
               int64_t threads);
-  void multiply(const BatonGemm &gemm);
+  void multiply(const BatonProduct &product);
+  /// Both return false, and queue nothing, unless cuDNN takes the work.
+  bool offer(const BatonAttention &attention);
+  bool offer(const BatonConvolution &convolution);
   void flush();
   /// Drops what has been held back, and returns to the phase Loading.
   void discard();
@@ -41,6 +45,7 @@ private:
   using Segment = std::vector<int64_t>;
 
   void append(int64_t kernel, int64_t threads, std::span<const int64_t> words);
+  bool offer(int64_t kind, const auto &work);
   void issue(const Segment &segment);
   void capture(const Segment &segment);
 
@@ -49,6 +54,7 @@ private:
   Kernels &kernels;
   /// Only if the program has any, since cuBLASLt is slow to start.
   std::optional<Gemms> gemms;
+  Dnn dnn;
   Phase phase = Phase::Loading;
   Segment pending;
   size_t pendingLaunches = 0;

@@ -15,7 +15,7 @@ CudaDevice::CudaDevice(const AcceleratorSetup &setup)
   const Manifest &manifest = setup.manifest;
   for (int64_t i = manifest.hasMemberStreams ? manifest.chain : 1; i > 0; --i)
     queues.emplace_back(context, computes.emplace_back(context), kernels,
-                        manifest);
+                        this->setup);
   queue = &queues.front();
   uploads.emplace(context);
   downloads.emplace(context);
@@ -59,8 +59,27 @@ void CudaDevice::launch(size_t kernel, std::span<const int64_t> arguments,
   timeCompute(label, [&] { queue->launch(kernel, arguments, threads); });
 }
 
-void CudaDevice::multiply(const BatonGemm &gemm, const Trace::Span &label) {
-  timeCompute(label, [&] { queue->multiply(gemm); });
+void CudaDevice::multiply(const BatonProduct &product,
+                          const Trace::Span &label) {
+  timeCompute(label, [&] { queue->multiply(product); });
+}
+
+bool CudaDevice::offer(const auto &work, const Trace::Span &label) {
+  bool isTaken = false;
+  timeCompute(label, [&] { isTaken = queue->offer(work); });
+  if (trace && !isTaken)
+    spans.pop_back();
+  return isTaken;
+}
+
+bool CudaDevice::attend(const BatonAttention &attention,
+                        const Trace::Span &label) {
+  return offer(attention, label);
+}
+
+bool CudaDevice::convolve(const BatonConvolution &convolution,
+                          const Trace::Span &label) {
+  return offer(convolution, label);
 }
 
 void CudaDevice::enqueue(const std::function<void(void *)> &work,

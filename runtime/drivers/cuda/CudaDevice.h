@@ -26,7 +26,11 @@ public:
 
   void launch(size_t kernel, std::span<const int64_t> arguments,
               int64_t threads, const Trace::Span &label) override;
-  void multiply(const BatonGemm &gemm, const Trace::Span &label) override;
+  void multiply(const BatonProduct &product, const Trace::Span &label) override;
+  bool attend(const BatonAttention &attention,
+              const Trace::Span &label) override;
+  bool convolve(const BatonConvolution &convolution,
+                const Trace::Span &label) override;
   void flush() override { queue->flush(); }
   void enqueue(const std::function<void(void *)> &work,
                const Trace::Span &label) override;
@@ -68,6 +72,7 @@ private:
   };
 
   void timeCompute(const Trace::Span &label, auto work);
+  bool offer(const auto &work, const Trace::Span &label);
   SharedMarker copy(const Stream &stream, int64_t microbatch, auto start);
 
   AcceleratorSetup setup;

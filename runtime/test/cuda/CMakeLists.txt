@@ -1,4 +1,15 @@
 add_subdirectory(doubles)
+
+# It loads the plugin, so without the doubles in LD_LIBRARY_PATH it runs on a real GPU.
+add_executable(baton-cuda-library-tests ProductTest.cpp)
+target_link_libraries(baton-cuda-library-tests PRIVATE BatonHal GTest::gtest_main)
+target_compile_definitions(baton-cuda-library-tests PRIVATE
+  BATON_PLUGIN_DIRECTORY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+add_dependencies(baton-cuda-library-tests baton-cuda cublas-double)
+add_test(NAME cuda.libraries COMMAND baton-cuda-library-tests --gtest_brief=1)
+set_tests_properties(cuda.libraries PROPERTIES TIMEOUT 300
+  ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda-double>)
+
 if(NOT TARGET nccl-double)
   return()
 endif()

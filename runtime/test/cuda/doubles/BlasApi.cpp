@@ -1,12 +1,15 @@
 // The part of cuBLASLt that Baton uses, on the simulated GPUs.
 
+#include "Floats.h"
 #include "Gpu.h"
-#include "Ptx.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <cublasLt.h>
+#include <map>
+#include <numbers>
 
 using namespace doubles;
 
@@ -18,33 +21,73 @@ struct cublasLtContext {
 
 namespace {
 struct Layout {
-  cudaDataType type;
+  Float type;
   int64_t rows, columns, leading;
   int32_t batch = 1;
   int64_t batchStride = 0;
 
-  size_t getElementBytes() const {
-    if (type == CUDA_R_64F)
-      return 8;
-    return type == CUDA_R_32F ? 4 : 2;
-  }
   /// The first element of one of the batch's matrices.
   std::byte *locate(const void *data, int64_t index) const {
     return resolve(reinterpret_cast<CUdeviceptr>(data) +
-                       index * batchStride * getElementBytes(),
-                   ((columns - 1) * leading + rows) * getElementBytes());
+                       index * batchStride * countBytes(type),
+                   ((columns - 1) * leading + rows) * countBytes(type));
   }
+};
+
+struct Operation {
+  cublasComputeType_t compute;
+  std::array<cublasOperation_t, 2> transposes = {CUBLAS_OP_N, CUBLAS_OP_N};
+  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const void *bias = nullptr;
+};
+
+struct Problem {
+  Operation operation;
+  /// A, B, C and D.
+  std::array<Layout, 4> layouts;
+
+  /// The rows and columns of a factor, once it is transposed.
+  std::pair<int64_t, int64_t> getShape(size_t factor) const {
+    const Layout &layout = layouts[factor];
+    return operation.transposes[factor] == CUBLAS_OP_N
+               ? std::pair(layout.rows, layout.columns)
+               : std::pair(layout.columns, layout.rows);
+  }
+  /// Problems that differ in this need other code.
+  uint64_t getForm() const {
+    return operation.epilogue << 8 | operation.transposes[0] << 7 |
+           operation.transposes[1] << 6 |
+           static_cast<unsigned>(layouts[0].type) << 3 |
+           static_cast<unsigned>(layouts[3].type);
+  }
+  cublasStatus_t check() const;
 };
 
 struct Preference {
   uint64_t workspace = 0;
+  uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
   /// As in cuBLASLt, until it is told otherwise.
   std::array<uint32_t, 4> alignments = {256, 256, 256, 256};
 };
 
 /// The words of an algorithm.
-enum AlgorithmWord : uint8_t { kIdentity, kAlignment, kWorkspace };
+enum AlgorithmWord : uint8_t { kIdentity, kForm, kAlignment, kWorkspace };
 } // namespace
+
+cublasStatus_t Problem::check() const {
+  const auto &[a, b, c, d] = layouts;
+  auto [rows, depth] = getShape(0);
+  if (rows != d.rows || getShape(1) != std::pair(depth, d.columns) ||
+      c.rows != d.rows || c.columns != d.columns || a.batch != d.batch ||
+      b.batch != d.batch || c.batch != d.batch)
+    return CUBLAS_STATUS_INVALID_VALUE;
+  bool isWide = operation.compute == CUBLAS_COMPUTE_64F;
+  if (a.type != b.type || c.type != d.type ||
+      (a.type == Float::F64) != isWide ||
+      (d.type != a.type && (isWide || d.type != Float::F32)))
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  return CUBLAS_STATUS_SUCCESS;
+}
 
 template <typename Own, typename Handle>
 static Own &unwrap(Handle handle) {
@@ -67,7 +110,7 @@ template <typename Value>
 static cublasStatus_t assign(Value &value, const void *data, size_t bytes) {
   if (bytes != sizeof value)
     return CUBLAS_STATUS_INVALID_VALUE;
-  std::memcpy(&value, data, bytes);
+  std::memcpy(static_cast<void *>(&value), data, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -90,18 +133,34 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation,
                                         cudaDataType_t scale) {
   if (scale != (compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F))
     return CUBLAS_STATUS_NOT_SUPPORTED;
-  return create(operation, compute);
+  return create(operation, Operation{compute});
 }
 
 cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t operation) {
-  return destroy<cublasComputeType_t>(operation);
+  return destroy<Operation>(operation);
+}
+
+cublasStatus_t
+cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
+                               cublasLtMatmulDescAttributes_t name,
+                               const void *data, size_t bytes) {
+  auto &own = unwrap<Operation>(operation);
+  if (name == CUBLASLT_MATMUL_DESC_EPILOGUE)
+    return assign(own.epilogue, data, bytes);
+  if (name == CUBLASLT_MATMUL_DESC_BIAS_POINTER)
+    return assign(own.bias, data, bytes);
+  return assign(own.transposes.at(name - CUBLASLT_MATMUL_DESC_TRANSA), data,
+                bytes);
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout,
                                           cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t leading) {
-  Layout own{type, static_cast<int64_t>(rows), static_cast<int64_t>(columns),
-             leading};
+  constexpr std::array kTypes = {CUDA_R_32F, CUDA_R_64F, CUDA_R_16F,
+                                 CUDA_R_16BF};
+  Layout own{
+      static_cast<Float>(std::ranges::find(kTypes, type) - kTypes.begin()),
+      static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading};
   return leading < own.rows ? CUBLAS_STATUS_INVALID_VALUE : create(layout, own);
 }
 
@@ -137,117 +196,189 @@ cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
   auto &own = unwrap<Preference>(preference);
   if (name == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
     return assign(own.workspace, data, bytes);
+  if (name == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK)
+    return assign(own.reductions, data, bytes);
   return assign(
       own.alignments.at(name - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES),
       data, bytes);
 }
 
-/// Like the real one, it has other code for other sizes and alignments.
+static Problem gather(cublasLtMatmulDesc_t operation, auto... layouts) {
+  return {unwrap<Operation>(operation), {unwrap<Layout>(layouts)...}};
+}
+
+/// Like the real one, it has other code for other sizes and alignments, and
+/// promises no epilogue for the worst of those.
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
-    cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t a,
-    cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t d,
-    cublasLtMatmulPreference_t preference, int,
+    cublasLtHandle_t, cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a,
+    cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c,
+    cublasLtMatrixLayout_t d, cublasLtMatmulPreference_t preference, int,
     cublasLtMatmulHeuristicResult_t *results, int *count) {
+  Problem problem = gather(operation, a, b, c, d);
   const auto &wish = unwrap<Preference>(preference);
-  const auto &out = unwrap<Layout>(d);
+  const Layout &out = problem.layouts[3];
+  uint32_t alignment = std::ranges::min(wish.alignments);
+  *count = 0;
+  if (cublasStatus_t status = problem.check())
+    return status;
+  if (problem.operation.epilogue != CUBLASLT_EPILOGUE_DEFAULT && alignment < 4)
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (countBytes(out.type) == 2 &&
+      wish.reductions & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE)
+    breach("cuBLASLt is allowed to keep partial sums in 16 bits");
   *count = 1;
   *results = {};
   uint64_t *words = results->algo.data;
-  words[kAlignment] = std::ranges::min(wish.alignments);
+  words[kForm] = problem.getForm();
+  words[kAlignment] = alignment;
   words[kWorkspace] = std::min<uint64_t>(wish.workspace, 1024);
   words[kIdentity] =
-      words[kAlignment] << 16 | unwrap<Layout>(a).type << 8 |
+      words[kForm] << 32 | alignment << 8 |
       std::bit_width(static_cast<uint64_t>(out.rows * out.columns));
   results->workspaceSize = words[kWorkspace];
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t
-cublasLtMatmulAlgoCheck(cublasLtHandle_t, cublasLtMatmulDesc_t,
-                        cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t,
-                        cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+cublasLtMatmulAlgoCheck(cublasLtHandle_t, cublasLtMatmulDesc_t operation,
+                        cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                        cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
                         const cublasLtMatmulAlgo_t *algorithm,
                         cublasLtMatmulHeuristicResult_t *result) {
+  Problem problem = gather(operation, a, b, c, d);
   result->workspaceSize = algorithm->data[kWorkspace];
-  return (algorithm->data[kIdentity] >> 8 & 0xff) == unwrap<Layout>(a).type
-             ? CUBLAS_STATUS_SUCCESS
+  return algorithm->data[kForm] == problem.getForm()
+             ? problem.check()
              : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
-/// The matrix without gaps between its columns.
+cublasStatus_t
+cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t *,
+                                  cublasLtMatmulAlgoCapAttributes_t name,
+                                  void *data, size_t bytes, size_t *written) {
+  if (name != CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT ||
+      bytes != sizeof(int32_t))
+    return CUBLAS_STATUS_INVALID_VALUE;
+  *static_cast<int32_t *>(data) = 1;
+  *written = bytes;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+/// A factor once it is transposed, without gaps between its columns.
 template <typename Sum>
-static std::vector<Sum> load(const Layout &layout, const std::byte *data,
-                             bool tf32) {
+static std::vector<Sum> pack(const Problem &problem, size_t factor,
+                             const std::byte *data) {
+  const Layout &layout = problem.layouts[factor];
+  Float type = problem.operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32
+                   ? Float::Tf32
+                   : layout.type;
+  bool isPlain = problem.operation.transposes[factor] == CUBLAS_OP_N;
+  int64_t down = isPlain ? 1 : layout.columns;
+  int64_t across = isPlain ? layout.rows : 1;
   std::vector<Sum> values(layout.rows * layout.columns);
-  size_t bytes = layout.getElementBytes();
-  for (int64_t column = 0; column < layout.columns; ++column) {
-    const std::byte *source = data + column * layout.leading * bytes;
-    Sum *destination = &values[column * layout.rows];
-    std::memcpy(destination, source, layout.rows * bytes);
-    for (int64_t row = 0; (bytes == 2 || tf32) && row < layout.rows; ++row) {
-      uint32_t bits = 0;
-      std::memcpy(&bits, source + row * bytes, bytes);
-      destination[row] =
-          tf32 ? std::bit_cast<float>(bits >> 13 << 13)
-               : ptx::decodeHalf({layout.type == CUDA_R_16F ? 'f' : 'h', 16},
-                                 bits);
-    }
-  }
+  // In bands of columns, so that transposing stays in the cache.
+  for (int64_t first = 0; first < layout.columns; first += 16)
+    for (int64_t row = 0; row < layout.rows; ++row)
+      for (int64_t column = first;
+           column < std::min(first + 16, layout.columns); ++column)
+        values[row * down + column * across] =
+            load(type, data, column * layout.leading + row);
   return values;
 }
 
+/// In tiles of the left factor that stay in the cache.
 template <typename Sum>
-static void multiply(const std::array<Layout, 3> &layouts,
-                     const std::array<const void *, 3> &data, bool tf32) {
-  const auto &[a, b, d] = layouts;
-  for (int64_t index = 0; index < d.batch; ++index) {
-    std::vector<Sum> left = load<Sum>(a, a.locate(data[0], index), tf32);
-    std::vector<Sum> right = load<Sum>(b, b.locate(data[1], index), tf32);
-    auto *out = reinterpret_cast<Sum *>(d.locate(data[2], index));
-    for (int64_t column = 0; column < d.columns; ++column, out += d.leading) {
-      std::fill_n(out, d.rows, 0);
-      for (int64_t k = 0; k < a.columns; ++k)
-        for (int64_t row = 0; row < d.rows; ++row)
-          out[row] += left[k * a.rows + row] * right[column * b.rows + k];
-    }
-  }
+static std::vector<Sum> multiply(const std::vector<Sum> &left,
+                                 const std::vector<Sum> &right, int64_t rows,
+                                 int64_t columns) {
+  constexpr int64_t kHeight = 512, kDepth = 64;
+  int64_t depth = std::ssize(left) / rows;
+  std::vector<Sum> sums(rows * columns);
+  for (int64_t top = 0; top < rows; top += kHeight)
+    for (int64_t first = 0; first < depth; first += kDepth)
+      for (int64_t column = 0; column < columns; ++column)
+        for (int64_t k = first; k < std::min(first + kDepth, depth); ++k) {
+          Sum *__restrict to = &sums[column * rows + top];
+          const Sum *from = &left[k * rows + top];
+          Sum factor = right[column * depth + k];
+          for (int64_t row = 0; row < std::min(kHeight, rows - top); ++row)
+            to[row] += from[row] * factor;
+        }
+  return sums;
+}
+
+static double activate(uint32_t epilogue, double x) {
+  if (epilogue & CUBLASLT_EPILOGUE_GELU)
+    return x / 2 *
+           (1 + std::tanh(std::sqrt(2 / std::numbers::pi) *
+                          (x + 0.044715 * x * x * x)));
+  // cuBLASLt does not promise to keep a NaN.
+  return epilogue & CUBLASLT_EPILOGUE_RELU ? std::fmax(x, 0) : x;
 }
 
 template <typename Sum>
-static bool isPlainProduct(const void *alpha, const void *beta) {
-  return *static_cast<const Sum *>(alpha) == 1 &&
-         *static_cast<const Sum *>(beta) == 0;
+static void compute(const Problem &problem,
+                    const std::array<const void *, 4> &data, bool hasAddend) {
+  const auto &[a, b, c, d] = problem.layouts;
+  uint32_t epilogue = problem.operation.epilogue;
+  const std::byte *bias =
+      epilogue & CUBLASLT_EPILOGUE_BIAS
+          ? resolve(problem.operation.bias, d.rows * countBytes(d.type))
+          : nullptr;
+  for (int64_t index = 0; index < d.batch; ++index) {
+    std::vector<Sum> sums = multiply(
+        pack<Sum>(problem, 0, a.locate(data[0], index)),
+        pack<Sum>(problem, 1, b.locate(data[1], index)), d.rows, d.columns);
+    const std::byte *addend = hasAddend ? c.locate(data[2], index) : nullptr;
+    std::byte *out = d.locate(data[3], index);
+    for (int64_t column = 0; column < d.columns; ++column)
+      for (int64_t row = 0; row < d.rows; ++row) {
+        double sum = sums[column * d.rows + row];
+        if (addend)
+          sum += load(c.type, addend, column * c.leading + row);
+        if (bias)
+          sum += load(d.type, bias, row);
+        store(d.type, out, column * d.leading + row, activate(epilogue, sum));
+      }
+  }
 }
 
 cublasStatus_t
 cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
                const void *alpha, const void *a, cublasLtMatrixLayout_t aLayout,
                const void *b, cublasLtMatrixLayout_t bLayout, const void *beta,
-               const void *, cublasLtMatrixLayout_t, void *d,
+               const void *c, cublasLtMatrixLayout_t cLayout, void *d,
                cublasLtMatrixLayout_t dLayout,
                const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                size_t workspaceBytes, cudaStream_t stream) {
   auto held = lock();
-  std::array layouts = {unwrap<Layout>(aLayout), unwrap<Layout>(bLayout),
-                        unwrap<Layout>(dLayout)};
-  std::array<const void *, 3> data = {a, b, d};
-  auto compute = unwrap<cublasComputeType_t>(operation);
-  bool wide = compute == CUBLAS_COMPUTE_64F;
-  const auto &[left, right, out] = layouts;
-  if (left.rows != out.rows || left.columns != right.rows ||
-      right.columns != out.columns || left.batch != out.batch ||
-      right.batch != out.batch || left.type != right.type ||
-      (left.type == CUDA_R_64F) != wide ||
-      out.type != (wide ? CUDA_R_64F : CUDA_R_32F) ||
-      !(wide ? isPlainProduct<double> : isPlainProduct<float>)(alpha, beta) ||
+  Problem problem = gather(operation, aLayout, bLayout, cLayout, dLayout);
+  std::array<const void *, 4> data = {a, b, c, d};
+  bool isWide = problem.operation.compute == CUBLAS_COMPUTE_64F;
+  auto read = [&](const void *scalar) {
+    return load(isWide ? Float::F64 : Float::F32,
+                static_cast<const std::byte *>(scalar), 0);
+  };
+  bool hasAddend = read(beta) == 1;
+  if (cublasStatus_t status = problem.check())
+    return status;
+  if (read(alpha) != 1 || (!hasAddend && read(beta) != 0) ||
+      algorithm->data[kForm] != problem.getForm() ||
       workspaceBytes < algorithm->data[kWorkspace])
     return CUBLAS_STATUS_NOT_SUPPORTED;
-  for (size_t i = 0; i < data.size(); ++i)
+  if (c == d && cLayout != dLayout)
+    breach("a product in place has two descriptors for its result");
+  for (size_t i = 0; i < data.size(); ++i) {
+    const Layout &layout = problem.layouts[i];
     if ((reinterpret_cast<uintptr_t>(data[i]) |
-         layouts[i].batchStride * layouts[i].getElementBytes()) %
+         (layout.batchStride | layout.leading) * countBytes(layout.type)) %
             algorithm->data[kAlignment] !=
         0)
       breach("a matrix is less aligned than cuBLASLt was told");
+  }
+  if (problem.operation.epilogue & CUBLASLT_EPILOGUE_BIAS &&
+      reinterpret_cast<uintptr_t>(problem.operation.bias) % 16 != 0)
+    breach("a bias is not aligned to 16 bytes");
   if (handle->workspaces.try_emplace(workspace, stream).first->second != stream)
     breach("two streams share a cuBLASLt workspace");
   if (requireContext().loadedGemms.insert(algorithm->data[kIdentity]).second) {
@@ -257,9 +388,7 @@ cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
   }
   enqueue(stream, [=] {
     resolve(workspace, workspaceBytes);
-    (wide ? multiply<double>
-          : multiply<float>)(layouts, data,
-                             compute == CUBLAS_COMPUTE_32F_FAST_TF32);
+    (isWide ? compute<double> : compute<float>)(problem, data, hasAddend);
   });
   return CUBLAS_STATUS_SUCCESS;
 }
