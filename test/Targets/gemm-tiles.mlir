@@ -1,11 +1,12 @@
 // Panels and register tiles fit the target's vectors.
 // REQUIRES: x86_64
 // RUN: baton-opt %s --baton-partition --baton-codegen=target-cpu=x86-64 \
-// RUN:   | FileCheck %s -DLANES=4 -DPANELS=8x4x16x12
+// RUN:   | FileCheck %s -DLANES=4 -DPANELS=8x4x16x12 -DTILE=48 --implicit-check-not=memref.alloca
 // RUN: baton-opt %s --baton-partition --baton-codegen=target-cpu=haswell \
-// RUN:   | FileCheck %s -DLANES=8 -DPANELS=4x4x16x24 --check-prefixes=CHECK,AVX2
+// RUN:   | FileCheck %s -DLANES=8 -DPANELS=4x4x16x24 -DTILE=96 --implicit-check-not=memref.alloca \
+// RUN:     --check-prefixes=CHECK,AVX2
 // RUN: baton-opt %s --baton-partition --baton-codegen=target-cpu=skylake-avx512 \
-// RUN:   | FileCheck %s -DLANES=16 -DPANELS=2x4x16x48
+// RUN:   | FileCheck %s -DLANES=16 -DPANELS=2x4x16x48 -DTILE=384 --implicit-check-not=memref.alloca
 // RUN: not baton-opt %s --baton-select-gemms=target-cpu=abacus 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=UNKNOWN -DCPU=abacus
 // RUN: not baton-opt %s --baton-outline-kernels=target-cpu=i386 2>&1 \
@@ -15,6 +16,8 @@
 
 // CHECK: func.func @main_stage0({{.*}}: memref<1x[[PANELS]]xf32> {baton.prepared
 // CHECK: func.func private @gemm_1x8x64x96
+// The stack holds one tile of sums, and no copy of either factor.
+// CHECK: memref.alloca() {{.*}} : memref<[[TILE]]xf32>
 // CHECK: memref.prefetch
 // CHECK: vector.load {{.*}} vector<[[LANES]]xf32>
 // Four rows of three vectors and four steps at a time, with no code for a last panel.
