@@ -9,6 +9,13 @@ from linalg import Program, round_to_bf16
 
 # The doubles interpret each instruction, and the sizes matter only to the host.
 WIDE = 1000 if harness.ON_HOST else 16
+# The width of every target's panels divides this, so one column fewer is padded to it.
+PANELS = 192
+# Bytes a weight. A group of 16 has a bf16 scale, and one of 32 also a bf16 offset.
+STORED = {8: 1 + 2 / 16, 4: 1 / 2 + 4 / 32}
+# While a weight is rounded, a group of 16 also has its largest in f32, four errors in i16 and the
+# chosen scale. One of 32 has its range and four sums, in f32.
+STATISTICS = {8: (4 + 4 * 2 + 2) / 16, 4: 6 * 4 / 32}
 SCALE = "%l = arith.sitofp %a : i8 to f32\n%r = arith.mulf %l, %b : f32"
 NIBBLE = """
 %k = linalg.index 0 : index
@@ -23,18 +30,21 @@ NIBBLE = """
 """
 
 
-def check_products(p, w, wanted, most=None, tolerance=None):
+def check_products(p, w, wanted, most=None):
     """Multiplies by `w`, which is depth x columns, at the row counts that have their own code."""
     inputs = [normal(rows, len(wanted)) for rows in (1, 3, 8, 21)]
     results = [p.contract("mk,kn->mn", p.input(x, *[0] * (len(x) > 3)), w) for x in inputs]
-    report = p.check(results, [x.astype(np.float64) @ wanted for x in inputs], tolerance=tolerance)
-    assert_narrow(report, wanted.size, most, 33 * 4 * sum(wanted.shape))
+    report = p.check(results, [x.astype(np.float64) @ wanted for x in inputs])
+    if most:
+        assert_narrow(report, wanted.size, most, 33 * 4 * sum(wanted.shape))
 
 
 def assert_narrow(report, weights, most, others=0):
-    """A GPU also holds one matrix decoded, so only the host's peak shows the weights."""
+    """For a program with one weight."""
+    if not harness.ON_HOST:
+        return print("skipped the weight's size: a GPU also holds it decoded, which hides that")
     held = (report["peak_device_bytes"][0] - others) / weights
-    assert not (most and harness.ON_HOST) or held < most, f"{held:.2f} bytes for each weight"
+    assert held <= most, f"{held:.3f} bytes for each weight, not {most:.3f}"
 
 
 def add_nibbles(p, depth, columns):
@@ -187,16 +197,21 @@ def test_quantize_keeps_a_nan():
 
 
 def test_quantize_with_stages_budgets_and_a_tied_table():
-    w, inner, ids = normal(3 * WIDE, 128), normal(128, 4 * WIDE) / 11, np.array([5, 47, 0, 7])
-    last = normal(4 * WIDE, 128) / 64
-    for bits, most, tolerance in [(8, 1.5, 0.02), (4, 1.1, 0.2)]:
+    wide = PANELS * (16 if harness.ON_HOST else 1)
+    w, inner, ids = normal(wide - 1, PANELS), normal(PANELS, wide) / 11, np.array([5, 47, 0, 7])
+    last = normal(wide, PANELS) / 64
+    for bits, tolerance in [(8, 0.02), (4, 0.2)]:
         p = Program()
         table = p.weight(w)
         y = p.contract("mk,kn->mn", add_lookup(p, table, ids), p.weight(inner))
         y = p.contract("mk,nk->mn", p.contract("mk,kn->mn", y, p.weight(last)), table)
         flags = [f"--quantize=int{bits}"]
         report = p.check([y], [w[ids] @ inner @ last @ w.T], flags=flags, tolerance=tolerance)
-        assert_narrow(report, w.size + inner.size + last.size, most, 16 * 7 * WIDE)
+        # Padded, the three are equally large, and the table always has 8 bits. The last to be
+        # loaded has its statistics beside it, and a GPU also has room for one decoded.
+        decoded = 0 if harness.ON_HOST else 4
+        most = (STORED[8] + 2 * STORED[bits] + STATISTICS[bits] + decoded) * inner.size
+        assert report["peak_device_bytes"][0] <= most, (report["peak_device_bytes"], most)
         source = p.finish(y)
         whole = harness.Model(source, weights=p.weights, flags=flags).run([ids])
         budget = f"--memory-budget={harness.find_least_budget(source, flags=flags)}"
@@ -207,13 +222,13 @@ def test_quantize_with_stages_budgets_and_a_tied_table():
 
 def test_quantize_routed_weights():
     p = Program()
-    x, w, routes = normal(20, 256), normal(8, max(WIDE // 4, 16), 256), integers(0, 8, 20)
+    x, w, routes = normal(20, 256), normal(8, PANELS - 1, 256), integers(0, 8, 20)
     y = p.route(p.input(x), p.weight(w), routes)
     expected = np.einsum("mk,mnk->mn", x, w[routes])
-    # The one weight has its statistics beside it while it is rounded.
-    for bits, most, tolerance in [(8, 2.2, 0.02), (4, 1.5, 0.15)]:
+    for bits, tolerance in [(8, 0.02), (4, 0.15)]:
         report = p.check([y], [expected], flags=[f"--quantize=int{bits}"], tolerance=tolerance)
-        assert_narrow(report, w.size, most)
+        # The peak is at load, when the padded weight has its statistics beside it.
+        assert_narrow(report, w.size, STORED[bits] * PANELS / (PANELS - 1) + STATISTICS[bits])
 
 
 def test_every_tool_takes_the_flag():
