@@ -82,6 +82,18 @@ def test_what_is_not_gptq_is_refused():
     refuse(lambda: baton.compile(other, weights=folder)(IDS), "gate_proj has", "from 256 to 512")
 
 
+def test_a_qweight_that_replaces_no_weight_is_an_ordinary_tensor():
+    model = Function(lambda x: model.layer(x) * model.own.qweight + model.layer.qweight)
+    model.own, model.layer = torch.nn.Module(), torch.nn.Linear(8, 8)
+    for module in (model.own, model.layer):
+        module.register_buffer("qweight", torch.randn(8))
+    folder = harness.new_directory()
+    save_file(model.state_dict(), folder / "model.safetensors")
+    settings = {"quantization_config": {"quant_method": "awq"}}
+    (folder / "config.json").write_text(json.dumps(settings))
+    check(baton.compile(model.eval(), weights=folder), model, torch.randn(2, 8))
+
+
 def test_quantize():
     for dtype in (torch.float32, torch.bfloat16):
         model = make_llama(tie_word_embeddings=True).to(dtype)

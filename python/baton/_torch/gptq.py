@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -95,24 +96,47 @@ def _list_files(checkpoint: Path) -> list[Path]:
     return sorted(_get_folder(checkpoint).glob("*.safetensors"))
 
 
-def _find_layers(checkpoint: Path) -> dict[str, dict[str, torch.Tensor]]:
-    """Each quantised layer's tensors. Only g_idx has its values."""
-    layers: dict[str, dict[str, torch.Tensor]] = {}
+def _index_tensors(checkpoint: Path) -> dict[str, Any]:
+    """The open file that holds each tensor. Only the files' headers are read."""
+    files: dict[str, Any] = {}
     for path in _list_files(checkpoint):
         try:
             file: Any = safetensors.safe_open(path, "pt")
         except (safetensors.SafetensorError, OSError):
             # Loading the weights says what is wrong with it, if it is needed.
             continue
-        for name in file.keys():  # noqa: SIM118
-            layer, _, part = name.rpartition(".")
-            if part in _PARTS and (stored := file.get_slice(name)).get_shape():
-                layers.setdefault(layer, {})[part] = (
-                    stored[:]
-                    if part == "g_idx"
-                    else torch.empty(stored.get_shape(), dtype=stored[:0].dtype, device="meta")
-                )
-    return {name: parts for name, parts in layers.items() if "qweight" in parts}
+        files.update(dict.fromkeys(file.keys(), file))
+    return files
+
+
+def _match_layers(model: torch.nn.Module, names: Collection[str]) -> list[tuple[Any, str]]:
+    """The stored name of each linear layer that has a qweight in place of its weight."""
+    layers = [name.removesuffix(".qweight") for name in names if name.endswith(".qweight")]
+    layers = [layer for layer in layers if f"{layer}.weight" not in names]
+    matched = []
+    for name, module in model.named_modules():
+        is_linear = isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D"
+        if not is_linear or f"{name}.weight" in names:
+            continue
+        # A base model and one with a head differ by a prefix.
+        near = [n for n in layers if n.endswith(f".{name}") or name.endswith(f".{n}")]
+        if stored := name if name in layers else near[0] if len(near) == 1 else None:
+            matched.append((module, stored))
+    return matched
+
+
+def _read_parts(files: dict[str, Any], layer: str) -> dict[str, torch.Tensor]:
+    """Only g_idx has its values."""
+    parts = {}
+    for part in _PARTS:
+        name = f"{layer}.{part}"
+        if name in files and (stored := files[name].get_slice(name)).get_shape():
+            parts[part] = (
+                stored[:]
+                if part == "g_idx"
+                else torch.empty(stored.get_shape(), dtype=stored[:0].dtype, device="meta")
+            )
+    return parts
 
 
 def _make_layer(
@@ -164,16 +188,13 @@ def _replace(module: torch.nn.Module, made: dict[int, GptqLinear]) -> torch.nn.M
 
 def adapt_to_checkpoint(model: torch.nn.Module, checkpoint: Path) -> torch.nn.Module:
     """The model itself, unless the checkpoint has quantised layers where it has linear ones."""
-    layers = _find_layers(checkpoint)
-    if not layers:
+    files = _index_tensors(checkpoint)
+    matched = _match_layers(model, files)
+    if not matched:
         return model
-    settings, made = _read_settings(checkpoint), {}
-    for name, module in model.named_modules():
-        if not (isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D"):
-            continue
-        # A base model and one with a head differ by a prefix.
-        near = [n for n in layers if n.endswith(f".{name}") or name.endswith(f".{n}")]
-        if stored := name if name in layers else near[0] if len(near) == 1 else None:
-            place = f"{checkpoint}: {stored}"
-            made[id(module)] = _make_layer(place, module, layers[stored], settings)
+    settings = _read_settings(checkpoint)
+    made = {
+        id(module): _make_layer(f"{checkpoint}: {name}", module, _read_parts(files, name), settings)
+        for module, name in matched
+    }
     return _replace(model, made)
