@@ -35,7 +35,7 @@ def run(directory: Path, rounds: int) -> None:
     for name, (factory, layouts) in PIPELINES.items():
         folder = directory / factory.__name__
         export(*factory(), folder)
-        staged, _ = race_pipelines(
+        staged = race_pipelines(
             f"{name}, 2 cores", factory, folder, layouts=layouts, rounds=rounds, runs=1
         )
         _print_memory(staged)

@@ -122,7 +122,7 @@ def race_pipelines(
     layouts: Sequence[tuple[str, int]],
     rounds: int,
     runs: int,
-) -> tuple[Baton, float]:
+) -> Baton:
     """Races the planner's two stages against the best of the peer's cuts and micro-batch counts."""
     staged = Baton(directory, stages=2, microbatches="auto")
     model, inputs = factory()
@@ -144,4 +144,5 @@ def race_pipelines(
     print_speedup(medians, "Baton, 2 threads", "PyTorch eager, 2 threads")
     print_speedup(medians, "Baton, 2 stages on threads", "PyTorch eager, 2 threads")
     print_speedup(medians, "Baton, 2 stages on MPI", best)
-    return staged, print_speedup(medians, "Baton, 2 stages on threads", best)
+    print_speedup(medians, "Baton, 2 stages on threads", best)
+    return staged
