@@ -184,7 +184,7 @@ TEST(Ptx, FindsRacesInSharedMemory) {
                    "ld.shared.b32 %x, [tile]; setp.eq.b32 %p, %t, 0;"
                    "@%p st.shared.b32 [tile], 1;",
                    32),
-               "thread 0 .* in a race with thread 31 at `ld.shared");
+               "thread 0 .* in a race with thread 1 at `ld.shared");
 }
 
 TEST(Ptx, FindsRacesToTheByte) {

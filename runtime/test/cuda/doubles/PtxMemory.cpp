@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 using namespace doubles;
 using namespace doubles::ptx;
@@ -38,36 +39,43 @@ void LaunchMemory::startBlock() {
   failedCheck = false;
 }
 
-[[noreturn]] static void failAt(const Site &site, size_t offset,
-                                const std::string &what) {
-  site.fail((site.op.kind == Kind::Load ? "reads " : "writes ") +
-            std::to_string(countBytes(site.op)) + " bytes at offset " +
-            std::to_string(static_cast<int64_t>(offset)) + " of " + what);
+/// Not inlined, since building the message would slow every access.
+template <typename... Parts>
+[[noreturn, gnu::noinline]] static void failAt(const Site &site, size_t offset,
+                                               const Parts &...parts) {
+  std::ostringstream message;
+  message << (site.op.kind == Kind::Load ? "reads " : "writes ")
+          << countBytes(site.op) << " bytes at offset "
+          << static_cast<int64_t>(offset) << " of ";
+  (message << ... << parts);
+  site.fail(message.str());
 }
 
 void LaunchMemory::touchShared(const Site &site, const Variable &variable,
                                size_t offset, size_t bytes) {
   auto checkAgainst = [&](const Touch &other) {
-    if (other.phase == phase && other.thread != site.thread) [[unlikely]]
-      failAt(site, offset,
-             variable.name + ", in a race with thread " +
-                 std::to_string(other.thread) + " at `" + other.op->text + "`");
+    if (other.phase == phase && other.thread != site.thread)
+      failAt(site, offset, variable.name, ", in a race with thread ",
+             other.thread, " at `", other.op->text, "`");
   };
   Touch touch{phase, site.thread, &site.op};
   size_t start = variable.start + offset;
-  for (size_t i = start >> cellShift; i << cellShift < start + bytes; ++i) {
-    Cell &cell = cells[i];
-    checkAgainst(cell.write);
+  size_t first = start >> cellShift, last = (start + bytes - 1) >> cellShift;
+  for (Cell &cell : std::span(&cells[first], last - first + 1)) {
     if (site.op.kind == Kind::Store) {
-      checkAgainst(cell.read);
-      checkAgainst(cell.otherRead);
+      for (const Touch *other : {&cell.write, &cell.read, &cell.otherRead})
+        checkAgainst(*other);
       cell.write = touch;
-    } else if (cell.write.phase < firstPhaseOfBlock) {
-      failAt(site, offset, variable.name + ", which the block has not written");
-    } else if (cell.read.phase != phase) {
-      cell.read = touch;
-    } else if (cell.read.thread != site.thread) {
-      cell.otherRead = touch;
+    } else if (cell.otherRead.phase != phase) {
+      // Once two threads have read it, a third can show nothing new.
+      checkAgainst(cell.write);
+      if (cell.write.phase < firstPhaseOfBlock)
+        failAt(site, offset, variable.name,
+               ", which the block has not written");
+      if (cell.read.phase != phase)
+        cell.read = touch;
+      else if (cell.read.thread != site.thread)
+        cell.otherRead = touch;
     }
   }
 }
@@ -79,8 +87,7 @@ std::byte *LaunchMemory::locateVariable(const Site &site, uint64_t address,
           .variables[(address - Variable::kFirstAddress) / Variable::kSpacing];
   size_t offset = address - variable.address;
   if (offset >= variable.bytes || bytes > variable.bytes - offset)
-    failAt(site, offset,
-           variable.name + ", which has " + std::to_string(variable.bytes));
+    failAt(site, offset, variable.name, ", which has ", variable.bytes);
   size_t start = variable.start + offset;
   if (variable.space == Variable::Fixed)
     return &fixed[start];
@@ -111,16 +118,15 @@ std::byte *LaunchMemory::locateGlobal(const Site &site, uint64_t address,
     lastAllocation = findExtent(address);
     if (!lastAllocation.holds(address, bytes))
       failAt(site, address - lastAllocation.address,
-             "the allocation before, which has " +
-                 std::to_string(lastAllocation.bytes.size()) +
-                 ": they are not in live device or pinned memory");
+             "the allocation before, which has ", lastAllocation.bytes.size(),
+             ": they are not in live device or pinned memory");
   }
   return &lastAllocation.bytes[address - lastAllocation.address];
 }
 
 template <typename Element>
-void LaunchMemory::accessAs(const Site &first, Register *registers,
-                            Lanes lanes) {
+[[gnu::flatten]] void LaunchMemory::accessAs(const Site &first,
+                                             Register *registers, Lanes lanes) {
   const Instruction &op = first.op;
   bool loads = op.kind == Kind::Load;
   bool isTracked = hasCachedLoads && (!loads || op.has("nc"));
@@ -129,9 +135,12 @@ void LaunchMemory::accessAs(const Site &first, Register *registers,
   const Register &base = registers[op.operands[loads ? count : 0]];
   const Slot *values = &op.operands[loads ? 0 : 1];
   uint64_t variablesSpan = first.kernel.variables.size() * Variable::kSpacing;
-  forEach(lanes, [&](unsigned lane) {
+  Type type{op.type.kind, 8 * sizeof(Element)};
+  int64_t offset = op.offset;
+  for (; lanes; lanes &= lanes - 1) {
+    unsigned lane = std::countr_zero(lanes);
     Site site{first.kernel, first.block, first.thread + lane, op};
-    uint64_t address = base[lane] + op.offset;
+    uint64_t address = base[lane] + offset;
     if (address & (bytes - 1))
       site.fail("is misaligned: its address is " +
                 std::to_string(address % bytes) + " past a multiple of " +
@@ -146,14 +155,14 @@ void LaunchMemory::accessAs(const Site &first, Register *registers,
     for (size_t i = 0; i < count; ++i) {
       uint64_t &value = registers[values[i]][lane];
       if (loads)
-        value = op.type.extend(__atomic_load_n(elements + i, __ATOMIC_RELAXED));
+        value = type.extend(__atomic_load_n(elements + i, __ATOMIC_RELAXED));
       else
         __atomic_store_n(elements + i, value, __ATOMIC_RELAXED);
     }
     // Only pinned memory is where the GPU's address says.
     if (reinterpret_cast<uint64_t>(data) == address)
       failedCheck |= static_cast<Element>(registers[values[0]][lane]) != 0;
-  });
+  }
 }
 
 void LaunchMemory::access(const Site &first, Register *registers, Lanes lanes) {
