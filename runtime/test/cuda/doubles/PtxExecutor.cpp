@@ -198,7 +198,8 @@ bool Launch::passBarrier() {
   };
   unsigned waiter = findAt(Kind::Shuffle);
   bool shuffles = waiter < threads;
-  if (!shuffles && (waiter = findAt(Kind::Barrier)) == threads)
+  waiter = shuffles ? waiter : findAt(Kind::Barrier);
+  if (waiter == threads)
     return false;
   Site site = locate(waiter);
   Lanes members =
