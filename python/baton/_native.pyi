@@ -33,6 +33,8 @@ class Ranks:
 class Program:
     variant: int | None
     seconds: float
+    leaves_outputs_on_gpus: bool
+    first_gpu: int | None
     threads: int
     transport: str
     microbatches: int

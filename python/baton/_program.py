@@ -28,6 +28,13 @@ def _find_gpu(array: Any) -> int | None:
     return number if kind == _CUDA else None
 
 
+def _can_wrap_on_gpu(like: Any) -> bool:
+    """Whether it is on a GPU, and its library has a way to make others like it there."""
+    if isinstance(like, np.generic) or _find_gpu(like) is None:
+        return False
+    return _is_torch(like) or hasattr(like, "__array_namespace__")
+
+
 def _make_dense(array: Any, role: str, gpu: int | None = None) -> Any:
     """Copies only what is not dense, or lies on another GPU than `gpu`."""
     if isinstance(array, np.generic):
@@ -97,7 +104,9 @@ class Program(Pipeline):
             return sys.modules["torch"].from_dlpack(array).to(like.device)
         if not hasattr(like, "__array_namespace__") or isinstance(like, np.ndarray | np.generic):
             return np.from_dlpack(array)
-        return like.__array_namespace__().asarray(np.from_dlpack(array), device=like.device)
+        namespace = like.__array_namespace__()
+        take = np.from_dlpack if _find_gpu(array) is None else namespace.from_dlpack
+        return namespace.asarray(take(array), device=like.device)
 
     def _check(self, inputs: Sequence[Any]) -> list[Sequence[int]]:
         count = len(self._artefact.manifest["signature"]["inputs"])
@@ -109,7 +118,7 @@ class Program(Pipeline):
         return [getattr(array, "shape", ()) for array in inputs]
 
     def _make_target(self, output: Mapping[str, Any], gpu: int | None) -> Any:
-        """An output whose shape is known stays on the GPU that made it."""
+        """PyTorch's memory for an output whose shape is known, so that it holds none of a run's."""
         if gpu is None or not _is_torch(self._like) or not self._like.is_cuda:
             return None
         if -1 in output["shape"] or self._artefact.manifest["mesh"]["width"] > 1:
@@ -139,8 +148,10 @@ class Program(Pipeline):
             self._like = inputs[0] if inputs else self._like
             described = artefact.manifest["signature"]["outputs"]
             targets = list(map(self._make_target, described, loaded.output_gpus))
-            stream = _LEGACY_STREAM if any(on_gpu) else None
-            arrays = self._run(loaded, passed, targets, stream, widens=not _is_torch(self._like))
+            places = [t if t is None else t.__dlpack__(stream=_LEGACY_STREAM) for t in targets]
+            stays = loaded.program.leaves_outputs_on_gpus = _can_wrap_on_gpu(self._like)
+            stream = _LEGACY_STREAM if stays or any(on_gpu) else None
+            arrays = self._run(loaded, passed, places, stream, widens=not _is_torch(self._like))
             if self._last and self._last.inputs:
                 self._last.inputs = dense
             outputs = [

@@ -151,7 +151,7 @@ static void run(Program &program, std::optional<uintptr_t> stream,
 
 /// NumPy has no bf16, and no 8-bit floats.
 static nb::object lendAs(const Tensor &tensor, bool widens) {
-  return lend(widens && tensor.type.element.kind > ElementType::Kind::Float
+  return lend(widens && !tensor.gpu && tensor.type.element.kind > ElementType::Kind::Float
                   ? conform(tensor, {ElementType(), tensor.type.shape}, "")
                   : tensor);
 }
@@ -204,6 +204,8 @@ static void defineProgram(nb::module_ &module) {
            })
       .def_ro("variant", &Program::variant)
       .def_ro("seconds", &Program::seconds)
+      .def_rw("leaves_outputs_on_gpus", &Program::leavesOutputsOnGpus)
+      .def_prop_ro("first_gpu", &Program::getFirstGpu)
       .def_prop_ro("threads", &Program::getThreads)
       .def_prop_ro("transport", &Program::getTransportName)
       .def_prop_ro("microbatches", &Program::countMicrobatches)

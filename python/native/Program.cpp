@@ -81,6 +81,11 @@ std::optional<int> Program::findGpu(Source source, size_t index) const {
   return *gpus.begin();
 }
 
+std::optional<int> Program::getFirstGpu() const {
+  const Accelerator *gpu = getEntry().ranks[0].getPart(entry->index).gpu.get();
+  return gpu ? std::optional(gpu->getOrdinal()) : std::nullopt;
+}
+
 void Program::waitOrCancel(Run &run, const std::function<void()> &meanwhile) {
   Session &session = ranks->get();
   try {
@@ -104,6 +109,8 @@ void Program::run(std::optional<void *> stream, bool isTraced,
   Run &run = session.submit(*entry, [&] {
     Request request{inputs, targets, stream,
                     std::span(traces).first(isTraced ? traces.size() : 0)};
+    // Results reach the other processes through the host.
+    request.leavesOutputsOnGpus = leavesOutputsOnGpus && !ranks->job;
     if (ranks->job && manifest.width > 1) {
       checkSizesAgree(manifest, inputs, {&entry->name, 1});
       request.inputs = shards = shardInputs(manifest, inputs, ranks->job->rank);

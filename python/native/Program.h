@@ -41,6 +41,9 @@ public:
   /// The GPU on which an input or an output may lie, if there is one.
   std::optional<int> findGpu(Manifest::Port::Source source, size_t index) const;
 
+  /// That of this process's first rank, to which a run's stream belongs.
+  std::optional<int> getFirstGpu() const;
+
   /// Runs on `inputs`. Each output goes to its target, if it has one. The
   /// caller does `meanwhile` while the ranks work.
   void run(std::optional<void *> stream, bool isTraced,
@@ -69,6 +72,7 @@ public:
 
   std::vector<Tensor> inputs;
   std::vector<std::optional<Tensor>> targets;
+  bool leavesOutputsOnGpus = false;
   std::optional<int64_t> variant;
   double seconds = 0;
 

@@ -4,6 +4,8 @@
 #include "common/Error.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 using namespace baton;
 
@@ -12,26 +14,35 @@ constexpr size_t kIdleAllowance = size_t{64} << 20;
 
 Buffer BufferPool::acquire(size_t bytes) {
   bytes = std::max(bytes, kSmallestBuffer);
+  auto oldest = idle.end();
   // A budget counts on no buffer being larger than was asked for.
-  if (auto fit = idle.lower_bound({bytes, nullptr});
-      fit != idle.end() && fit->first / (meter.budget ? 1 : 2) <= bytes) {
-    Buffer buffer(fit->second, {this, fit->first});
-    idleBytes -= fit->first;
-    idle.erase(fit);
-    return buffer;
-  }
+  for (auto fit = idle.lower_bound({bytes});
+       fit != idle.end() && fit->capacity / (meter.budget ? 1 : 2) <= bytes;
+       fit = idle.lower_bound({fit->capacity + 1}))
+    if (oldest == idle.end() || fit->number < oldest->number)
+      oldest = fit;
+  if (oldest == idle.end())
+    return acquireNew(roundsUp && bytes <= SIZE_MAX / 2 ? std::bit_ceil(bytes) : bytes);
+  auto [capacity, number, data] = *oldest;
+  idle.erase(oldest);
+  idleBytes -= capacity;
+  looseBytes -= number >= firstLoose ? capacity : 0;
+  return Buffer(data, {this, capacity, number});
+}
+
+Buffer BufferPool::acquireNew(size_t bytes) {
+  bytes = std::max(bytes, kSmallestBuffer);
   // A tensor that grows in a loop leaves buffers that will never fit again.
-  if (idleBytes > std::max(heldBytes - idleBytes, kIdleAllowance))
+  if (looseBytes > std::max(heldBytes - idleBytes, kIdleAllowance))
     trim();
   makeRoom(bytes);
   std::byte *data = allocator.allocate(bytes);
   if (!data)
-    throw Error(Status::RunFailure, "out of memory: cannot allocate ", bytes,
-                " bytes beside the ", heldBytes,
-                " in use; try more micro-batches or stages");
+    throw OutOfMemory(Status::RunFailure, "out of memory: cannot allocate ", bytes,
+                " bytes beside the ", heldBytes, " in use; ", allocator.describeShortage());
   charge(bytes);
   heldBytes += bytes;
-  return Buffer(data, {this, bytes});
+  return Buffer(data, {this, bytes, nextNumber++});
 }
 
 void BufferPool::makeRoom(size_t bytes) {
@@ -39,7 +50,7 @@ void BufferPool::makeRoom(size_t bytes) {
     return meter.budget && meter.heldBytes + bytes > *meter.budget;
   };
   if (isOver())
-    trim();
+    giveUp();
   if (isOver())
     throw Error(Status::RunFailure, "these inputs need at least ",
                 meter.heldBytes + bytes, " bytes, but the memory budget is ",
@@ -61,16 +72,32 @@ void BufferPool::reserve(Buffer &buffer, size_t bytes) {
   buffer = acquire(bytes);
 }
 
-void BufferPool::recycle(std::byte *data, size_t capacity) {
-  idle.emplace(capacity, data);
-  idleBytes += capacity;
+void BufferPool::recycle(const Block &block) {
+  idle.insert(block);
+  idleBytes += block.capacity;
+  looseBytes += block.number >= firstLoose ? block.capacity : 0;
 }
 
 void BufferPool::trim() {
-  for (auto [capacity, data] : idle)
-    allocator.deallocate(data);
-  idle.clear();
-  refund(idleBytes);
-  heldBytes -= idleBytes;
-  idleBytes = 0;
+  std::erase_if(idle, [&](const Block &block) {
+    if (block.number >= firstLoose)
+      allocator.deallocate(block.data);
+    return block.number >= firstLoose;
+  });
+  refund(looseBytes);
+  heldBytes -= looseBytes;
+  idleBytes -= std::exchange(looseBytes, 0);
+}
+
+void BufferPool::keep() {
+  firstLoose = nextNumber;
+  looseBytes = 0;
+  roundsUp = false;
+}
+
+void BufferPool::giveUp() {
+  firstLoose = 0;
+  looseBytes = idleBytes;
+  roundsUp = false;
+  trim();
 }

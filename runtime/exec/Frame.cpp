@@ -3,12 +3,17 @@
 #include "exec/Frame.h"
 #include "common/Error.h"
 #include "hal/Dlpack.h"
+#include "hal/Polling.h"
 
 #include <algorithm>
 #include <utility>
 
 using namespace baton;
 using Category = Trace::Category;
+
+/// How many transfers the host may get ahead of a GPU. Far beyond, the driver's
+/// queue would fill, and a launch would block with no timeout.
+constexpr size_t kMostQueued = 64;
 
 /// Holds an exception until the generated code has returned.
 template <auto Service, typename... Args>
@@ -138,7 +143,7 @@ void Frame::drain() {
   for (Ticket &ticket : tickets) {
     redeem(ticket, *ticket.span.site);
     for (const Offloader::SharedCopy &copy : ticket.copies)
-      rank.offloader->finish(*copy);
+      rank.offloader->await(*copy);
   }
   if (rank.accelerator)
     residence.end();
@@ -162,7 +167,7 @@ void *Frame::arena(int64_t bytes) {
 }
 
 std::byte *Frame::acquire(size_t bytes) {
-  for (; !released.empty() && released.front()->transfer.complete;
+  for (; !released.empty() && released.front()->isOver();
        released.pop_front()) {
     const Ticket &ticket = *released.front();
     buffers.erase(ticket.transfer.data);
@@ -247,10 +252,12 @@ const void *Frame::read(const void *data, int64_t bytes, int64_t site) {
 
 void *Frame::mirror(const void *constant, int64_t bytes) {
   Buffer &copy = rank.mirrors[constant];
-  return copy ? copy.get()
-              : rank.makeVisible(
-                    static_cast<std::byte *>(const_cast<void *>(constant)),
-                    bytes, copy);
+  if (copy)
+    return copy.get();
+  if (rank.accelerator)
+    copy = rank.pool.acquireNew(bytes);
+  return rank.makeVisible(
+      static_cast<std::byte *>(const_cast<void *>(constant)), bytes, copy);
 }
 
 Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
@@ -267,6 +274,8 @@ Frame::Ticket &Frame::addTicket(Category category, int64_t stage, void *data,
   ticket.transfer.data = static_cast<std::byte *>(data);
   ticket.transfer.bytes = bytes;
   ticket.transfer.microbatch = microbatch;
+  // A trace needs the time at which it ended.
+  ticket.transfer.mayBeQueued = !rank.trace;
   ticket.redeemed = rank.rehearsing || category == Category::Copy;
   ticket.transfer.complete = rank.rehearsing;
   return ticket;
@@ -311,7 +320,9 @@ int64_t Frame::collective(const BatonCollective *collective, int64_t site) {
   exchange.scratch = acquire(rank.getGroup().getScratchBytes(exchange));
   exchange.result = &ticket.transfer;
   ticket.exchange = exchange;
-  if (!rank.rehearsing)
+  if (rank.rehearsing)
+    rank.getGroup().expect(exchange);
+  else
     rank.getGroup().start(*ticket.exchange);
   return std::ssize(tickets) - 1;
 }
@@ -361,6 +372,36 @@ int64_t Frame::callExternal(int64_t number, const BatonTensor *operands) {
   return 0;
 }
 
+static std::string describeTransfer(const RankServices &rank,
+                                    const Trace::Span &span) {
+  if (span.category == Category::Collective)
+    return concat(span.site->text, " with the other ranks of stage ",
+                  rank.number / rank.manifest.width, " in micro-batch ",
+                  span.microbatch);
+  return concat(span.category == Category::Send ? "send to" : "receive from",
+                " rank ", span.peer, " in micro-batch ", span.microbatch);
+}
+
+static Error describeTimeout(const RankServices &rank, const Trace::Span &span,
+                             const Manifest::Site &site) {
+  return Error(Status::RunFailure, site.location, ": rank ", rank.number,
+               " has waited ",
+               std::chrono::duration<double>(rank.timeout).count(),
+               " s for its ", describeTransfer(rank, span),
+               "; if that rank is only slow, raise --timeout");
+}
+
+void Frame::awaitQueued(RankServices &rank, size_t most) {
+  for (; rank.queued.size() > most; rank.queued.pop_front()) {
+    const RankServices::Queued &oldest = rank.queued.front();
+    if (!pollUntil(Clock::now() + rank.timeout, [&] {
+          rank.transport->poll();
+          return oldest.end->isComplete();
+        }))
+      throw describeTimeout(rank, oldest.span, *oldest.waitedAt);
+  }
+}
+
 void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
   // In a rehearsal too, so that a run takes the same buffers.
   auto freeScratch = [&] {
@@ -369,24 +410,12 @@ void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
   };
   if (ticket.redeemed)
     return freeScratch();
-  auto describe = [&] {
-    if (ticket.exchange)
-      return concat(ticket.span.site->text, " with the other ranks of stage ",
-                    rank.number / rank.manifest.width, " in micro-batch ",
-                    microbatch);
-    return concat(ticket.span.category == Category::Send ? "send to"
-                                                         : "receive from",
-                  " rank ", ticket.span.peer, " in micro-batch ", microbatch);
-  };
+  auto describe = [&] { return describeTransfer(rank, ticket.span); };
   Clock::time_point begin = Clock::now();
   if (!(ticket.exchange
             ? rank.getGroup().wait(*ticket.exchange, begin + rank.timeout)
             : rank.transport->wait(ticket.transfer, begin + rank.timeout)))
-    throw Error(Status::RunFailure, site.location, ": rank ", rank.number,
-                " has waited ",
-                std::chrono::duration<double>(rank.timeout).count(),
-                " s for its ", describe(),
-                "; if that rank is only slow, raise --timeout");
+    throw describeTimeout(rank, ticket.span, site);
   if (!ticket.transfer.matched && ticket.exchange)
     throw Error(Status::RunFailure, ticket.span.site->location, ": rank ",
                 rank.number, "'s ", describe(), " has blocks of ",
@@ -397,6 +426,14 @@ void Frame::redeem(Ticket &ticket, const Manifest::Site &site) {
                 rank.number, "'s ", describe(), " is for ", ticket.span.bytes,
                 " bytes, but the message has ", ticket.transfer.sentBytes);
   ticket.redeemed = true;
+  if (Fence end = std::move(ticket.transfer.queuedEnd)) {
+    rank.accelerator->computeAfter(end);
+    rank.queued.push_back({std::move(end), ticket.span, &site});
+    // A loop's sends free their memory only as they end, so a host that ran
+    // ahead of them would take ever more.
+    bool hasLoopsSends = !released.empty() && !released.front()->redeemed;
+    awaitQueued(rank, hasLoopsSends ? 0 : kMostQueued);
+  }
   freeScratch();
   if (!rank.trace)
     return;

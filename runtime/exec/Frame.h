@@ -33,8 +33,11 @@ public:
   std::byte *acquire(size_t bytes);
   /// Follows the stage's call, after which nothing can be reloaded.
   void forgetKeys();
-  /// Waits for every transfer that is left, and frees the buffers.
+  /// Waits for every transfer that is left, and frees the buffers. On a GPU it
+  /// may be later compute that waits, and not the host.
   void drain();
+  /// The host waits for the oldest of those, until `most` are left.
+  static void awaitQueued(RankServices &rank, size_t most);
 
   /// Sends a GPU's later work to this member's stream.
   void selectStream() const;
@@ -51,6 +54,12 @@ private:
   struct Ticket {
     explicit Ticket(Recycler *recycler)
         : sizes(recycler), copies(recycler), sources(recycler) {}
+
+    /// Whether its buffers may be used again.
+    bool isOver() const {
+      return transfer.complete && (redeemed || !transfer.queuedEnd ||
+                                   transfer.queuedEnd->isComplete());
+    }
 
     Transfer transfer;
     Trace::Span span{};

@@ -29,7 +29,7 @@ void Microbatch::start(int64_t index, int64_t count) {
     std::byte *data = getRows(port, whole, arguments[i]);
     copyRows(port, whole, arguments[i]);
     frame.getResidence().uploadInput(
-        i, data, countBytes(whole.type.element, arguments[i].sizes), index);
+        i, data, countBytes(whole.type.element, arguments[i].sizes), index, /*isReused=*/data == arguments[i].gathered);
   }
 }
 
@@ -131,6 +131,12 @@ std::byte *Microbatch::placeResult(size_t index, const int64_t *sizes) {
                   type.getName(), ", but the tensor that is bound to it is ",
                   result.target->type.getName());
     result.whole = *result.target;
+  } else if (isFirst && result.staysOnGpu) {
+    rank.outputPool.reserve(result.storageOnGpu, type.getBytes());
+    result.whole.type = type;
+    result.whole.pointAt(result.storageOnGpu.get());
+    result.whole.gpu = rank.accelerator->getOrdinal();
+    rank.accelerator->noteMovable(result.whole.data.get(), type.getBytes());
   } else if (isFirst) {
     bindings.resultPool->reserve(result.storage, type.getBytes());
     result.whole.type = type;

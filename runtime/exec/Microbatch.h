@@ -29,8 +29,9 @@ struct Result {
   Tensor whole;
   /// The caller's memory for it, or null.
   const Tensor *target = nullptr;
-  /// Holds `whole` otherwise.
-  Buffer storage{};
+  /// One of these holds `whole` otherwise.
+  Buffer storage{}, storageOnGpu{};
+  bool staysOnGpu = false;
   /// Whether this run has decided its shape.
   bool isPlaced = false;
 };

@@ -14,12 +14,15 @@ constexpr size_t kNoLimit = SIZE_MAX / 2;
 Offloader::Offloader(RankServices &rank, const OffloadOptions &options)
     : rank(rank), askedBytes(options.poolBytes) {
   const Manifest &manifest = rank.manifest;
-  ranges.emplace(askedBytes.value_or(
-      manifest.memoryBudget ? kNoLimit : kDefaultPoolBytes));
+  ranges.emplace(getLimit());
   if (options.captureDirectory)
     captures.emplace(manifest, *options.captureDirectory);
   if (!manifest.keys.empty() && !rank.accelerator && manifest.memoryBudget)
     file.emplace(ScratchFile::getDefaultDirectory(), "offloaded tensors");
+}
+
+size_t Offloader::getLimit() const {
+  return askedBytes.value_or(rank.manifest.memoryBudget ? kNoLimit : kDefaultPoolBytes);
 }
 
 void Offloader::pinPool(bool sawEverything) {
@@ -29,8 +32,14 @@ void Offloader::pinPool(bool sawEverything) {
   size_t bytes =
       std::max(2 * expectedBytes * rank.manifest.chain,
                sawEverything ? 1 : askedBytes.value_or(kDefaultPoolBytes));
-  ranges.emplace(std::min(bytes, ranges->getCapacity()));
-  memory = rank.pinnedPool.acquire(ranges->getCapacity());
+  bytes = std::min(bytes, getLimit());
+  // It only grows, since the shapes of earlier rehearsals may come again.
+  if (memory && bytes <= ranges->getCapacity())
+    return;
+  ranges.emplace(bytes);
+  memory.reset();
+  rank.pinnedPool.trim();
+  memory = rank.pinnedPool.acquire(bytes);
 }
 
 Offloader::SharedStored Offloader::reserve(size_t key,

@@ -58,8 +58,6 @@ public:
 
   /// Later compute sees the copy complete. Only the host's compute blocks.
   void await(const Copy &copy);
-  /// Blocks until the copy is done with the device's memory.
-  void finish(const Copy &copy);
   /// Blocks until every copy and capture is complete.
   void drain();
 
@@ -72,7 +70,10 @@ public:
   size_t getPeakBytes() const { return ranges->getPeakBytes(); }
 
 private:
+  size_t getLimit() const;
   SharedCopy makeCopy(SharedStored stored, const Trace::Span &label);
+  /// Blocks until the copy is done with the device's memory.
+  void finish(const Copy &copy);
   void copyOnHost(Copy &copy);
   void startCapture(Copy &copy);
   void retireOldest();

@@ -36,6 +36,7 @@ void Rank::reset() {
   seats.clear();
   offloader.reset();
   services.mirrors.clear();
+  services.queued.clear();
   services.hostGroup.reset();
   services.transport = nullptr;
   services.rehearsing = false;
@@ -55,30 +56,64 @@ int64_t Rank::countMicrobatches(const Manifest &manifest,
                              manifest.microbatches);
 }
 
+void Rank::forEachPool(auto visit) {
+  std::invoke(visit, services.pool);
+  for (RankServices::Member &member : services.members)
+    if (member.pool)
+      std::invoke(visit, *member.pool);
+}
+
+bool Rank::isKeepingMemory() {
+  bool isKeeping = true;
+  forEachPool([&](BufferPool &pool) { isKeeping &= pool.isKeeping(); });
+  return isKeeping;
+}
+
+void Rank::leaveRehearsal() {
+  for (Seat &seat : seats)
+    seat.state.getFrame().drain();
+  services.accelerator->selectStream(0);
+}
+
 bool Rank::rehearseOnce(const Tensors &tensors, Accelerator::Phase phase) {
   services.accelerator->setPhase(phase);
   try {
     takeSteps(tensors);
     return true;
   } catch (const RehearsalEnds &) {
-    for (Seat &seat : seats)
-      seat.state.getFrame().drain();
-    services.accelerator->selectStream(0);
+    leaveRehearsal();
     return false;
   }
 }
 
-void Rank::rehearse(const Tensors &tensors) {
+bool Rank::allocateFor(const Tensors &tensors) {
   services.trace = nullptr;
   services.accelerator->setTrace(nullptr);
   services.rehearsing = true;
-  // Only once the pool has stopped growing does a run get the same addresses
-  // each time, which a graph needs.
-  bool sawEverything = rehearseOnce(tensors, Accelerator::Phase::Sizing);
+  forEachPool(&BufferPool::beginRehearsal);
+  bool sawEverything = false;
+  try {
+    sawEverything = rehearseOnce(tensors, Accelerator::Phase::Sizing);
+  } catch (const OutOfMemory &) {
+    if (!isKeepingMemory())
+      throw;
+    // These tensors may fit without what was kept for others.
+    leaveRehearsal();
+    releaseRunsBuffers();
+    forEachPool(&BufferPool::giveUp);
+    sawEverything = rehearseOnce(tensors, Accelerator::Phase::Sizing);
+  }
   if (!sawEverything)
     warmUpGemms(services);
   offloader->pinPool(sawEverything);
+  return sawEverything;
+}
+
+/// Only once the pools have stopped growing does a run get the same addresses
+/// each time, which a graph needs.
+void Rank::captureFor(const Tensors &tensors) {
   rehearseOnce(tensors, Accelerator::Phase::Capturing);
+  forEachPool(&BufferPool::keep);
   services.rehearsing = false;
   services.accelerator->setPhase(Accelerator::Phase::Running);
 }
@@ -88,13 +123,38 @@ void Rank::run(const Tensors &tensors, Trace *trace) {
   if (services.accelerator)
     services.accelerator->setTrace(trace);
   takeSteps(tensors);
+  Frame::awaitQueued(services, 0);
   offloader->drain();
   if (services.accelerator)
     services.accelerator->finish();
 }
 
+/// A run that starts with nothing gets the same addresses after any other.
+void Rank::releaseRunsBuffers() {
+  for (RankServices::Member &member : services.members)
+    member.arena.reset();
+  for (Argument &argument : bindings.arguments)
+    argument.storage.reset();
+}
+
+void Rank::noteCallersMemory(const Tensors &tensors) {
+  services.accelerator->forgetMovable();
+  auto note = [&](const Tensor &tensor) {
+    if (tensor.gpu)
+      services.accelerator->noteMovable(tensor.data.get(), tensor.type.getBytes());
+  };
+  std::ranges::for_each(tensors.inputs, note);
+  for (const Result &result : tensors.results)
+    if (result.target)
+      note(*result.target);
+}
+
 void Rank::bind(const Tensors &tensors) {
   services.pool.refund(std::exchange(inputBytes, 0));
+  if (services.accelerator) {
+    releaseRunsBuffers();
+    noteCallersMemory(tensors);
+  }
   bindings.inputSizes.clear();
   for (const Tensor &input : tensors.inputs)
     bindings.inputSizes.push_back(input.type.shape.data());

@@ -40,9 +40,14 @@ public:
   };
   std::span<Result> getOwnResults() { return ownResults; }
 
-  /// Does ahead of time all that would block a GPU's run on tensors like these.
-  /// No rank may start to run before every rank has rehearsed.
-  void rehearse(const Tensors &tensors);
+  /// The two halves of a rehearsal, which does ahead of time all that would
+  /// block a GPU's run on tensors like these. No rank may start to run before
+  /// every rank has rehearsed. The first returns false if it met control flow
+  /// that depends on data.
+  bool allocateFor(const Tensors &tensors);
+  void captureFor(const Tensors &tensors);
+  /// Whether it still has all the memory of its earlier rehearsals.
+  bool isKeepingMemory();
   /// Returns when all of this rank's transfers are complete. After a failure,
   /// abort the transport before the rank is reset or destroyed.
   void run(const Tensors &tensors, Trace *trace);
@@ -72,8 +77,11 @@ private:
     Microbatch state;
   };
 
-  /// Returns false if it met control flow that depends on data.
   bool rehearseOnce(const Tensors &tensors, Accelerator::Phase phase);
+  void leaveRehearsal();
+  void forEachPool(auto visit);
+  void releaseRunsBuffers();
+  void noteCallersMemory(const Tensors &tensors);
   void bind(const Tensors &tensors);
   void takeSteps(const Tensors &tensors);
   Microbatch &takeSeat(const Step &step);

@@ -9,6 +9,7 @@
 #include "hal/Accelerator.h"
 #include "hal/Device.h"
 
+#include <deque>
 #include <unordered_map>
 
 namespace baton {
@@ -46,6 +47,10 @@ struct RankServices {
   /// The host's, outside the budget, and on a GPU pinned.
   BufferPool pinnedPool{accelerator ? accelerator->getPinnedMemory() : host,
                         pinnedMeter};
+  /// For outputs that stay on the GPU without a tensor of the caller's. They
+  /// outlast their runs, and are outside the budget too.
+  MemoryMeter outputMeter{};
+  BufferPool outputPool{accelerator ? accelerator->getMemory() : host, outputMeter};
   /// What one member of a chain has to itself.
   struct Member {
     /// Only with a stream of its own, in whose order it reuses its memory.
@@ -64,6 +69,13 @@ struct RankServices {
   Trace *trace = nullptr;
   /// No data moves in a rehearsal.
   bool rehearsing = false;
+  /// A transfer that the GPU's compute waits for, and the host has not.
+  struct Queued {
+    Fence end;
+    Trace::Span span;
+    const Manifest::Site *waitedAt;
+  };
+  std::pmr::deque<Queued> queued{&recycler};
 
   BufferPool &getPool(size_t member) {
     return members[member].pool ? *members[member].pool : pool;

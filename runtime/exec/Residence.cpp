@@ -5,8 +5,9 @@
 using namespace baton;
 
 void Residence::uploadInput(size_t argument, const std::byte *rows,
-                            size_t bytes, int64_t microbatch) {
+                            size_t bytes, int64_t microbatch, bool isReused) {
   Rows &input = inputs[argument] = {pool.acquire(bytes), bytes};
+  input.isReused = isReused;
   if (!rank.rehearsing)
     input.copied =
         rank.accelerator->upload(input.buffer.get(), rows, bytes, microbatch);
@@ -37,9 +38,11 @@ void Residence::awaitOutputs() {
 }
 
 void Residence::end() {
-  awaitOutputs();
+  for (const Rows &output : outputs)
+    rank.accelerator->computeAfter(output.copied);
   for (const auto &[argument, input] : inputs)
-    rank.accelerator->wait(input.copied);
+    if (input.isReused)
+      rank.accelerator->wait(input.copied);
   inputs.clear();
   outputs.clear();
 }

@@ -14,9 +14,10 @@ class Residence {
 public:
   Residence(RankServices &rank, BufferPool &pool) : rank(rank), pool(pool) {}
 
-  /// Starts a copy that may overlap the previous micro-batch's compute.
+  /// Starts a copy that may overlap the previous micro-batch's compute. If
+  /// a later micro-batch reuses `rows`, `end` waits until it is read.
   void uploadInput(size_t argument, const std::byte *rows, size_t bytes,
-                   int64_t microbatch);
+                   int64_t microbatch, bool isReused);
   /// Later compute waits until the input has arrived.
   std::byte *useInput(size_t argument);
 
@@ -25,7 +26,7 @@ public:
   void downloadOutputs(int64_t microbatch);
   void awaitOutputs();
 
-  /// Waits for the outputs, and frees the memory.
+  /// Frees the memory, which later compute uses only after the copies.
   void end();
 
 private:
@@ -34,6 +35,7 @@ private:
     size_t bytes = 0;
     std::byte *destination = nullptr;
     Fence copied{};
+    bool isReused = false;
   };
 
   RankServices &rank;

@@ -13,15 +13,6 @@
 
 namespace baton {
 
-/// A point in a device's queued work.
-class Event {
-public:
-  virtual ~Event() = default;
-  virtual bool isComplete() const = 0;
-};
-/// Null stands for a point that has passed.
-using Fence = std::shared_ptr<const Event>;
-
 /// One rank's view of a device with its own memory, which the host runs ahead
 /// of. Compute runs in order; a copy starts after the compute queued before it,
 /// so memory that the host has let go of can be reused at once.
@@ -48,6 +39,12 @@ public:
   /// Host memory that copies reach without staging.
   virtual Allocator &getPinnedMemory() = 0;
   virtual void setPhase(Phase phase) = 0;
+  /// Drops what earlier rehearsals have saved. This is one's phase Sizing.
+  virtual void forgetGraphs() = 0;
+  /// Notes memory that the next such run may have elsewhere. Work that uses it
+  /// is left out of what is saved, so that all the rest can be replayed.
+  virtual void noteMovable(const std::byte *data, size_t bytes) = 0;
+  virtual void forgetMovable() = 0;
   /// Where `finish` adds spans with the device's own times, or null.
   virtual void setTrace(Trace *trace) = 0;
 

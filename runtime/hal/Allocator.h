@@ -4,6 +4,7 @@
 #define BATON_RUNTIME_HAL_ALLOCATOR_H
 
 #include <cstddef>
+#include <string>
 
 namespace baton {
 
@@ -14,6 +15,8 @@ public:
   /// Memory aligned to 64 bytes or more, or null.
   virtual std::byte *allocate(size_t bytes) = 0;
   virtual void deallocate(std::byte *data) = 0;
+  /// What to tell a user when `allocate` has given null.
+  virtual std::string describeShortage() const { return "try more micro-batches or stages"; }
 };
 
 } // namespace baton

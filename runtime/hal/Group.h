@@ -40,6 +40,11 @@ public:
   virtual ~Group() = default;
 
   virtual size_t getScratchBytes(const Exchange &exchange) const = 0;
+  /// Notes, in a rehearsal, that runs will start such an exchange.
+  virtual void expect([[maybe_unused]] const Exchange &exchange) {}
+  /// All ranks call this outside a run. It does what would block those
+  /// exchanges, and unless the rehearsal `sawEverything`, others of any size.
+  virtual void connect([[maybe_unused]] bool sawEverything) {}
   virtual void start(Exchange &exchange) = 0;
   /// Lets exchanges of several steps take the next, without blocking.
   virtual void advance() {}

@@ -16,29 +16,55 @@ static void *openLibrary(const std::filesystem::path &path) {
   return dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
 }
 
-/// Loads the library that the loader's `complaint` starts with, if one of
-/// NVIDIA's pip packages has it. PyTorch brings its libraries that way, where
-/// the loader does not look.
-static bool loadFromPip(std::string_view complaint) {
-  std::string_view name = complaint.substr(0, complaint.find(':'));
-  if (!name.starts_with("libcublasLt.so") && !name.starts_with("libnccl.so"))
-    return false;
+/// Where pip may have put packages: beside Baton's own, if `plugin` is part of
+/// one, and on the path of the user's Python.
+static std::vector<std::filesystem::path> listPackageDirectories(const std::filesystem::path &plugin) {
+  std::vector<std::filesystem::path> directories;
+  std::filesystem::path package = plugin.lexically_normal().parent_path().parent_path();
+  if (package.filename() == "baton")
+    directories.push_back(package.parent_path());
   std::unique_ptr<FILE, int (*)(FILE *)> python(
       // NOLINTNEXTLINE(bugprone-command-processor): it is a constant.
-      popen("python3 -c 'import sys; print(*sys.path[1:], sep=chr(10))' "
-            "2>/dev/null",
+      popen("python3 -c 'import sys; print(*filter(None, sys.path), "
+            "sep=chr(10))' 2>/dev/null",
             "re"),
       pclose);
   for (std::array<char, PATH_MAX> line{};
-       python && std::fgets(line.data(), line.size(), python.get());) {
-    std::string_view entry(line.data(), std::strcspn(line.data(), "\n"));
+       python && std::fgets(line.data(), line.size(), python.get());)
+    directories.emplace_back(std::string_view(line.data(), std::strcspn(line.data(), "\n")));
+  return directories;
+}
+
+/// Loads the library that the loader's `complaint` starts with, if one of
+/// NVIDIA's pip packages has it. PyTorch brings its libraries that way, where
+/// the loader does not look.
+static bool loadFromPip(std::string_view complaint, const std::filesystem::path &plugin) {
+  std::string_view name = complaint.substr(0, complaint.find(':'));
+  if (!name.starts_with("libcublasLt.so") && !name.starts_with("libnccl.so"))
+    return false;
+  for (const std::filesystem::path &directory : listPackageDirectories(plugin)) {
     std::error_code absent;
-    for (const auto &package : std::filesystem::directory_iterator(
-             std::filesystem::path(entry) / "nvidia", absent))
+    for (const auto &package : std::filesystem::directory_iterator(directory / "nvidia", absent))
       if (openLibrary(package.path() / "lib" / name))
         return true;
   }
   return false;
+}
+
+/// What to do about the loader's `complaint`, if it is about the driver or
+/// cuBLASLt, which every plugin for GPUs needs.
+static std::string findRemedy(std::string_view complaint) {
+  if (complaint.starts_with("libcuda.so"))
+    return "the NVIDIA driver is not installed; install it, give a container "
+           "access to the GPUs, or use --device host";
+  if (complaint.find("undefined symbol: cu") != std::string_view::npos &&
+      complaint.find("undefined symbol: cublas") == std::string_view::npos)
+    return "the NVIDIA driver is too old; update it to one for CUDA 12.4 or later";
+  if (complaint.starts_with("libcublasLt.so"))
+    return concat("cuBLASLt is not installed; pip install nvidia-cublas",
+                  complaint.starts_with("libcublasLt.so.12") ? "-cu12" : "",
+                  ", or put its folder in LD_LIBRARY_PATH");
+  return "";
 }
 
 void *baton::loadPlugin(const std::filesystem::path &path, const char *symbol,
@@ -48,9 +74,11 @@ void *baton::loadPlugin(const std::filesystem::path &path, const char *symbol,
     if (void *address = library ? dlsym(library, symbol) : nullptr)
       return address;
     cause = dlerror();
-    if (cause == previous || !loadFromPip(cause))
-      throw Error(Status::RunFailure, "cannot load ", what, ": ", cause, "; ",
-                  remedy);
+    if (cause != previous && loadFromPip(cause, path))
+      continue;
+    std::string known = findRemedy(cause);
+    throw Error(Status::RunFailure, "cannot load ", what, ": ", cause, "; ",
+                known.empty() ? remedy : known);
   }
 }
 

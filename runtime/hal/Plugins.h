@@ -33,6 +33,8 @@ struct AcceleratorSetup {
   std::filesystem::path pluginDirectory;
   /// Stands in for the driver's allocator, unless it is null.
   Allocator *memory = nullptr;
+  /// More than 1 if the caller has asked for a GPU by its number.
+  int leastGpus = 1;
 };
 
 /// Opens a GPU for the calling thread, and loads the artefact's kernels.

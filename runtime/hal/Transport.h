@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 namespace baton {
@@ -15,6 +16,15 @@ using Clock = std::chrono::steady_clock;
 
 /// The runtime's own messages can never be taken for the program's.
 enum class Channel : uint8_t { Program, Control, Collective, SecondStep };
+
+/// A point in a device's queued work.
+class Event {
+public:
+  virtual ~Event() = default;
+  virtual bool isComplete() const = 0;
+};
+/// Null stands for a point that has passed.
+using Fence = std::shared_ptr<const Event>;
 
 /// One end of a message. It and its data stay where they are until it is
 /// complete or the transport has been aborted.
@@ -25,6 +35,9 @@ struct Transfer {
   size_t bytes = 0;
   /// For the trace.
   int64_t microbatch = 0;
+  /// Lets a GPU's transport call it complete once both ends are posted, and
+  /// give the point at which the data will have moved as `queuedEnd`.
+  bool mayBeQueued = false;
 
   /// Set by the transport before `complete`. A receive whose send has another
   /// size is complete but not `matched`.
@@ -32,6 +45,7 @@ struct Transfer {
   /// What was sent to such a receive.
   size_t sentBytes = 0;
   Clock::time_point completedAt;
+  Fence queuedEnd;
   std::atomic<bool> complete = false;
 };
 

@@ -7,6 +7,7 @@
 #include "session/Session.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 using namespace baton;
@@ -25,14 +26,33 @@ static uint64_t hashShapes(size_t entry, const Request &request) {
   return hash;
 }
 
-/// Of all that decides what a GPU allocates.
-static uint64_t hashLayout(const Request &request) {
+uint64_t Run::hashTensors() const {
+  // A library picks its code by how its operands are aligned.
+  auto describePlace = [](const Tensor &tensor) {
+    return tensor.gpu ? 2 + std::countr_zero(std::bit_cast<uintptr_t>(tensor.data.get()) | 256) : 1;
+  };
   uint64_t hash = hashShapes(0, request);
-  for (const Tensor &input : request.inputs)
-    mix(hash, input.gpu ? 2 : 4);
-  for (const std::optional<Tensor> &target : request.targets)
-    mix(hash, !target ? 6 : target->gpu ? 2 : 4);
+  mix(hash, 2 * hasOwnResults() + request.leavesOutputsOnGpus);
+  for (const Tensor &input : inputs)
+    mix(hash, describePlace(input));
+  for (const std::optional<Tensor> &target : targets)
+    mix(hash, target ? describePlace(*target) : 0);
   return hash;
+}
+
+uint64_t Run::findLayout(uint64_t tensors) const {
+  bool needsRoom = hasOwnResults() && (entry.holdsWholeTensors() || std::ranges::any_of(targets, std::logical_not()));
+  auto known = entry.layouts.find(tensors);
+  return known == entry.layouts.end() || (needsRoom && !sizedFor.contains(tensors)) ? 0 : known->second;
+}
+
+void Run::addLayout(uint64_t tensors) {
+  if (entry.layouts.size() > LocalRank::kMaxLayouts)
+    entry.layouts.clear();
+  if (sizedFor.size() > LocalRank::kMaxLayouts)
+    sizedFor.clear();
+  layout = entry.layouts[tensors] = ++entry.lastLayout;
+  sizedFor.insert(tensors);
 }
 
 static Error describeGivenUp() {
@@ -56,6 +76,11 @@ void Session::mend() {
   std::ranges::for_each(ranks, &LocalRank::closeLinks);
   std::ranges::for_each(ranks, &LocalRank::recoverGpus);
   std::ranges::for_each(ranks, &LocalRank::reset);
+  // A process may have counted a layout that the others never heard of.
+  for (Entry &entry : entries) {
+    entry.layouts.clear();
+    entry.lastLayout = 0;
+  }
   control.reset();
   transports[0] = settings.connect();
   wire();
@@ -85,8 +110,8 @@ void Session::talk(const std::function<void(Collectives &)> &exchange) {
   }
 }
 
-/// Gives `run` its request. Returns whether the GPUs must rehearse for it.
-bool Session::agree(Run &run, const std::function<Request()> &describe) {
+/// Gives `run` its request, and on GPUs its layout.
+void Session::agree(Run &run, const std::function<Request()> &describe) {
   Entry &entry = run.entry;
   uint64_t tensors = 0;
   auto check = [&] {
@@ -99,14 +124,9 @@ bool Session::agree(Run &run, const std::function<Request()> &describe) {
                     "an output of this run or of an earlier one shares memory "
                     "with a tensor of the other; wait for that run first");
     run.take(request);
-    tensors = hashLayout(run.request);
+    tensors = run.hashTensors();
+    run.layout = run.findLayout(tensors);
   };
-  auto isNew = [&] {
-    bool hasOwnRoom = run.keepsOutputs && !run.request.consume;
-    return swapContext && (entry.lastTensors != tensors ||
-                           (hasOwnRoom && run.sizedFor != tensors));
-  };
-  bool rehearses = false;
   auto compare = [&](Collectives &peers) {
     std::exception_ptr refusal;
     try {
@@ -114,9 +134,10 @@ bool Session::agree(Run &run, const std::function<Request()> &describe) {
     } catch (const Error &) {
       refusal = std::current_exception();
     }
-    rehearses = !refusal && isNew();
-    uint64_t word = refusal ? 0 : hashShapes(entry.index, run.request);
-    if (peers.areEqual(word << 1 | rehearses) && !refusal)
+    uint64_t word = 0;
+    if (!refusal)
+      mix(word = hashShapes(entry.index, run.request), run.layout);
+    if (peers.areEqual(word) && !refusal)
       return;
     peers.together([&] {
       if (refusal)
@@ -129,16 +150,11 @@ bool Session::agree(Run &run, const std::function<Request()> &describe) {
       shapes += " " + input.type.getName();
     peers.agreeOn(shapes, entry.name);
     // Another process has moved its tensors, though this one has not.
-    rehearses = true;
+    run.layout = 0;
   };
-  if (settings.connect) {
-    talk(std::ref(compare));
-  } else {
-    check();
-    rehearses = isNew();
-  }
-  entry.lastTensors = run.sizedFor = tensors;
-  return rehearses;
+  settings.connect ? talk(std::ref(compare)) : check();
+  if (swapContext && run.layout == 0)
+    run.addLayout(tensors);
 }
 
 /// So that no process takes a run for good that a later stage fails.

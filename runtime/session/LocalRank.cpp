@@ -54,10 +54,12 @@ void LocalRank::openGpu(const Artefact &artefact, Part &part) {
   if (settings.allocator.allocate)
     part.memory =
         std::make_unique<CallersAllocator>(settings.allocator, &part.gpu);
+  // Processes may give their ranks as numbers, and share the GPUs that there are.
+  int leastGpus = settings.connect ? 1 : settings.firstGpu.value_or(0) + 1;
   getPeers().together([&] {
     part.gpu = loadCudaDevice({artefact.getManifest(), artefact.getPtx(),
                                transport->getRank(), place, settings.timeout,
-                               settings.pluginDirectory, part.memory.get()});
+                               settings.pluginDirectory, part.memory.get(), leastGpus});
   });
   part.links = part.gpu->connect(*transport);
 }
@@ -122,6 +124,22 @@ LocalRank::Part &LocalRank::prepare(size_t entry) {
   return part;
 }
 
+void LocalRank::rehearse(Part &part, uint64_t layout, const Rank::Tensors &tensors) const {
+  if (part.rehearsed.contains(layout))
+    return;
+  Collectives peers = getPeers();
+  bool sawEverything = false;
+  peers.together([&] { sawEverything = part.rank->allocateFor(tensors); });
+  bool keeps = part.rank->isKeepingMemory() && part.rehearsed.size() < kMaxLayouts;
+  if (!peers.areEqual(keeps) || !keeps)
+    part.rehearsed.clear();
+  if (part.rehearsed.empty())
+    part.gpu->forgetGraphs();
+  part.gpu->getGroup().connect(sawEverything);
+  peers.together([&] { part.rank->captureFor(tensors); });
+  part.rehearsed.insert(layout);
+}
+
 bool LocalRank::usesNccl() const {
   return std::ranges::any_of(parts, [](const Part &part) {
     return part.links && part.links->getName() == "nccl";
@@ -152,7 +170,7 @@ void LocalRank::recoverGpus() {
 
 void LocalRank::reset() {
   for (Part &part : parts) {
-    part.rehearsed = 0;
+    part.rehearsed.clear();
     if (part.rank)
       part.rank->reset();
     if (part.weights)

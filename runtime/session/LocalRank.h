@@ -10,10 +10,13 @@
 
 namespace baton {
 
-/// All ranks call `load` and `prepare` together, each on its own thread. The
+/// All ranks call `load`, `prepare` and `rehearse` together, each on its own thread. The
 /// rest is called while no rank of this process works.
 class LocalRank {
 public:
+  /// Past this many, a part forgets all its rehearsals.
+  static constexpr size_t kMaxLayouts = 128;
+
   /// What it has for one entry.
   struct Part {
     std::unique_ptr<Allocator> memory;
@@ -21,8 +24,8 @@ public:
     std::unique_ptr<Transport> links;
     std::optional<Rank> rank;
     std::optional<Weights> weights;
-    /// The layout that the GPU was last rehearsed for.
-    uint64_t rehearsed = 0;
+    /// The layouts that the GPU is ready for. All ranks have the same.
+    std::set<uint64_t> rehearsed;
   };
 
   /// `index` counts among this process's ranks.
@@ -45,6 +48,8 @@ public:
   void load(const Artefact &artefact);
   /// Readies a part for this thread, and after a failure connects it again.
   Part &prepare(size_t entry);
+  /// Readies its GPU for tensors of this layout, unless it is ready.
+  void rehearse(Part &part, uint64_t layout, const Rank::Tensors &tensors) const;
 
   /// A link may hold another rank's events, so all ranks of a process close
   /// theirs before any part ends.

@@ -6,9 +6,12 @@
 #include "session/Session.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 using namespace baton;
+
+constexpr uintptr_t kLegacyStream = 1;
 
 static bool overlap(const Tensor &a, const Tensor &b) {
   auto begin = [](const Tensor &t) {
@@ -131,7 +134,7 @@ void Run::execute(size_t index) {
   const std::vector<Manifest::Port> &ports = rank.getStage().results;
   Share &share = shares[index];
   share.ownResults.resize(ports.size());
-  share.results = keepsOutputs && !request.consume ? std::span(share.ownResults)
+  share.results = hasOwnResults() ? std::span(share.ownResults)
                                                    : rank.getOwnResults();
   bool isWhole = entry.holdsWholeTensors();
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -139,6 +142,7 @@ void Run::execute(size_t index) {
     bool writes = !isWhole ||
                   (!ports[i].shard && number % entry.getManifest().width == 0);
     share.results[i].target = target && writes ? &*target : nullptr;
+    share.results[i].staysOnGpu = part.gpu && request.leavesOutputsOnGpus && writes;
   }
   if (isWhole)
     shardInputs(share, number);
@@ -146,8 +150,9 @@ void Run::execute(size_t index) {
 
   if (part.gpu) {
     part.gpu->computeAfter(callersWork);
-    if (std::exchange(part.rehearsed, layout) != layout)
-      local.getPeers().together([&] { rank.rehearse(tensors); });
+    if (index > 0 && request.stream && std::bit_cast<uintptr_t>(*request.stream) == kLegacyStream)
+      part.gpu->computeAfter(part.gpu->mark(*request.stream));
+    local.rehearse(part, layout, tensors);
   }
   if (request.isRehearsal)
     return;

@@ -18,13 +18,16 @@ struct Request {
   std::span<const Tensor> inputs;
   /// Empty, or for each output where it goes, if the caller says.
   std::span<const std::optional<Tensor>> targets{};
-  /// On a GPU, the stream whose work comes first.
+  /// On a GPU, the stream whose work comes first. CU_STREAM_LEGACY stands for
+  /// that of each rank's GPU.
   std::optional<void *> stream{};
   /// Empty, or one for each rank of this process.
   std::span<Trace> traces{};
   /// If set, each rank calls it with its index when it has ended, and it takes
   /// that rank's outputs. The run then has none.
   const std::function<void(size_t, Rank &)> *consume = nullptr;
+  /// Whether the outputs without a target stay on their GPUs, unless sharded.
+  bool leavesOutputsOnGpus = false;
   /// Only readies the GPUs for such a run.
   bool isRehearsal = false;
 };
@@ -64,6 +67,12 @@ private:
   };
 
   void take(const Request &request);
+  bool hasOwnResults() const { return keepsOutputs && !request.consume; }
+  /// Of all that decides what a GPU allocates and launches.
+  uint64_t hashTensors() const;
+  /// The layout that has been rehearsed for these, or 0.
+  uint64_t findLayout(uint64_t tensors) const;
+  void addLayout(uint64_t tensors);
   void execute(size_t rank) override;
   void conclude() override;
   void shardInputs(Share &share, int rank);
@@ -79,8 +88,8 @@ private:
   Clock::time_point end;
   /// Equal in two runs if a GPU need not rehearse between them.
   uint64_t layout = 0;
-  /// The tensors that its own results were last given room for.
-  uint64_t sizedFor = 0;
+  /// The tensors that its own results have been given room for.
+  std::set<uint64_t> sizedFor;
   /// That of the connection between the processes which it was agreed on over.
   uint64_t connection = 0;
   bool isJudged = true;
@@ -106,9 +115,10 @@ struct Entry {
   std::unique_ptr<Artefact> artefact;
   /// What messages call it.
   std::string name;
-  /// The tensors of the last run, and the number of their layout.
-  uint64_t lastTensors = 0;
-  uint64_t layout = 0;
+  /// For the hash of a run's tensors, the number of their layout, which counts
+  /// from 1 and is the same in all processes.
+  std::map<uint64_t, uint64_t> layouts{};
+  uint64_t lastLayout = 0;
   /// The first is for the runs that block.
   std::deque<Run> runs{};
   std::vector<Run *> idleRuns{};

@@ -184,7 +184,7 @@ void Session::start(Run &run, const std::function<Request()> &describe,
   mend();
   if (settings.connect && !control && !runsOnCaller(blocks))
     control = settings.connect();
-  bool isNewLayout = agree(run, describe);
+  agree(run, describe);
   KeptContext kept(swapContext);
   Entry &entry = run.entry;
   run.callersWork = nullptr;
@@ -193,7 +193,6 @@ void Session::start(Run &run, const std::function<Request()> &describe,
     gpu->enter();
     run.callersWork = gpu->mark(*run.request.stream);
   }
-  run.layout = entry.layout += isNewLayout;
   run.connection = connection;
   run.isJudged = false;
   runsOnCaller(blocks) ? queue->runOnCaller(run) : queue->submit(run);

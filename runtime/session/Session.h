@@ -64,7 +64,7 @@ private:
 
   // In Agreement.cpp.
   void mend();
-  bool agree(Run &run, const std::function<Request()> &describe);
+  void agree(Run &run, const std::function<Request()> &describe);
   void talk(const std::function<void(Collectives &)> &exchange);
   void judge(Run &run);
   void judgeAll();

@@ -16,61 +16,13 @@ import numpy as np
 import capi
 import harness
 from capi import Program, refusal
+from device_tensors import Gpu, driver, make
 from gpu import CUDA
 from harness import Model, assert_close, assert_mentions, normal
 from programs import COPIED, SHARDED, Mlp
 
-driver, nccl = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libnccl.so.2")
+nccl = ctypes.CDLL("libnccl.so.2")
 MLP = Mlp("?")
-
-
-def make(function, *arguments):
-    handle = Pointer()
-    assert function(byref(handle), *arguments) == 0
-    return handle
-
-
-class Gpu:
-    """Its copies are only queued, so a run that ignored the stream would read poison."""
-
-    def __init__(self, index):
-        driver.cuInit(0)
-        self.index, self.context = index, make(driver.cuDevicePrimaryCtxRetain, index)
-        driver.cuCtxSetCurrent(self.context)
-        self.stream = make(driver.cuStreamCreateWithPriority, 1, 0)
-        self.pinned = {}
-
-    def empty(self, like):
-        tensor = capi.export(like.copy())
-        tensor.data = make(driver.cuMemAlloc_v2, c_size_t(like.nbytes))
-        tensor.device = capi.Device(capi.CUDA, self.index)
-        self.pinned[tensor.data] = host = capi.export(like.copy())
-        host.data = make(driver.cuMemHostAlloc, c_size_t(like.nbytes), 0)
-        return tensor
-
-    def copy(self, function, target, source, array):
-        size = c_size_t(array.nbytes)
-        assert function(Pointer(target.data), Pointer(source.data), size, self.stream) == 0
-
-    def upload(self, tensor, array):
-        (host := self.pinned[tensor.data]).view()[:] = array
-        self.copy(driver.cuMemcpyHtoDAsync_v2, tensor, host, array)
-        return tensor
-
-    def download(self, tensor):
-        host = self.pinned[tensor.data]
-        self.copy(driver.cuMemcpyDtoHAsync_v2, host, tensor, host.view())
-        driver.cuStreamSynchronize(self.stream)
-        return host.view()
-
-    def check(self, program, x, expected):
-        """The second run is not rehearsed, so nothing but the stream orders it."""
-        source, target = self.empty(x), self.empty(expected(x))
-        program.bind("Output", 0, target)
-        for array in (x, x[::-1] * 2):
-            program.run(self.upload(source, array), stream=self.stream)
-            assert make(driver.cuCtxGetCurrent).value == self.context.value
-            assert_close([self.download(target)], [expected(array)])
 
 
 def test_tensors_on_the_gpu():

@@ -46,6 +46,10 @@ def test_timeout_aborts_the_communicators():
         assert log.count("abort a communicator") == 2
 
 
+def test_a_peer_that_never_connects():
+    assert_mentions(fail(faults="connect-fails")[0], "NCCL failed between rank 0 and rank 1")
+
+
 def test_abort_that_never_returns():
     for mpi in (False, True):
         assert_mentions(fail(faults="nccl-error,abort-hangs", mpi=mpi)[0], "NCCL failed")

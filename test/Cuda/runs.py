@@ -2,6 +2,8 @@
 """What a run on GPUs does, and what it reports."""
 
 import json
+import os
+from unittest import mock
 
 import numpy as np
 
@@ -27,6 +29,41 @@ def test_each_rank_takes_its_own_gpu_and_uses_nccl():
         assert {line for line in log if "open" in line} == {f"open GPU {i}" for i in range(3)}
         # Both ends of two edges.
         assert log.count("make a communicator") == 4
+
+
+def test_nccl_starts_no_thread_for_a_call():
+    model = gpu.transformer(2, 3)
+    assert "start a thread for a call" not in run_logged(model, gpu.TOKENS)[2]
+    # A user can overrule that, and the calls are then queued late.
+    with mock.patch.dict(os.environ, NCCL_COMM_BLOCKING="0"):
+        for seed in range(8):
+            outputs, _, log = run_logged(model, gpu.TOKENS, seed=seed)
+            assert_close(outputs, gpu.LOGITS)
+            assert "start a thread for a call" in log
+
+
+SUMMED = """!t = tensor<?xf32>
+func.func @main(%x: !t {baton.shard = 0}, %counts: tensor<1xi64>) -> (!t {baton.shard = 0}) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %count = tensor.extract %counts[%c0] : tensor<1xi64>
+  %n = arith.index_cast %count : i64 to index
+  %part = tensor.extract_slice %x[0] [%n] [1] : !t to !t
+  %ticket = baton.all_reduce sum OPERAND : !t
+  %sum = baton.wait %ticket : !baton.ticket<!t>
+  return %sum : !t
+}"""
+
+
+def test_collectives_connect_for_their_sizes_before_the_run():
+    x = normal(2, 20_000)
+    # No rehearsal can know the size of the second.
+    for operand in ("%x", "%part"):
+        model = Model(SUMMED.replace("OPERAND", operand), flags=[*gpu.CUDA, "--width=2"])
+        outputs, _, log = run_logged(model, [x.ravel(), np.array([20_000])])
+        assert_close(outputs, [np.tile(x.sum(0), 2)])
+        assert "ncclAllReduce by ring" in log
+        assert ("ncclAllReduce by tree" in log) == (operand == "%part")
 
 
 def test_ranks_that_share_a_gpu_copy():
@@ -126,6 +163,7 @@ def test_what_cannot_be_rehearsed_still_never_blocks():
         rows = np.linalg.matrix_power(np.tanh(x), count + 1)[:count]
         assert_close(outputs, [rows + rows @ np.tanh(x)])
         assert "allocate in stream order" in log
+        assert "the host has waited" in log or count == 0
 
 
 harness.main()

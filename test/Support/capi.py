@@ -1,4 +1,4 @@
-"""The runtime's program.h through ctypes. Host tensors are NumPy's own DLPack exports."""
+"""The runtime's program.h through ctypes. Tensors are their libraries' own DLPack exports."""
 
 import copy
 import ctypes
@@ -96,7 +96,7 @@ def refusal(function, *arguments, **options):
 
 
 def export(array):
-    if not isinstance(array, np.ndarray):
+    if not hasattr(array, "__dlpack__"):
         return array
     unwrap = ctypes.pythonapi.PyCapsule_GetPointer
     unwrap.restype, unwrap.argtypes = Pointer, [ctypes.py_object, c_char_p]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -42,6 +43,36 @@ def check_ptxas(ptx_path):
             if int(stores) or int(loads)
         ]
         assert not spills, f"registers spill on sm_{arch}: {'; '.join(spills)}"
+
+
+@contextmanager
+def logged():
+    """Gives a list that ends up holding what this process's doubles have done meanwhile."""
+    log, lines = harness.new_directory() / "log", []
+    log.touch()
+    with mock.patch.dict(os.environ, BATON_DOUBLE_LOG=str(log)):
+        yield lines
+    lines += log.read_text().splitlines()
+
+
+def command_in_python(model, **options):
+    """Runs the transformer with the Python package, and ends with status 3 at a baton.Error."""
+    script = f"""
+import sys; sys.path.append("{os.environ["BATON_TEST_BUILD"]}/python")
+import baton, numpy as np
+try:
+    program = baton.load("{model.path}", weights="{model.weights}", **{options})
+    (logits,) = program(np.load("{TOKENS[0]}"))
+except baton.Error as error:
+    print(error, file=sys.stderr)
+    sys.exit(3)
+assert np.abs(logits - np.load("{harness.TINY_TRANSFORMER}/expected0.npy")).max() < 1e-4
+"""
+    return [sys.executable, "-c", script]
+
+
+def refuse_in_python(model, prefix=(), **options):
+    return harness.invoke(*prefix, *command_in_python(model, **options), status=3).stderr
 
 
 @contextmanager

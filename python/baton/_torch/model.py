@@ -231,12 +231,12 @@ class Model(Pipeline):
             for kind, gpu in zip(kinds, loaded.output_gpus, strict=True)
         ]
         stream = None
-        for device in {tensor.device for tensor in (*inputs, *outputs) if tensor.is_cuda}:
-            # The runtime can follow a stream only on the first GPU of this process.
-            if self._job or loaded.artefact.manifest["mesh"]["stages"] > 1:
-                torch.cuda.current_stream(device).synchronize()
-            else:
-                stream = torch.cuda.current_stream(device).cuda_stream
+        if devices := {tensor.device.index for tensor in (*inputs, *outputs) if tensor.is_cuda}:
+            # All ranks follow one stream, which is on the first GPU of this process.
+            first = torch.cuda.current_stream(gpu := loaded.program.first_gpu)
+            for other in devices - {gpu}:
+                first.wait_stream(torch.cuda.current_stream(other))
+            stream = first.cuda_stream
         self._run(loaded, inputs, list(map(to_dlpack, outputs)), stream)
         with torch.no_grad():
             for tensor, value in zip(changed, outputs[len(plan.outputs) :], strict=True):

@@ -2,6 +2,7 @@
 
 #include "drivers/cuda/ComputeQueue.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -14,7 +15,7 @@ constexpr int64_t kAttention = -2;
 constexpr int64_t kConvolution = -3;
 /// Past these, a graph's memory costs more than its launches save.
 constexpr size_t kMaxGraphLaunches = 2048;
-constexpr size_t kMaxGraphs = 256;
+constexpr size_t kMaxKeptLaunches = size_t{1} << 18;
 
 template <typename Work>
 static auto toWords(const Work &work) {
@@ -40,8 +41,19 @@ ComputeQueue::ComputeQueue(Context &context, const Stream &stream,
 void ComputeQueue::setPhase(Phase next) {
   flush();
   phase = next;
-  if (phase == Phase::Sizing)
-    graphs.clear();
+}
+
+void ComputeQueue::forgetGraphs() {
+  graphs.clear();
+  keptLaunches = 0;
+}
+
+/// A size that looks like such an address costs only a launch by itself.
+bool ComputeQueue::isMovable(int64_t word) const {
+  return std::ranges::any_of(movable, [&](std::span<const std::byte> memory) {
+    return static_cast<CUdeviceptr>(word) - toAddress(memory.data()) <
+           memory.size();
+  });
 }
 
 void ComputeQueue::launch(size_t kernel, std::span<const int64_t> arguments,
@@ -88,9 +100,13 @@ bool ComputeQueue::offer(const BatonConvolution &convolution) {
 
 void ComputeQueue::append(int64_t kernel, int64_t threads,
                           std::span<const int64_t> words) {
+  bool goesAlone =
+      std::ranges::any_of(words, [&](int64_t word) { return isMovable(word); });
+  if (goesAlone)
+    flush();
   pending.insert(pending.end(), {kernel, threads, std::ssize(words)});
   pending.insert(pending.end(), words.begin(), words.end());
-  if (++pendingLaunches == kMaxGraphLaunches)
+  if (++pendingLaunches == kMaxGraphLaunches || goesAlone)
     flush();
 }
 
@@ -132,6 +148,7 @@ void ComputeQueue::capture(const Segment &segment) {
   if (failure)
     std::rethrow_exception(failure);
   check(result, "capture a graph");
+  keptLaunches += pendingLaunches;
   check(cuGraphUpload(executable, stream.get()), "upload a graph");
 }
 
@@ -144,7 +161,8 @@ void ComputeQueue::flush() {
   else if (phase == Phase::Running || phase == Phase::Loading)
     issue(pending);
   else if (phase == Phase::Capturing && graph == graphs.end() &&
-           pendingLaunches > 1 && graphs.size() < kMaxGraphs)
+           pendingLaunches > 1 &&
+           keptLaunches + pendingLaunches <= kMaxKeptLaunches)
     capture(pending);
   pending.clear();
   pendingLaunches = 0;

@@ -11,8 +11,8 @@
 
 namespace baton::cuda {
 
-/// Launches are held back until a flush. If the rehearsal saw the same ones,
-/// with the same arguments, they then start as one graph.
+/// Launches are held back until a flush. If a rehearsal saw the same ones, with
+/// the same arguments, they then start as one graph.
 class ComputeQueue {
 public:
   using Phase = Accelerator::Phase;
@@ -21,6 +21,11 @@ public:
                const AcceleratorSetup &setup);
 
   void setPhase(Phase next);
+  void forgetGraphs();
+  void noteMovable(std::span<const std::byte> memory) {
+    movable.push_back(memory);
+  }
+  void forgetMovable() { movable.clear(); }
   bool mayBlock() const { return phase != Phase::Running; }
   bool isRehearsing() const {
     return phase == Phase::Sizing || phase == Phase::Capturing;
@@ -46,6 +51,7 @@ private:
 
   void append(int64_t kernel, int64_t threads, std::span<const int64_t> words);
   bool offer(int64_t kind, const auto &work);
+  bool isMovable(int64_t word) const;
   void issue(const Segment &segment);
   void capture(const Segment &segment);
 
@@ -59,6 +65,8 @@ private:
   Segment pending;
   size_t pendingLaunches = 0;
   std::map<Segment, std::shared_ptr<CUgraphExec_st>> graphs;
+  size_t keptLaunches = 0;
+  std::vector<std::span<const std::byte>> movable;
 };
 
 } // namespace baton::cuda

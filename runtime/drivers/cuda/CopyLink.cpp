@@ -61,12 +61,18 @@ public:
     std::scoped_lock lock(mailbox->mutex);
     for (; !pending.empty(); pending.pop_front()) {
       auto &[transfer, message] = pending.front();
-      if (!message->copied || !message->copied->isComplete())
+      if (!message->copied || !(transfer->mayBeQueued || message->copied->isComplete()))
         return;
       transfer->matched =
           end.sends || message->source.bytes == message->destination.bytes;
       transfer->sentBytes = message->source.bytes;
-      transfer->completedAt = message->copied->getTime();
+      if (transfer->mayBeQueued) {
+        // One of this rank's own, since the other's may not outlive the links.
+        stream.waitFor(message->copied);
+        transfer->queuedEnd = stream.mark();
+      } else {
+        transfer->completedAt = message->copied->getTime();
+      }
       transfer->complete = true;
     }
   }

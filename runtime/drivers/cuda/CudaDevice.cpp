@@ -5,13 +5,14 @@
 #include "drivers/cuda/LinkTransport.h"
 #include "hal/Polling.h"
 
+#include <algorithm>
 #include <cstring>
 
 using namespace baton;
 using namespace baton::cuda;
 
 CudaDevice::CudaDevice(const AcceleratorSetup &setup)
-    : setup(setup), context(setup.localRank) {
+    : setup(setup), context(setup.localRank, setup.leastGpus) {
   const Manifest &manifest = setup.manifest;
   for (int64_t i = manifest.hasMemberStreams ? manifest.chain : 1; i > 0; --i)
     queues.emplace_back(context, computes.emplace_back(context), kernels,
@@ -32,6 +33,19 @@ void CudaDevice::setPhase(Phase phase) {
   memory.collect();
   for (ComputeQueue &each : queues)
     each.setPhase(phase);
+}
+
+void CudaDevice::forgetGraphs() {
+  std::ranges::for_each(queues, &ComputeQueue::forgetGraphs);
+}
+
+void CudaDevice::noteMovable(const std::byte *data, size_t bytes) {
+  for (ComputeQueue &each : queues)
+    each.noteMovable({data, bytes});
+}
+
+void CudaDevice::forgetMovable() {
+  std::ranges::for_each(queues, &ComputeQueue::forgetMovable);
 }
 
 void CudaDevice::selectStream(size_t member) {
@@ -192,6 +206,10 @@ void CudaDevice::wait(const Fence &fence) {
 void CudaDevice::finish() {
   for (ComputeQueue &each : queues)
     wait(each.mark());
+  // The streams are idle, but only this makes the driver give back what was
+  // freed in their order.
+  for (const Stream &compute : computes)
+    check(cuStreamSynchronize(compute.get()), "finish its work");
   for (TimedSpan &span : std::exchange(spans, {})) {
     wait(span.end);
     span.label.begin = span.begin->getTime();

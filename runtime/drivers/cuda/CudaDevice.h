@@ -21,6 +21,9 @@ public:
   Allocator &getMemory() override { return memory; }
   Allocator &getPinnedMemory() override { return pinned; }
   void setPhase(Phase phase) override;
+  void forgetGraphs() override;
+  void noteMovable(const std::byte *data, size_t bytes) override;
+  void forgetMovable() override;
   void setTrace(Trace *next) override;
   void selectStream(size_t member) override;
 

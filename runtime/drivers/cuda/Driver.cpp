@@ -15,7 +15,36 @@ static std::string describeResult(CUresult result) {
   return text ? text : concat("error ", result);
 }
 
+static int getArchitecture(CUdevice device) {
+  int major = 0;
+  int minor = 0;
+  cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                       device);
+  cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                       device);
+  return 10 * major + minor;
+}
+
+static std::string describeDevice(CUdevice device) {
+  std::array<char, 128> name{};
+  cuDeviceGetName(name.data(), name.size() - 1, device);
+  return concat("GPU ", device, ", ", name.data(), " (sm_", getArchitecture(device), ")");
+}
+
+std::string cuda::describeShortage() {
+  CUcontext current = nullptr;
+  CUdevice device = 0;
+  size_t free = 0, total = 0;
+  cuCtxGetCurrent(&current);
+  if (!current || cuCtxGetDevice(&device) != CUDA_SUCCESS || cuMemGetInfo(&free, &total) != CUDA_SUCCESS)
+    return "the GPU is full; see in nvidia-smi what else uses it";
+  return concat(describeDevice(device), ", has ", free >> 20, " of its ", total >> 20,
+                " MiB free; use more micro-batches, more stages on more GPUs, or a --memory-budget");
+}
+
 void cuda::check(CUresult result, std::string_view action) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    throw Error(Status::RunFailure, "CUDA cannot ", action, ": out of memory; ", describeShortage());
   if (result != CUDA_SUCCESS)
     throw Error(Status::RunFailure, "CUDA cannot ", action, ": ",
                 describeResult(result));
@@ -54,7 +83,7 @@ void cuda::gather(const Runs &tensor, std::byte *to, CUmemorytype toKind,
       tensor.outer.size() - takesRows);
 }
 
-Context::Context(int localRank) {
+Context::Context(int localRank, int leastCount) {
   int count = 0;
   CUresult result = cuInit(0);
   if (result == CUDA_SUCCESS)
@@ -65,6 +94,16 @@ Context::Context(int localRank) {
         describeResult(result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE : result),
         "); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use "
         "--device host");
+  // cuBLASLt and NCCL need a driver of their own major version.
+  int driver = 0;
+  cuDriverGetVersion(&driver);
+  if (driver / 1000 < CUDA_VERSION / 1000)
+    throw Error(Status::RunFailure, "the NVIDIA driver is too old: it supports CUDA ", driver / 1000, ".", driver % 1000 / 10,
+                ", and this runtime was built for CUDA ", CUDA_VERSION / 1000,
+                "; update the driver, or build Baton with a toolkit that it supports");
+  if (leastCount > count)
+    throw Error(Status::RunFailure, "there is no GPU ", leastCount - 1, "; CUDA finds ", count,
+                ", numbered from 0; choose one of those, or check CUDA_VISIBLE_DEVICES");
   ordinal = localRank % count;
   check(cuDeviceGet(&device, ordinal), "open the GPU");
   check(cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
@@ -88,17 +127,9 @@ std::string Context::getIdentity() const {
   return {uuid.bytes, sizeof uuid.bytes};
 }
 
-std::string Context::describe() const {
-  std::array<char, 128> name{};
-  int major = 0;
-  int minor = 0;
-  cuDeviceGetName(name.data(), name.size() - 1, device);
-  cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-                       device);
-  cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-                       device);
-  return concat(name.data(), " (sm_", major, minor, ")");
-}
+std::string Context::describe() const { return describeDevice(device); }
+
+int Context::getArchitecture() const { return ::getArchitecture(device); }
 
 SharedMarker Context::mark(CUstream stream, bool timed) {
   return std::allocate_shared<Marker>(

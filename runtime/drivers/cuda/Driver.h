@@ -17,6 +17,9 @@ namespace baton::cuda {
 /// Throws an Error that says what could not be done.
 void check(CUresult result, std::string_view action);
 
+/// Says how much memory the current GPU has, and how to need less.
+std::string describeShortage();
+
 inline CUdeviceptr toAddress(const void *data) {
   return reinterpret_cast<CUdeviceptr>(data);
 }
@@ -36,8 +39,8 @@ using SharedMarker = std::shared_ptr<const Marker>;
 class Context {
 public:
   /// Takes the GPU for a rank with this index among its host's, and makes it
-  /// current.
-  explicit Context(int localRank);
+  /// current. Throws unless the host has `leastCount` of them.
+  explicit Context(int localRank, int leastCount = 1);
   Context(const Context &) = delete;
   Context &operator=(const Context &) = delete;
   ~Context();
@@ -46,8 +49,10 @@ public:
   int getOrdinal() const { return ordinal; }
   /// Equal for two ranks only if they have the same GPU.
   std::string getIdentity() const;
-  /// Like "NVIDIA A100 (sm_80)".
+  /// Like "GPU 0, NVIDIA A100 (sm_80)".
   std::string describe() const;
+  /// Like 80, for sm_80.
+  int getArchitecture() const;
 
   /// The point after the work that is on `stream`.
   SharedMarker mark(CUstream stream, bool timed);

@@ -122,10 +122,11 @@ void LinkTransport::connect() {
   usesNccl = getSize() > 1 &&
              (host.getName() == "nccl" || !doRanksShareGpus(device, group));
   auto loadNccl = [&](const char *symbol) {
-    return loadPlugin(
-        setup.pluginDirectory / "libbaton-nccl.so", symbol, "NCCL",
-        "install it and build Baton again, or give all ranks one GPU with "
-        "CUDA_VISIBLE_DEVICES");
+    std::filesystem::path path = setup.pluginDirectory / "libbaton-nccl.so";
+    return loadPlugin(path, symbol, "NCCL",
+        concat("ranks on different GPUs need it, so pip install nvidia-nccl-cu", CUDA_VERSION / 1000,
+               std::filesystem::exists(path) ? "" : " and build Baton again",
+               ", or give all ranks one GPU with CUDA_VISIBLE_DEVICES"));
   };
   decltype(&batonCreateNcclLink) createNcclLink = nullptr;
   if (usesNccl)

@@ -27,7 +27,7 @@ void DeviceMemory::release(std::byte *data) {
 }
 
 std::byte *DeviceMemory::allocate(size_t bytes) {
-  freeRetired();
+  collect();
   if (lender)
     return lender->allocate(bytes);
   CUdeviceptr address = 0;
@@ -45,14 +45,7 @@ std::byte *DeviceMemory::allocate(size_t bytes) {
 }
 
 void DeviceMemory::collect() {
-  // Only this makes the driver give back what a run freed in stream order.
-  check(cuStreamSynchronize(queue->getStream().get()), "finish its work");
-  freeRetired();
-}
-
-void DeviceMemory::freeRetired() {
-  // The host has seen every copy and transfer end, so only compute can still
-  // be using this memory.
+  // Compute follows every copy and transfer that has used this memory.
   std::erase_if(retired, [&](std::byte *data) {
     bool ordered = streamOrdered.erase(data) > 0;
     if (!ordered && !queue->mayBlock())
@@ -71,8 +64,11 @@ void DeviceMemory::freeRetired() {
 std::shared_ptr<std::byte> cuda::allocatePinned(Context &context,
                                                 size_t bytes) {
   void *data = nullptr;
-  check(cuMemHostAlloc(&data, bytes, CU_MEMHOSTALLOC_DEVICEMAP),
-        "pin host memory");
+  CUresult result = cuMemHostAlloc(&data, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    throw Error(Status::RunFailure, "CUDA cannot pin ", bytes,
+                " bytes of the host's memory; free some of it");
+  check(result, "pin host memory");
   return context.own(static_cast<std::byte *>(data), cuMemFreeHost);
 }
 

@@ -22,13 +22,15 @@ public:
   ~DeviceMemory() override;
 
   std::byte *allocate(size_t bytes) override;
+  std::string describeShortage() const override {
+    return cuda::describeShortage();
+  }
   /// Only notes it, since a destructor calls this, perhaps after a failure.
   void deallocate(std::byte *data) override { retired.push_back(data); }
-  /// Between runs, when the stream is idle: frees as much of that as it may.
+  /// Frees as much of that as may be freed now.
   void collect();
 
 private:
-  void freeRetired();
   void release(std::byte *data);
 
   Context &context;

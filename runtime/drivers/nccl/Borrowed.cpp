@@ -35,6 +35,14 @@ void Borrowed::post(bool sends, int peer, void *data, size_t bytes) const {
           : ncclRecv(data, bytes, ncclInt8, peer, communicator, stream.get()));
 }
 
+void Borrowed::trade(std::byte *pair) const {
+  ncclGroupStart();
+  ncclSend(pair, 1, ncclInt8, (rank + 1) % size, communicator, stream.get());
+  ncclRecv(pair + 1, 1, ncclInt8, (rank + size - 1) % size, communicator, stream.get());
+  // It gives the error of any call in the group.
+  await(ncclGroupEnd());
+}
+
 /// A communicator that does not block may not have enqueued the call yet.
 void Borrowed::await(ncclResult_t result) const {
   if (!pollUntil(Clock::now() + timeout,

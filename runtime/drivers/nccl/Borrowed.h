@@ -18,6 +18,9 @@ struct Borrowed {
 
   /// Returns once the transfer is on the stream.
   void post(bool sends, int peer, void *data, size_t bytes) const;
+  /// Likewise sends the first of two bytes to the next rank, and receives the
+  /// second from the previous one.
+  void trade(std::byte *pair) const;
 
   ncclComm_t communicator;
   Clock::duration timeout;

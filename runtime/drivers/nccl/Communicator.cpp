@@ -1,4 +1,4 @@
-// A non-blocking NCCL communicator with a stream of its own.
+// An NCCL communicator with a stream of its own.
 
 #include "drivers/nccl/Communicator.h"
 #include "common/Error.h"
@@ -20,8 +20,7 @@ constexpr Clock::duration kLeastConnectLimit = 120s;
 Communicator::Communicator(CudaDevice &device, Transport &host,
                            std::vector<int> ranks, std::string peers)
     : device(device), host(host), ranks(std::move(ranks)),
-      peers(std::move(peers)), stream(device.getContext(), /*urgent=*/true),
-      limit(device.getSetup().timeout) {}
+      peers(std::move(peers)), stream(device.getContext(), /*urgent=*/true) {}
 
 void Communicator::check(ncclResult_t result) const {
   if (result != ncclSuccess && result != ncclInProgress)
@@ -37,7 +36,7 @@ bool Communicator::isReady() const {
   return state == ncclSuccess;
 }
 
-void Communicator::await(const std::function<bool()> &done) const {
+void Communicator::await(Clock::duration limit, const std::function<bool()> &done) const {
   if (!pollUntil(Clock::now() + limit, [&] {
         host.poll();
         return done();
@@ -50,46 +49,92 @@ void Communicator::await(const std::function<bool()> &done) const {
 void Communicator::endGroup(ncclResult_t posted) {
   check(ncclGroupEnd());
   check(posted);
-  // Until then the work may not be on the stream, and a marker would pass it.
-  await([&] { return isReady(); });
+  // With NCCL_COMM_BLOCKING=0 the work may not be on the stream until then, and
+  // a marker would pass it.
+  await(device.getSetup().timeout, [&] { return isReady(); });
 }
 
-void Communicator::connect(size_t scratchBytes,
-                           const std::function<void(std::byte *)> &touch) {
-  Clock::duration transferLimit =
-      std::exchange(limit, std::max(limit, kLeastConnectLimit));
+Clock::duration Communicator::getConnectLimit() const {
+  return std::max(device.getSetup().timeout, kLeastConnectLimit);
+}
+
+void Communicator::awaitOnThread(std::function<ncclResult_t()> call) {
+  CUcontext current = nullptr;
+  cuCtxGetCurrent(&current);
+  std::packaged_task<ncclResult_t()> task([current, call = std::move(call)] {
+    cuCtxSetCurrent(current);
+    return call();
+  });
+  std::future<ncclResult_t> result = task.get_future();
+  std::thread thread(std::move(task));
+  try {
+    await(getConnectLimit(),
+          [&] { return result.wait_for(1ms) == std::future_status::ready; });
+  } catch (...) {
+    // NCCL cannot abort a communicator while a thread is in one of its calls.
+    if (result.wait_for(kAbortLimit) != std::future_status::ready) {
+      thread.detach();
+      communicator = nullptr;
+      device.getContext().abandon();
+    } else {
+      thread.join();
+    }
+    throw;
+  }
+  thread.join();
+  check(result.get());
+}
+
+void Communicator::connect() {
   auto index = static_cast<int>(std::ranges::find(ranks, host.getRank()) -
                                 ranks.begin());
-  Allocator &memory = device.getMemory();
-  auto release = [&](std::byte *data) { memory.deallocate(data); };
-  try {
-    Collectives group(host);
-    ncclUniqueId id;
-    if (index == 0) {
-      check(ncclGetUniqueId(&id));
-      for (size_t other = 1; other < ranks.size(); ++other)
-        group.send(ranks[other], {id.internal, sizeof id.internal});
-    } else {
-      group.receive(ranks[0]).copy(id.internal, sizeof id.internal);
-    }
-    std::unique_ptr<std::byte, decltype(release)> scratch(
-        memory.allocate(scratchBytes), release);
-    if (!scratch)
-      throw std::bad_alloc();
-
+  Collectives group(host);
+  ncclUniqueId id;
+  if (index == 0) {
+    check(ncclGetUniqueId(&id));
+    for (size_t other = 1; other < ranks.size(); ++other)
+      group.send(ranks[other], {id.internal, sizeof id.internal});
+  } else {
+    group.receive(ranks[0]).copy(id.internal, sizeof id.internal);
+  }
+  auto made = std::make_shared<ncclComm_t>();
+  awaitOnThread([made, id, index, count = static_cast<int>(ranks.size())] {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
-    check(ncclCommInitRankConfig(&communicator, static_cast<int>(ranks.size()),
-                                 id, index, &config));
-    await([&] { return isReady(); });
-    touch(scratch.get());
-    SharedMarker touched = stream.mark();
-    await([&] { return isReady() && touched->isComplete(); });
+    config.blocking = 1;
+    return ncclCommInitRankConfig(made.get(), count, id, index, &config);
+  });
+  communicator = *made;
+  try {
+    await(getConnectLimit(), [&] { return isReady(); });
   } catch (...) {
     abort();
     throw;
   }
-  limit = transferLimit;
+}
+
+void Communicator::touch(size_t scratchBytes, Calls calls) {
+  Allocator &memory = device.getMemory();
+  auto release = [&](std::byte *data) { memory.deallocate(data); };
+  try {
+    std::unique_ptr<std::byte, decltype(release)> scratch(
+        memory.allocate(scratchBytes), release);
+    if (!scratch)
+      cuda::check(CUDA_ERROR_OUT_OF_MEMORY, "allocate memory to connect NCCL");
+    awaitOnThread([calls = std::move(calls), comm = communicator,
+                   on = stream.get(), data = scratch.get()] {
+      ncclGroupStart();
+      ncclResult_t posted = calls(comm, on, data);
+      ncclResult_t ended = ncclGroupEnd();
+      return posted == ncclSuccess || posted == ncclInProgress ? ended : posted;
+    });
+    await(getConnectLimit(), [&] { return isReady(); });
+    SharedMarker touched = stream.mark();
+    await(getConnectLimit(),
+          [&] { return isReady() && touched->isComplete(); });
+  } catch (...) {
+    abort();
+    throw;
+  }
 }
 
 void Communicator::track(Transfer &transfer, uint64_t bytes, Channel channel,
@@ -113,7 +158,8 @@ void Communicator::track(Transfer &transfer, uint64_t bytes, Channel channel,
 }
 
 void Communicator::poll() {
-  if (pending.empty() || !isReady())
+  // Even with none pending, since a transfer that is queued can still fail.
+  if (!communicator || !isReady())
     return;
   for (; !pending.empty() && pending.front().sent.complete &&
          pending.front().received.complete;
@@ -122,10 +168,14 @@ void Communicator::poll() {
     Transfer &transfer = *entry.transfer;
     transfer.matched = entry.ownBytes == entry.theirBytes;
     transfer.sentBytes = entry.theirBytes;
-    if (transfer.matched && !entry.done->isComplete())
+    if (!transfer.matched)
+      transfer.completedAt = Clock::now();
+    else if (transfer.mayBeQueued)
+      transfer.queuedEnd = entry.done;
+    else if (entry.done->isComplete())
+      transfer.completedAt = entry.done->getTime();
+    else
       return;
-    transfer.completedAt =
-        transfer.matched ? entry.done->getTime() : Clock::now();
     transfer.complete = true;
   }
 }

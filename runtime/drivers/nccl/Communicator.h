@@ -1,4 +1,4 @@
-// A non-blocking NCCL communicator with a stream of its own.
+// An NCCL communicator with a stream of its own.
 
 #ifndef BATON_RUNTIME_DRIVERS_NCCL_COMMUNICATOR_H
 #define BATON_RUNTIME_DRIVERS_NCCL_COMMUNICATOR_H
@@ -10,8 +10,13 @@
 
 namespace baton::cuda {
 
+/// It is a blocking one, since the other kind starts a thread for each call.
+/// Once connected, its calls only queue work. Those that wait for a peer get a
+/// thread that can be left behind.
 class Communicator {
 public:
+  using Calls = std::function<ncclResult_t(ncclComm_t, CUstream, std::byte *)>;
+
   /// `ranks` are the members, in order; `peers` names the others in messages.
   Communicator(CudaDevice &device, Transport &host, std::vector<int> ranks,
                std::string peers);
@@ -19,10 +24,11 @@ public:
   Communicator &operator=(const Communicator &) = delete;
   ~Communicator();
 
-  /// Every member calls this. `touch` makes each kind of call once on
-  /// `scratchBytes` of memory, since a first call blocks the host.
-  void connect(size_t scratchBytes,
-               const std::function<void(std::byte *)> &touch);
+  /// Every member calls this.
+  void connect();
+  /// Makes `calls` as one group on `scratchBytes` of memory, outside a run,
+  /// since the first of a kind blocks the host. They must own what they use.
+  void touch(size_t scratchBytes, Calls calls);
 
   /// Makes `calls` as one group, and returns once they are on the stream.
   void issue(auto calls) {
@@ -50,14 +56,15 @@ private:
   void check(ncclResult_t result) const;
   void endGroup(ncclResult_t posted);
   bool isReady() const;
-  void await(const std::function<bool()> &done) const;
+  void await(Clock::duration limit, const std::function<bool()> &done) const;
+  void awaitOnThread(std::function<ncclResult_t()> call);
+  Clock::duration getConnectLimit() const;
 
   CudaDevice &device;
   Transport &host;
   std::vector<int> ranks;
   std::string peers;
   Stream stream;
-  Clock::duration limit;
   ncclComm_t communicator = nullptr;
   std::pmr::deque<Pending> pending{&device.getContext().getRecycler()};
   std::optional<Clock::time_point> abortedAt;

@@ -3,6 +3,7 @@
 #include "common/Error.h"
 #include "drivers/cuda/Link.h"
 #include "drivers/nccl/Communicator.h"
+#include "hal/Collectives.h"
 #include "hal/Polling.h"
 
 #include <numeric>
@@ -10,6 +11,10 @@
 using namespace baton;
 using namespace baton::cuda;
 using Kind = ElementType::Kind;
+
+/// Sizes that a rehearsal could not see are tried between these.
+constexpr size_t kLeastTriedBytes = 256;
+constexpr size_t kMostTriedBytes = size_t{16} << 20;
 
 static ncclDataType_t getDataType(ElementType element) {
   if (element.kind == Kind::BFloat)
@@ -35,6 +40,22 @@ static std::vector<int> listRanks(int rank, int width) {
 }
 
 namespace {
+/// All from which NCCL picks an algorithm.
+struct Call {
+  enum class Form : uint8_t { AllReduce, ReduceScatter, AllGather, AllToAll };
+
+  static Call describe(const Exchange &exchange);
+  ncclResult_t make(const std::byte *from, std::byte *to, int width, ncclComm_t comm, CUstream stream) const;
+  auto operator<=>(const Call &) const = default;
+
+  Form form = Form::AllReduce;
+  ncclDataType_t type = ncclFloat32;
+  ncclRedOp_t op = ncclSum;
+  /// Of one block.
+  size_t count = 0;
+  size_t bytes = 0;
+};
+
 class NcclGroup final : public GpuGroup {
 public:
   NcclGroup(CudaDevice &device, Transport &host, int width);
@@ -44,13 +65,19 @@ public:
     return exchange.blockBytes * width *
            ((exchange.splitRuns > 1) + (exchange.joinRuns > 1));
   }
+  void expect(const Exchange &exchange) override {
+    if (!goesThroughHost(exchange) && exchange.blockBytes > 0)
+      expected.insert(Call::describe(exchange));
+  }
+  void connect(bool sawEverything) override;
   void start(Exchange &exchange) override;
   bool wait(Exchange &exchange, Clock::time_point deadline) override;
   void poll() override { communicator.poll(); }
   void abort() noexcept override { communicator.abort(); }
 
 private:
-  void issue(const Exchange &exchange, const std::byte *from, std::byte *to);
+  void expectEverySize();
+  void touch(const Call &call);
 
   /// NCCL drops a NaN from a maximum or a minimum, and rounds a 16-bit sum at
   /// each rank. A communicator of the caller's has no way through the host.
@@ -68,6 +95,7 @@ private:
   std::vector<int> ranks;
   Communicator communicator;
   std::unique_ptr<Group> staged;
+  std::set<Call> expected, touched;
 };
 } // namespace
 
@@ -76,40 +104,77 @@ NcclGroup::NcclGroup(CudaDevice &device, Transport &host, int width)
       ranks(listRanks(host.getRank(), width)),
       communicator(device, host, ranks, "the rest of its stage"),
       staged(makeStagedGroup(device, host, width)) {
-  constexpr size_t kBytes = 256;
-  communicator.connect(2 * kBytes * width, [&](std::byte *scratch) {
-    for (size_t splits : {0, 1})
-      for (size_t joins : {0, 1})
-        issue({joins ? BATON_REDUCE_NONE : BATON_REDUCE_SUM,
-               {},
-               kBytes,
-               splits,
-               joins},
-              scratch, scratch + kBytes * width);
-  });
+  communicator.connect();
 }
 
-void NcclGroup::issue(const Exchange &exchange, const std::byte *from,
-                      std::byte *to) {
+Call Call::describe(const Exchange &exchange) {
   size_t bytes = exchange.blockBytes;
+  if (exchange.joinRuns > 0)
+    return {exchange.splitRuns == 0 ? Form::AllGather : Form::AllToAll, ncclInt8, ncclSum, bytes, bytes};
   ncclRedOp_t op = exchange.reduction == BATON_REDUCE_SUM   ? ncclSum
                    : exchange.reduction == BATON_REDUCE_MAX ? ncclMax
                                                             : ncclMin;
-  communicator.issue([&](ncclComm_t comm, CUstream stream) {
-    if (exchange.joinRuns == 0)
-      return (exchange.splitRuns == 0 ? ncclAllReduce : ncclReduceScatter)(
-          from, to, bytes / exchange.element.bytes,
-          getDataType(exchange.element), op, comm, stream);
-    if (exchange.splitRuns == 0)
-      return ncclAllGather(from, to, bytes, ncclInt8, comm, stream);
-    for (int peer = 0; peer < width; ++peer)
-      for (ncclResult_t result :
-           {ncclSend(from + peer * bytes, bytes, ncclInt8, peer, comm, stream),
-            ncclRecv(to + peer * bytes, bytes, ncclInt8, peer, comm, stream)})
-        if (result != ncclSuccess && result != ncclInProgress)
-          return result;
-    return ncclSuccess;
-  });
+  return {exchange.splitRuns == 0 ? Form::AllReduce : Form::ReduceScatter,
+          getDataType(exchange.element), op, bytes / exchange.element.bytes, bytes};
+}
+
+ncclResult_t Call::make(const std::byte *from, std::byte *to, int width, ncclComm_t comm, CUstream stream) const {
+  if (form == Form::AllGather)
+    return ncclAllGather(from, to, count, type, comm, stream);
+  if (form != Form::AllToAll)
+    return (form == Form::AllReduce ? ncclAllReduce : ncclReduceScatter)(
+        from, to, count, type, op, comm, stream);
+  for (int peer = 0; peer < width; ++peer)
+    for (ncclResult_t result :
+         {ncclSend(from + peer * bytes, count, type, peer, comm, stream),
+          ncclRecv(to + peer * bytes, count, type, peer, comm, stream)})
+      if (result != ncclSuccess && result != ncclInProgress)
+        return result;
+  return ncclSuccess;
+}
+
+void NcclGroup::expectEverySize() {
+  for (size_t bytes = kLeastTriedBytes; bytes <= kMostTriedBytes; bytes *= 4)
+    for (size_t splits : {0, 1})
+      for (size_t joins : {0, 1})
+        if (bytes == kLeastTriedBytes || !(splits && joins))
+          expect({joins ? BATON_REDUCE_NONE : BATON_REDUCE_SUM, {}, bytes, splits, joins});
+}
+
+void NcclGroup::touch(const Call &call) {
+  using Form = Call::Form;
+  size_t whole = call.bytes * (call.form == Form::AllReduce ? 1 : width);
+  // In place, where NCCL allows it, as this memory is outside any budget.
+  size_t own = call.bytes * (host.getRank() % width);
+  size_t from = call.form == Form::AllGather ? own : 0;
+  size_t to = call.form == Form::ReduceScatter ? own : call.form == Form::AllToAll ? whole : 0;
+  communicator.touch(call.form == Form::AllToAll ? 2 * whole : whole,
+      [=, width = width](ncclComm_t comm, CUstream stream, std::byte *scratch) {
+        return call.make(scratch + from, scratch + to, width, comm, stream);
+      });
+}
+
+/// NCCL connects again for each algorithm, which it picks by size. All ranks
+/// make the first one's calls, so that sizes which differ fail in the run, with
+/// a message, and do not hang here.
+void NcclGroup::connect(bool sawEverything) {
+  if (!sawEverything)
+    expectEverySize();
+  std::vector<Call> calls;
+  for (const Call &call : std::exchange(expected, {}))
+    if (touched.insert(call).second)
+      calls.push_back(call);
+  Collectives peers(host);
+  if (host.getRank() == ranks[0]) {
+    for (int peer = 1; peer < width; ++peer)
+      peers.send(ranks[peer], {reinterpret_cast<const char *>(calls.data()), calls.size() * sizeof(Call)});
+  } else {
+    std::string firsts = peers.receive(ranks[0]);
+    calls.resize(firsts.size() / sizeof(Call));
+    firsts.copy(reinterpret_cast<char *>(calls.data()), firsts.size());
+  }
+  for (const Call &call : calls)
+    touch(call);
 }
 
 void NcclGroup::start(Exchange &exchange) {
@@ -132,8 +197,11 @@ void NcclGroup::start(Exchange &exchange) {
              run * width, run, exchange.splitRuns, stream.get());
   }
   if (bytes > 0)
-    issue(exchange, exchange.splitRuns > 1 ? packed : exchange.source,
-          exchange.joinRuns > 1 ? arrived : result);
+    communicator.issue([&](ncclComm_t comm, CUstream on) {
+      return Call::describe(exchange).make(
+          exchange.splitRuns > 1 ? packed : exchange.source,
+          exchange.joinRuns > 1 ? arrived : result, width, comm, on);
+    });
   for (int peer = 0; peer < width && bytes > 0 && exchange.joinRuns > 1;
        ++peer) {
     size_t run = bytes / exchange.joinRuns;

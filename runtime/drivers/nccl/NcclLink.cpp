@@ -10,6 +10,11 @@
 using namespace baton;
 using namespace baton::cuda;
 
+static ncclResult_t callNccl(bool sends, std::byte *data, size_t bytes, ncclComm_t comm, CUstream stream) {
+  return sends ? ncclSend(data, bytes, ncclInt8, 1, comm, stream)
+               : ncclRecv(data, bytes, ncclInt8, 0, comm, stream);
+}
+
 namespace {
 class NcclLink final : public Link {
 public:
@@ -18,13 +23,18 @@ public:
                                {end.sends ? end.host.getRank() : end.peer,
                                 end.sends ? end.peer : end.host.getRank()},
                                concat("rank ", end.peer)) {
-    communicator.connect(1, [&](std::byte *scratch) { issue(scratch, 1); });
+    communicator.connect();
+    communicator.touch(1, [sends = end.sends](ncclComm_t comm, CUstream stream, std::byte *scratch) {
+      return callNccl(sends, scratch, 1, comm, stream);
+    });
   }
 
   void post(Transfer &transfer) override {
     communicator.getStream().waitFor(end.device.markCompute());
     if (transfer.bytes > 0)
-      issue(transfer.data, transfer.bytes);
+      communicator.issue([&](ncclComm_t comm, CUstream stream) {
+        return callNccl(end.sends, transfer.data, transfer.bytes, comm, stream);
+      });
     communicator.track(transfer, transfer.bytes, Channel::Program,
                        end.sends ? end.peer : -1, end.sends ? -1 : end.peer);
   }
@@ -32,13 +42,6 @@ public:
   void abort() noexcept override { communicator.abort(); }
 
 private:
-  void issue(std::byte *data, size_t bytes) {
-    communicator.issue([&](ncclComm_t comm, CUstream stream) {
-      return end.sends ? ncclSend(data, bytes, ncclInt8, 1, comm, stream)
-                       : ncclRecv(data, bytes, ncclInt8, 0, comm, stream);
-    });
-  }
-
   LinkEnd end;
   Communicator communicator;
 };

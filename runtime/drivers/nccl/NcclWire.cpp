@@ -2,6 +2,7 @@
 
 #include "common/Error.h"
 #include "drivers/nccl/Borrowed.h"
+#include "hal/Polling.h"
 #include "hal/Wire.h"
 
 using namespace baton;
@@ -22,6 +23,7 @@ public:
     if (size < 2)
       throw Error(Status::WrongUsage,
                   "a channel on NCCL needs at least two ranks");
+    connect();
   }
 
   std::unique_ptr<Flight> post(bool sends, const Runs &tensor,
@@ -56,6 +58,19 @@ private:
     ncclComm_t communicator;
     std::shared_ptr<CUevent_st> done;
   };
+
+  /// The first call in each direction blocks the host until the peer makes its
+  /// own, so ranks that all began with a receive would wait for ever.
+  void connect() {
+    CUdeviceptr address = 0;
+    check(cuMemAllocAsync(&address, 2, stream.get()), "allocate memory");
+    trade(std::bit_cast<std::byte *>(address));
+    check(cuMemFreeAsync(address, stream.get()), "free memory");
+    NcclFlight flight(communicator, record(stream.get()));
+    if (!pollUntil(Clock::now() + timeout, [&] { return flight.poll(); }))
+      throw Error(Status::RunFailure, "NCCL has not reached the neighbours of rank ", rank,
+                  " within the timeout; set the channel up on all ranks together");
+  }
 
   std::byte *pack(const Runs &tensor) {
     CUdeviceptr address = 0;

@@ -40,8 +40,7 @@ Endpoint::Endpoint(Transport &host, bool usesGpu)
     hostGroup = makeHostGroup(host, kRanks);
   }
   arena = getMemory().allocate(kArenaBytes);
-  if (gpu)
-    gpu->setPhase(Accelerator::Phase::Running);
+  setPhase(Accelerator::Phase::Running);
   meet();
 }
 

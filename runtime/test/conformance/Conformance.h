@@ -36,6 +36,11 @@ public:
   Group &getGroup() { return gpu ? gpu->getGroup() : *hostGroup; }
   Allocator &getMemory() { return gpu ? gpu->getMemory() : cpu; }
 
+  void setPhase(Accelerator::Phase phase) const {
+    if (gpu)
+      gpu->setPhase(phase);
+  }
+
   /// A copy of `bytes` on the device, which lasts to the end of the test.
   std::byte *place(std::string_view bytes);
   void write(std::byte *data, std::string_view bytes);

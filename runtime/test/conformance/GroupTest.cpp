@@ -2,8 +2,18 @@
 
 #include "test/conformance/Conformance.h"
 
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
 using namespace baton;
 using namespace baton::test;
+
+/// Small enough for every type to hold the sums exactly.
+static double getSmallOperand(int64_t rank, std::array<int64_t, 2> index) {
+  return static_cast<double>((index[0] * 17 + index[1] * 5 + rank * 23) % 41) -
+         20;
+}
 
 namespace {
 /// A collective on matrices, as `BatonCollective` describes one.
@@ -13,12 +23,14 @@ struct Case {
   int64_t split;
   int64_t concat;
   std::array<int64_t, 2> sizes{6, 9};
+  double (*getOperand)(int64_t rank, std::array<int64_t, 2> index) = getSmallOperand;
 };
 
 /// One rank's side of a case.
 class Flight {
 public:
   Flight(Endpoint &self, const Case &given);
+  void start() { self.getGroup().start(exchange); }
   void check();
 
 private:
@@ -31,12 +43,6 @@ private:
   Exchange exchange;
 };
 } // namespace
-
-/// Small enough for every type to hold the sums exactly.
-static double getOperand(int64_t rank, std::array<int64_t, 2> index) {
-  return static_cast<double>((index[0] * 17 + index[1] * 5 + rank * 23) % 41) -
-         20;
-}
 
 static Tensor view(const TensorType &type, std::string &bytes) {
   Tensor tensor{type, {}};
@@ -51,7 +57,7 @@ Flight::Flight(Endpoint &self, const Case &given)
   for (int64_t i = 0; i < given.sizes[0] * given.sizes[1]; ++i)
     view(resultType, operand)
         .setNumber(
-            i, getOperand(self.rank, {i / given.sizes[1], i % given.sizes[1]}));
+            i, given.getOperand(self.rank, {i / given.sizes[1], i % given.sizes[1]}));
   int64_t kind = given.element == "bf16"        ? BATON_ELEMENT_BFLOAT
                  : resultType.element.isFloat() ? BATON_ELEMENT_FLOAT
                                                 : BATON_ELEMENT_SIGNED;
@@ -64,7 +70,7 @@ Flight::Flight(Endpoint &self, const Case &given)
   exchange.result = &result;
   exchange.scratch =
       self.place(std::string(self.getGroup().getScratchBytes(exchange), '.'));
-  self.getGroup().start(exchange);
+  self.getGroup().expect(exchange);
 }
 
 double Flight::getExpected(std::array<int64_t, 2> index) const {
@@ -76,10 +82,10 @@ double Flight::getExpected(std::array<int64_t, 2> index) const {
   }
   if (given.split >= 0)
     index.at(given.split) += self.rank * given.sizes.at(given.split) / kRanks;
-  double total = getOperand(sender, index);
+  double total = given.getOperand(sender, index);
   for (int rank = 1; rank < kRanks && given.concat < 0; ++rank) {
-    double next = getOperand(rank, index);
-    total = given.reduction == BATON_REDUCE_SUM   ? total + next
+    double next = given.getOperand(rank, index);
+    total = given.reduction == BATON_REDUCE_SUM || std::isnan(next)  ? total + next
             : given.reduction == BATON_REDUCE_MAX ? std::max(total, next)
                                                   : std::min(total, next);
   }
@@ -94,9 +100,25 @@ void Flight::check() {
     for (int64_t column = 0; column < resultType.shape[1]; ++column)
       expected.push_back(getExpected({row, column}));
   std::string bytes = self.read(result.data, result.bytes);
-  EXPECT_EQ(getNumbers(view(resultType, bytes)), expected)
+  Numbers actual = getNumbers(view(resultType, bytes));
+  // No NaN equals another.
+  for (Numbers *numbers : {&actual, &expected})
+    std::ranges::replace_if(*numbers, [](double x) { return std::isnan(x); }, HUGE_VAL);
+  EXPECT_EQ(actual, expected)
       << given.element << ", reduction " << given.reduction << ", split "
       << given.split << ", concat " << given.concat << ", rank " << self.rank;
+}
+
+/// Rehearses the cases, starts them all, and checks the last one first.
+static void fly(Endpoint &self, std::initializer_list<Case> cases) {
+  std::deque<Flight> flights;
+  for (const Case &each : cases)
+    flights.emplace_back(self, each);
+  self.setPhase(Accelerator::Phase::Sizing);
+  self.getGroup().connect(/*sawEverything=*/true);
+  self.setPhase(Accelerator::Phase::Running);
+  std::ranges::for_each(flights, &Flight::start);
+  std::ranges::for_each(flights | std::views::reverse, &Flight::check);
 }
 
 BATON_CONFORMANCE_SUITE(Groups);
@@ -107,7 +129,7 @@ TEST_P(Groups, ReduceEveryType) {
          {"i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"})
       for (int64_t reduction :
            {BATON_REDUCE_SUM, BATON_REDUCE_MAX, BATON_REDUCE_MIN})
-        Flight(self, {element, reduction, -1, -1}).check();
+        fly(self, {{element, reduction, -1, -1}});
   });
 }
 
@@ -115,25 +137,42 @@ TEST_P(Groups, SplitAndJoinAlongEitherDimension) {
   onEachRank([](Endpoint &self) {
     for (int64_t split : {-1, 0, 1})
       for (int64_t concat : {-1, 0, 1})
-        Flight(self, {"f32", concat < 0 ? BATON_REDUCE_SUM : BATON_REDUCE_NONE,
-                      split, concat})
-            .check();
+        fly(self, {{"f32", concat < 0 ? BATON_REDUCE_SUM : BATON_REDUCE_NONE, split, concat}});
   });
 }
 
 TEST_P(Groups, TakeEverySize) {
   onEachRank([](Endpoint &self) {
     for (int64_t columns : {0, 1, 2, 1000, 40001})
-      Flight(self, {"i32", BATON_REDUCE_SUM, -1, -1, {1, columns}}).check();
+      fly(self, {{"i32", BATON_REDUCE_SUM, -1, -1, {1, columns}}});
   });
 }
 
 TEST_P(Groups, KeepSeveralInFlight) {
   onEachRank([](Endpoint &self) {
-    Flight sum(self, {"f32", BATON_REDUCE_SUM, -1, -1, {30, 1000}});
-    Flight gather(self, {"i8", BATON_REDUCE_NONE, -1, 1});
-    Flight scatter(self, {"f64", BATON_REDUCE_MAX, 0, -1});
-    for (Flight *flight : {&scatter, &sum, &gather})
-      flight->check();
+    fly(self, {{"f32", BATON_REDUCE_SUM, -1, -1, {30, 1000}},
+               {"i8", BATON_REDUCE_NONE, -1, 1},
+               {"f64", BATON_REDUCE_MAX, 0, -1}});
+  });
+}
+
+TEST_P(Groups, KeepANanInMaximaAndMinima) {
+  auto nanOnOneRank = [](int64_t rank, std::array<int64_t, 2> index) {
+    return index[1] == rank ? NAN : getSmallOperand(rank, index);
+  };
+  onEachRank([&](Endpoint &self) {
+    for (const char *element : {"f16", "bf16", "f32", "f64"})
+      for (int64_t reduction : {BATON_REDUCE_MAX, BATON_REDUCE_MIN})
+        fly(self, {{element, reduction, -1, -1, {6, 9}, nanOnOneRank}});
+  });
+}
+
+TEST_P(Groups, RoundASixteenBitSumOnce) {
+  // In bf16, 256 + 1 is 256.
+  auto largeOnOneRank = [](int64_t rank, std::array<int64_t, 2> index) {
+    return index[1] % kRanks == rank ? 256.0 : 1.0;
+  };
+  onEachRank([&](Endpoint &self) {
+    fly(self, {{"bf16", BATON_REDUCE_SUM, -1, -1, {6, 9}, largeOnOneRank}});
   });
 }

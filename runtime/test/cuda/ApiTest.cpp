@@ -54,12 +54,42 @@ static void runRank(int rank, const ncclUniqueId &id) {
       channel.prefetch(tensor, gpu.stream);
       EXPECT_EQ(channel.take(), tensor.data);
       cuMemcpyDtoHAsync(gpu.pinned, gpu.memory, 6 * sizeof(int), gpu.stream);
-      cuStreamSynchronize(gpu.stream);
+      while (cuStreamQuery(gpu.stream) != CUDA_SUCCESS)
+        ;
       EXPECT_EQ(std::vector(gpu.pinned, gpu.pinned + 6),
                 (std::vector{0, 4, 8, 1, 5, 9}));
     }
   }
   ncclCommDestroy(communicator);
+}
+
+/// A first send would block behind the receive, had the set-up not connected.
+static void postBothWays(int rank, const ncclUniqueId &id) {
+  Gpu gpu(rank + 3);
+  ncclComm_t communicator = nullptr;
+  ncclCommInitRank(&communicator, 2, id, rank);
+  {
+    api::Channel channel(30);
+    channel.setUpNccl(communicator);
+    int64_t size = 1;
+    BatonView in{gpu.getDevice(), sizeof(int), 1, &size, nullptr};
+    BatonView out{gpu.getDevice() + 1, sizeof(int), 1, &size, nullptr};
+    if (rank == 0)
+      channel.prefetch(in, gpu.stream);
+    auto sent = channel.send(out, gpu.stream);
+    if (rank == 1)
+      channel.prefetch(in, gpu.stream);
+    EXPECT_EQ(channel.take(), in.data);
+    sent.wait();
+  }
+  ncclCommDestroy(communicator);
+}
+
+TEST(Api, ChannelConnectsBothWaysAsItIsSetUp) {
+  ncclUniqueId id;
+  ncclGetUniqueId(&id);
+  std::jthread first(postBothWays, 0, id);
+  postBothWays(1, id);
 }
 
 TEST(Api, ChannelAdoptsACommunicator) {

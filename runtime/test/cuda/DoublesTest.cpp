@@ -1,11 +1,16 @@
 // The doubles must be as unforgiving as the libraries that they stand in for.
 
 #include "Gpu.h"
+#include "Reductions.h"
 
 #include <array>
 #include <bit>
+#include <cmath>
+#include <cublasLt.h>
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <nccl.h>
+#include <utility>
 
 #define EXPECT_BREACH(statement, rule)                                         \
   EXPECT_EXIT(statement, testing::ExitedWithCode(doubles::kBreachStatus), rule)
@@ -51,6 +56,18 @@ struct Gpu {
     void *parameter = &memory;
     cuLaunchKernel(squares, 1, 1, 1, threads, 1, 1, 0, stream, &parameter,
                    nullptr);
+  }
+
+  void *at(size_t offset) const {
+    return std::bit_cast<void *>(memory + offset);
+  }
+
+  /// Each query lets the doubles take some steps, and none needs many.
+  bool isSoonIdle() const {
+    for (int poll = 0; poll < 1000; ++poll)
+      if (cuStreamQuery(stream) == CUDA_SUCCESS)
+        return true;
+    return false;
   }
 
   uint32_t read(size_t index) const {
@@ -132,39 +149,249 @@ TEST(Doubles, RefuseToBlockOnceARunHasBegun) {
   EXPECT_BREACH(cuMemAlloc(&more, 4), "cuMemAlloc may block");
   EXPECT_BREACH(cuMemHostAlloc(&pinned, 4, 0), "cuMemHostAlloc may block");
   EXPECT_BREACH(cuMemFree(gpu.memory), "cuMemFree may block");
-  EXPECT_BREACH(cuStreamSynchronize(gpu.stream), "Synchronize may block");
+  EXPECT_BREACH(
+      (doubles::enqueue(gpu.stream, doubles::Work{[] { return false; }}),
+       cuStreamSynchronize(gpu.stream)),
+      "Synchronize may block");
   EXPECT_BREACH(gpu.launch(32), "loading a kernel may block");
   gpu.read(0);
 }
 
-TEST(Doubles, HoldASendUntilItsReceiveRuns) {
-  Gpu receiver(0);
-  Gpu sender(1);
-  auto [receiving, sending] = connect(receiver, sender);
-  ASSERT_EQ(settle(sending), ncclSuccess);
-  sender.launch(32);
-  auto send = [&, end = sending] {
-    return ncclSend(std::bit_cast<void *>(sender.memory), Gpu::kBytes, ncclInt8,
-                    0, end, sender.stream);
+TEST(Doubles, AllowBlockingOnceARunHasEnded) {
+  Gpu gpu;
+  cuMemcpyAsync(gpu.memory, gpu.memory + 4, 4, gpu.stream);
+  gpu.read(0);
+  cuStreamSynchronize(gpu.stream);
+  gpu.launch(32);
+  EXPECT_EQ(gpu.read(3), 9U);
+}
+
+TEST(Doubles, BindAWaitToTheLatestRecord) {
+  Gpu first;
+  Gpu second;
+  CUevent event = nullptr;
+  cuEventCreate(&event, 0);
+  bool isOpen = false;
+  doubles::enqueue(first.stream, doubles::Work{[&] { return isOpen; }});
+  cuEventRecord(event, first.stream);
+  cuStreamWaitEvent(second.stream, event, 0);
+  Gpu third;
+  cuEventRecord(event, third.stream);
+  EXPECT_FALSE(second.isSoonIdle());
+  EXPECT_EQ(cuEventQuery(event), CUDA_SUCCESS);
+  isOpen = true;
+  EXPECT_TRUE(second.isSoonIdle());
+  cuEventDestroy(event);
+}
+
+TEST(Doubles, RefuseStreamOrderedMemoryOnAnotherStreamWithoutAnEvent) {
+  Gpu owner;
+  Gpu other;
+  auto race = [&] {
+    doubles::enqueue(owner.stream, doubles::Work{[] { return false; }});
+    CUdeviceptr early = 0;
+    cuMemAllocAsync(&early, 4, owner.stream);
+    cuMemsetD8Async(early, 0, 4, other.stream);
+    other.read(0);
   };
-  EXPECT_EQ(send(), ncclInProgress);
-  EXPECT_BREACH(send(), "in progress");
-  settle(sending);
-  for (int poll = 0; poll < 100; ++poll)
-    ASSERT_EQ(cuStreamQuery(sender.stream), CUDA_ERROR_NOT_READY);
+  EXPECT_BREACH(race(), "not in live");
+}
+
+TEST(Doubles, LackHostCallbacksAndCallsThatAlwaysBlock) {
+  ASSERT_NE(dlsym(RTLD_DEFAULT, "cuLaunchKernel"), nullptr);
+  for (const char *name : {"cuLaunchHostFunc", "cuStreamAddCallback",
+                           "cuMemcpy", "cuMemcpyHtoD_v2", "cuCtxSynchronize"})
+    EXPECT_EQ(dlsym(RTLD_DEFAULT, name), nullptr) << name;
+}
+
+TEST(Doubles, RefuseNewPtx) {
+  Gpu gpu;
+  CUmodule module = nullptr;
+  EXPECT_EQ(cuModuleLoadData(&module, ".version 8.5\n.target sm_80"),
+            CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+}
+
+TEST(Doubles, RefuseASharedWorkspaceAndUndeclaredAlignment) {
+  Gpu gpu;
+  Gpu other;
+  cublasLtHandle_t handle = nullptr;
+  cublasLtMatmulDesc_t operation = nullptr;
+  cublasLtMatrixLayout_t layout = nullptr;
+  cublasLtMatmulPreference_t preference = nullptr;
+  cublasLtMatmulHeuristicResult_t best{};
+  int count = 0;
+  cublasLtCreate(&handle);
+  cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  cublasLtMatrixLayoutCreate(&layout, CUDA_R_32F, 1, 1, 64);
+  cublasLtMatmulPreferenceCreate(&preference);
+  cublasLtMatmulAlgoGetHeuristic(handle, operation, layout, layout, layout,
+                                 layout, preference, 1, &best, &count);
+  auto multiply = [&](size_t offset, CUstream stream) {
+    float one = 1, zero = 0;
+    return cublasLtMatmul(handle, operation, &one, gpu.at(offset), layout,
+                          gpu.at(0), layout, &zero, other.at(0), layout,
+                          other.at(0), layout, &best.algo, gpu.at(64), 64,
+                          stream);
+  };
+  EXPECT_BREACH((doubles::beginRun(), multiply(0, gpu.stream)),
+                "loading a GEMM's code may block");
+  EXPECT_BREACH(multiply(16, gpu.stream), "less aligned");
+  EXPECT_EQ(multiply(0, gpu.stream), CUBLAS_STATUS_SUCCESS);
+  EXPECT_BREACH(multiply(0, other.stream), "share a cuBLASLt workspace");
+  gpu.read(0);
+  cublasLtMatmulPreferenceDestroy(preference);
+  cublasLtMatrixLayoutDestroy(layout);
+  cublasLtMatmulDescDestroy(operation);
+  cublasLtDestroy(handle);
+}
+
+namespace {
+/// One of two ranks, on a communicator that does not block.
+struct End {
+  /// Returns once the call is on the stream.
+  void post(bool sends, size_t bytes = Gpu::kBytes) const {
+    cuCtxSetCurrent(gpu.context);
+    sends
+        ? ncclSend(gpu.at(0), bytes, ncclInt8, peer, communicator, gpu.stream)
+        : ncclRecv(gpu.at(0), bytes, ncclInt8, peer, communicator, gpu.stream);
+    settle(communicator);
+  }
+  void reduce(void *data, size_t count, ncclDataType_t type,
+              ncclRedOp_t op) const {
+    cuCtxSetCurrent(gpu.context);
+    ncclAllReduce(data, data, count, type, op, communicator, gpu.stream);
+    settle(communicator);
+  }
+
+  Gpu &gpu;
+  int peer;
+  ncclComm_t communicator = nullptr;
+};
+
+struct Pair {
+  Pair() {
+    std::array ends = connect(firstGpu, secondGpu);
+    settle(first.communicator = ends[0]);
+    settle(second.communicator = ends[1]);
+  }
+  Pair(const Pair &) = delete;
+  Pair &operator=(const Pair &) = delete;
+  ~Pair() {
+    abort();
+    EXPECT_TRUE(firstGpu.isSoonIdle() && secondGpu.isSoonIdle());
+  }
+  void abort() {
+    for (End *end : {&first, &second})
+      if (end->communicator)
+        ncclCommAbort(std::exchange(end->communicator, nullptr));
+  }
+
+  Gpu firstGpu{0}, secondGpu{1};
+  End first{firstGpu, 1}, second{secondGpu, 0};
+};
+} // namespace
+
+TEST(Doubles, HoldASendUntilItsReceiveRuns) {
+  Pair pair;
+  pair.secondGpu.launch(32);
+  pair.second.post(/*sends=*/true);
+  ASSERT_FALSE(pair.secondGpu.isSoonIdle());
   CUdeviceptr more = 0;
   EXPECT_BREACH(cuMemAlloc(&more, 4), "a transfer is pending");
+  EXPECT_BREACH(pair.second.post(/*sends=*/false),
+                "the first ncclRecv from 0 may block");
+  EXPECT_BREACH(std::thread([&] { pair.second.post(/*sends=*/true); }).join(),
+                "two threads issue");
+  pair.first.post(/*sends=*/false);
+  EXPECT_EQ(pair.firstGpu.read(9), 81U);
+}
 
-  cuCtxSetCurrent(receiver.context);
-  settle(receiving);
-  ncclRecv(std::bit_cast<void *>(receiver.memory), Gpu::kBytes, ncclInt8, 1,
-           receiving, receiver.stream);
-  settle(receiving);
-  EXPECT_EQ(receiver.read(9), 81U);
-  cuCtxSetCurrent(sender.context);
-  sender.read(0);
-  ncclCommDestroy(sending);
-  ncclCommDestroy(receiving);
+TEST(Doubles, HangOnSizesThatDiffer) {
+  Pair pair;
+  pair.first.post(/*sends=*/true, 8);
+  pair.second.post(/*sends=*/false, 4);
+  EXPECT_FALSE(pair.secondGpu.isSoonIdle());
+}
+
+TEST(Doubles, QueueNothingUntilAGroupHasEndedAndBeenPolled) {
+  Pair pair;
+  End &end = pair.second;
+  auto send = [&] {
+    return ncclSend(end.gpu.at(0), Gpu::kBytes, ncclInt8, 0, end.communicator,
+                    end.gpu.stream);
+  };
+  ncclGroupStart();
+  send();
+  settle(end.communicator);
+  EXPECT_TRUE(end.gpu.isSoonIdle());
+  EXPECT_EQ(ncclGroupEnd(), ncclInProgress);
+  EXPECT_TRUE(end.gpu.isSoonIdle());
+  EXPECT_BREACH(send(), "in progress");
+  settle(end.communicator);
+  EXPECT_FALSE(end.gpu.isSoonIdle());
+  EXPECT_BREACH((pair.first.post(/*sends=*/false), pair.firstGpu.read(0)),
+                "grouped on one side");
+}
+
+TEST(Doubles, RefuseATransferInAGraph) {
+  Pair pair;
+  EXPECT_BREACH((cuStreamBeginCapture(pair.secondGpu.stream,
+                                      CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+                 pair.second.post(/*sends=*/true)),
+                "captured in a graph");
+}
+
+/// Each rank receives on one communicator, and then sends on another.
+static bool doCrossedTransfersEnd(const char *queues) {
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", queues, 1);
+  Pair there, back;
+  unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
+  for (Pair *pair : {&there, &back}) {
+    pair->first.post(pair == &there);
+    pair->second.post(pair == &back);
+    EXPECT_TRUE(pair->firstGpu.isSoonIdle() && pair->secondGpu.isSoonIdle());
+  }
+  back.first.post(/*sends=*/false);
+  there.second.post(/*sends=*/false);
+  there.first.post(/*sends=*/true);
+  back.second.post(/*sends=*/true);
+  bool end = there.secondGpu.isSoonIdle();
+  back.abort();
+  there.abort();
+  EXPECT_TRUE(there.firstGpu.isSoonIdle() && there.secondGpu.isSoonIdle());
+  return end;
+}
+
+TEST(Doubles, DeadlockOnAnInconsistentOrderWithOneHardwareQueue) {
+  EXPECT_TRUE(doCrossedTransfersEnd("8"));
+  EXPECT_FALSE(doCrossedTransfersEnd("1"));
+}
+
+TEST(Doubles, ConnectACollectiveAgainForALargerSize) {
+  Pair pair;
+  for (size_t count : {1, 2}) {
+    for (End *end : {&pair.first, &pair.second})
+      end->reduce(end->gpu.at(0), count, ncclInt32, ncclSum);
+    ASSERT_TRUE(pair.firstGpu.isSoonIdle() && pair.secondGpu.isSoonIdle());
+  }
+  EXPECT_BREACH(pair.second.reduce(nullptr, 1 << 20, ncclInt32, ncclSum),
+                "the first ncclAllReduce by ring may block");
+}
+
+TEST(Doubles, DropANanAndRoundASumAtEachRank) {
+  auto reduce = []<typename Element>(std::array<Element, 3> terms,
+                                     ncclDataType_t type, ncclRedOp_t op) {
+    Element total{};
+    doubles::reduceBlocks(reinterpret_cast<std::byte *>(terms.data()), 3,
+                          reinterpret_cast<std::byte *>(&total), 1, type, op);
+    return total;
+  };
+  EXPECT_EQ(reduce(std::array{NAN, 2.0F, 1.0F}, ncclFloat32, ncclMax), 2);
+  EXPECT_EQ(reduce(std::array{2.0F, 1.0F, NAN}, ncclFloat32, ncclMin), 1);
+  constexpr uint16_t kOne = 0x3f80, kTwoToTheEighth = 0x4380;
+  EXPECT_EQ(
+      reduce(std::array{kTwoToTheEighth, kOne, kOne}, ncclBfloat16, ncclSum),
+      kTwoToTheEighth);
 }
 
 TEST(Doubles, RefuseTwoNcclRanksOnOneGpu) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -34,7 +35,19 @@ struct CUgraph_st {
 struct CUgraphExec_st : CUgraph_st {};
 
 constexpr int kMaxGpus = 64;
-constexpr int kArchitecture = 90;
+
+static int getArchitecture() {
+  return static_cast<int>(getSetting("ARCH", 90));
+}
+
+/// Whether this thread has asked how far a GPU is, since its last run ended.
+static thread_local bool hasPolled = false;
+
+static void logLaunch(const char *line) {
+  if (std::exchange(hasPolled, false))
+    log("the host has waited");
+  log(line);
+}
 
 static int countGpus() { return static_cast<int>(getSetting("GPUS", 8)); }
 
@@ -48,6 +61,11 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
     *text = "no CUDA-capable device is detected";
   else if (error == CUDA_ERROR_OUT_OF_MEMORY)
     *text = "out of memory";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+  *version = static_cast<int>(getSetting("DRIVER", CUDA_VERSION));
   return CUDA_SUCCESS;
 }
 
@@ -74,8 +92,8 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute name, CUdevice) {
   *value = name == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-               ? kArchitecture / 10
-               : kArchitecture % 10;
+               ? getArchitecture() / 10
+               : getArchitecture() % 10;
   return CUDA_SUCCESS;
 }
 
@@ -101,12 +119,30 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetDevice(CUdevice *device) {
+  *device = requireContext().ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+  auto held = lock();
+  *total = getTotalBytes();
+  *free = *total - getUsedBytes();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int) {
   auto held = lock();
   if (flags != CU_STREAM_NON_BLOCKING)
     breach("a stream is ordered with the default stream");
   *stream = createStream();
   return CUDA_SUCCESS;
+}
+
+/// Not the driver's: lets a test's stream stand for CU_STREAM_LEGACY.
+extern "C" void doubleSetLegacyStream(CUstream stream) {
+  auto held = lock();
+  stream->context->legacy = stream;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
@@ -117,16 +153,20 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamQuery(CUstream stream) {
   auto held = lock();
+  hasPolled = true;
   advance();
   return stream->queue.empty() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   auto held = lock();
-  if (stream->queue.empty())
+  hasPolled = false;
+  if (stream->queue.empty()) {
     endRun();
-  else
-    block("cuStreamSynchronize");
+    return CUDA_SUCCESS;
+  }
+  block("cuStreamSynchronize");
+  log("the host has waited");
   while (!stream->queue.empty())
     advance();
   return CUDA_SUCCESS;
@@ -144,6 +184,8 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   auto held = lock();
+  if (stream == CU_STREAM_LEGACY)
+    stream = requireContext().legacy;
   if (stream && stream->captured)
     breach("an event is recorded in a graph, where it cannot be queried");
   event->passed = std::make_shared<std::optional<Time>>();
@@ -164,6 +206,7 @@ static const auto &getRecord(CUevent event) {
 
 CUresult cuEventQuery(CUevent event) {
   auto held = lock();
+  hasPolled = true;
   if (!*getRecord(event))
     advance();
   // Like a real fault, this one shows once the work has stopped.
@@ -196,6 +239,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   auto held = lock();
   block("cuMemAlloc");
+  log("allocate");
   *address = allocateDevice(bytes, /*usable=*/true);
   return *address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -270,11 +314,13 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes,
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes,
                            CUstream stream) {
+  log("copy to or from the host");
   return copy(to, reinterpret_cast<CUdeviceptr>(from), bytes, stream);
 }
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes,
                            CUstream stream) {
+  log("copy to or from the host");
   if (!hasFault("pageable"))
     return copy(reinterpret_cast<CUdeviceptr>(to), from, bytes, stream);
   auto held = lock();
@@ -300,8 +346,13 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes,
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   auto held = lock();
   block("cuModuleLoadData");
+  // The oldest driver that Baton supports, that of CUDA 12.4, ends at PTX 8.4.
+  const char *version =
+      std::strstr(static_cast<const char *>(image), ".version");
+  if (version && std::strtod(version + std::strlen(".version"), nullptr) > 8.4)
+    return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   ptx::Module code = ptx::parse(static_cast<const char *>(image));
-  if (code.architecture > kArchitecture)
+  if (code.architecture > getArchitecture())
     return CUDA_ERROR_INVALID_PTX;
   *module = new CUmod_st{std::move(code), {}};
   return CUDA_SUCCESS;
@@ -340,7 +391,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocksY,
     return CUDA_ERROR_INVALID_VALUE;
   cuFuncLoad(function);
   if (!stream->captured)
-    log("launch a kernel");
+    logLaunch("launch a kernel");
   const ptx::Kernel &kernel = *function->kernel;
   std::vector<uint64_t> values(kernel.parameterBytes.size());
   for (size_t i = 0; i < values.size(); ++i)
@@ -367,6 +418,7 @@ CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph,
                             unsigned long long) {
   auto held = lock();
   block("cuGraphInstantiate");
+  log("capture a graph");
   *executable = new CUgraphExec_st{*graph};
   return CUDA_SUCCESS;
 }
@@ -375,7 +427,7 @@ CUresult cuGraphUpload(CUgraphExec, CUstream) { return CUDA_SUCCESS; }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   auto held = lock();
-  log("launch a graph");
+  logLaunch("launch a graph");
   beginRun();
   for (const Work &work : executable->work)
     enqueue(stream, work);
@@ -388,6 +440,7 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  log("destroy a graph");
   delete executable;
   return CUDA_SUCCESS;
 }

@@ -32,6 +32,7 @@ struct Work {
 struct CUctx_st {
   int ordinal = 0;
   int streamsMade = 0;
+  CUstream legacy = nullptr;
   /// The threads that are in a run: from their first transfer or graph until
   /// they synchronise an idle stream, open the GPU or destroy a stream.
   std::set<std::thread::id> running;
@@ -45,6 +46,8 @@ struct CUstream_st {
   int number = 0;
   /// How strongly the scheduler prefers it.
   unsigned favour = 1;
+  /// With one hardware queue, a GPU's work runs in the order of its issue.
+  bool isSerial = false;
   std::deque<doubles::Work> queue;
   std::optional<std::vector<doubles::Work>> captured;
 };
@@ -86,6 +89,8 @@ void enqueue(CUstream stream, std::function<void()> work);
 /// Runs some of the work that streams and events allow, or none.
 void advance();
 
+size_t getTotalBytes();
+size_t getUsedBytes();
 /// Filled with poison, at an address that the host cannot use and that is never
 /// given out again. Returns 0 past BATON_DOUBLE_MEMORY bytes.
 CUdeviceptr allocateDevice(size_t bytes, bool usable);

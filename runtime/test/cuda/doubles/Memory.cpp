@@ -30,10 +30,13 @@ static Memory &getMemory() {
   return *memory;
 }
 
+size_t doubles::getTotalBytes() { return getSetting("MEMORY", int64_t{8} << 30); }
+
+size_t doubles::getUsedBytes() { return getMemory().deviceBytes; }
+
 CUdeviceptr doubles::allocateDevice(size_t bytes, bool usable) {
   Memory &memory = getMemory();
-  if (memory.deviceBytes + bytes >
-      static_cast<size_t>(getSetting("MEMORY", int64_t{8} << 30)))
+  if (memory.deviceBytes + bytes > getTotalBytes())
     return 0;
   CUdeviceptr address = memory.next;
   memory.next += (bytes / kAlignment + 16) * kAlignment;

@@ -1,5 +1,6 @@
 // NCCL's calls among up to eight ranks, which may be threads or
-// processes. Nothing is buffered, and nothing is enqueued when it is asked for.
+// processes. Nothing is buffered, and a communicator that does not block
+// enqueues nothing when it is asked to.
 
 #include "Gpu.h"
 #include "Reductions.h"
@@ -8,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
 #include <memory>
@@ -20,11 +22,14 @@ using namespace doubles;
 
 namespace {
 constexpr int kMaxRanks = 8;
+/// From this size a collective takes another algorithm.
+constexpr size_t kLeastRingBytes = size_t{64} << 10;
 
 /// The messages from one rank to another.
 struct Wire {
   std::atomic<uint64_t> receivesStarted;
   std::atomic<size_t> wanted;
+  std::atomic<bool> isReceiveGrouped;
   std::atomic<size_t> filled;
   std::array<std::byte, 1 << 16> chunk;
 };
@@ -51,6 +56,7 @@ struct Message {
   uint64_t number;
   CUdeviceptr data;
   size_t bytes;
+  bool isGrouped;
   size_t moved = 0;
 };
 
@@ -67,6 +73,7 @@ struct ncclComm {
   std::string name;
   int rank = 0;
   int size = 0;
+  bool blocks = false;
   /// For each peer: of receives, and of sends.
   std::array<std::array<uint64_t, 2>, kMaxRanks> counts{};
   /// The kinds of call that have connected.
@@ -86,6 +93,11 @@ static Step together(std::vector<Step> steps) {
   };
 }
 
+static void enqueueLate(ncclComm_t communicator) {
+  for (Call &call : std::exchange(communicator->late, {}))
+    enqueue(call.stream, std::move(call.work));
+}
+
 bool Message::step() {
   if (connection->aborted)
     return true;
@@ -100,6 +112,8 @@ bool Message::step() {
     if (wire.receivesStarted <= number ||
         (moved == 0 && wire.wanted != bytes) || wire.filled > 0)
       return false;
+    if (moved == 0 && wire.isReceiveGrouped != isGrouped)
+      breach("a call is grouped on one side and not on the other");
     if (moved == bytes)
       return true;
     size_t count = std::min(bytes - moved, wire.chunk.size());
@@ -111,6 +125,7 @@ bool Message::step() {
   if (wire.receivesStarted <= number) {
     std::memset(resolve(data, bytes), 0xff, bytes);
     wire.wanted = bytes;
+    wire.isReceiveGrouped = isGrouped;
     wire.receivesStarted = number + 1;
   }
   if (size_t count = wire.filled) {
@@ -141,8 +156,15 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int ranks,
                                     ncclConfig_t *config) {
   auto held = lock();
   block("ncclCommInitRankConfig");
-  if (ranks > kMaxRanks || !config || config->blocking != 0)
-    breach("only non-blocking communicators of a few ranks are simulated");
+  if (ranks > kMaxRanks)
+    breach("only communicators of a few ranks are simulated");
+  // This leaves the other ranks waiting for it.
+  if (rank == 0 && hasFault("connect-fails"))
+    return ncclSystemError;
+  while (hasFault("connect-fails")) {
+    held = {};
+    pause();
+  }
   int file = shm_open(id.internal, O_CREAT | O_RDWR, 0600);
   if (file < 0 || ftruncate(file, sizeof(Shared)) != 0)
     return ncclSystemError;
@@ -157,8 +179,14 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int ranks,
   (*communicator)->name = id.internal;
   (*communicator)->rank = rank;
   (*communicator)->size = ranks;
+  const char *forced = std::getenv("NCCL_COMM_BLOCKING");
+  (*communicator)->blocks = forced ? *forced == '1' : !config || config->blocking != 0;
   log("make a communicator");
-  return ncclInProgress;
+  held.unlock();
+  ncclResult_t state = ncclInProgress;
+  for (; (*communicator)->blocks && state == ncclInProgress; std::this_thread::yield())
+    ncclCommGetAsyncError(*communicator, &state);
+  return state;
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
@@ -172,8 +200,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
     return ncclSuccess;
   if (std::string &name = communicator->name; !name.empty())
     shm_unlink(std::exchange(name, "").c_str());
-  for (Call &call : std::exchange(communicator->late, {}))
-    enqueue(call.stream, std::move(call.work));
+  enqueueLate(communicator);
   *state = std::ssize(gpus) < communicator->size
                ? ncclInvalidUsage
                : communicator->connection->error;
@@ -182,15 +209,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator,
 
 ncclResult_t ncclCommInitRank(ncclComm_t *communicator, int ranks,
                               ncclUniqueId id, int rank) {
-  if (!hasFault("embedded"))
-    breach("a communicator that blocks cannot be aborted");
-  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-  config.blocking = 0;
-  ncclResult_t state =
-      ncclCommInitRankConfig(communicator, ranks, id, rank, &config);
-  for (; state == ncclInProgress; std::this_thread::yield())
-    ncclCommGetAsyncError(*communicator, &state);
-  return state;
+  return ncclCommInitRankConfig(communicator, ranks, id, rank, nullptr);
 }
 
 ncclResult_t ncclGroupStart() {
@@ -201,14 +220,22 @@ ncclResult_t ncclGroupStart() {
 ncclResult_t ncclGroupEnd() {
   if (--groupDepth > 0)
     return ncclSuccess;
+  auto held = lock();
   // A group's calls on one stream make progress together.
+  std::set<ncclComm_t> used;
   for (Call &call : std::exchange(grouped, {})) {
+    used.insert(call.communicator);
     std::vector<Call> &late = call.communicator->late;
     if (late.empty() || late.back().stream != call.stream)
       late.push_back(std::move(call));
     else
       late.back().work.step = together({late.back().work.step, call.work.step});
   }
+  if (std::ranges::all_of(used, &ncclComm::blocks)) {
+    std::ranges::for_each(used, enqueueLate);
+    return ncclSuccess;
+  }
+  log("start a thread for a call");
   return ncclInProgress;
 }
 
@@ -219,18 +246,15 @@ static ncclResult_t post(const std::string &kind, ncclComm_t communicator,
   if (stream->captured)
     breach("a transfer is captured in a graph");
   CUctx_st &context = requireContext();
-  // Each of an embedding program's runs may be on another thread.
-  if (context.ncclThread == std::thread::id() ||
-      (hasFault("embedded") && !hasPendingTransfer(context)))
-    context.ncclThread = std::this_thread::get_id();
-  if (context.ncclThread != std::this_thread::get_id())
+  // Only a run's calls tie a GPU to a thread. Before, another may take over
+  // once the last one's transfers have ended.
+  std::thread::id self = std::this_thread::get_id();
+  std::thread::id last = std::exchange(context.ncclThread, self);
+  if (last != self && (hasPendingTransfer(context) || (context.running.contains(last) && !hasFault("embedded"))))
     breach("two threads issue NCCL calls on one GPU");
   if (!communicator->connected.insert(kind).second)
     beginRun();
-  // A communicator's calls connect one after another, behind each other.
-  else if ((context.running.contains(std::this_thread::get_id()) &&
-            !hasFault("embedded")) ||
-           communicator->connected.size() == 1)
+  else
     block("the first " + kind);
   log(kind);
   ncclGroupStart();
@@ -249,7 +273,7 @@ static Step makeMessage(bool sends, const void *data, size_t bytes, int peer,
       sends,
       communicator->counts.at(peer)[sends]++,
       reinterpret_cast<CUdeviceptr>(data),
-      bytes};
+      bytes, groupDepth > 0};
   return [message]() mutable { return message.step(); };
 }
 
@@ -275,6 +299,10 @@ ncclResult_t ncclRecv(void *data, size_t count, ncclDataType_t type, int peer,
   return postMessage(false, data, count, type, peer, communicator, stream);
 }
 
+static std::string addAlgorithm(const std::string &collective, size_t bytes) {
+  return collective + (bytes < kLeastRingBytes ? " by tree" : " by ring");
+}
+
 /// Sends each rank the block at its `stride` in `from`, and gathers theirs.
 static Step trade(const void *from, size_t stride, void *to, size_t bytes,
                   ncclComm_t communicator) {
@@ -298,7 +326,7 @@ static ncclResult_t postReduction(bool scatters, const void *from, void *to,
   int ranks = communicator->size;
   void *terms = allocatePinned(bytes * ranks);
   Step gather = trade(from, scatters ? bytes : 0, terms, bytes, communicator);
-  return post(scatters ? "ncclReduceScatter" : "ncclAllReduce", communicator,
+  return post(addAlgorithm(scatters ? "ncclReduceScatter" : "ncclAllReduce", bytes), communicator,
               stream, [=]() mutable {
                 if (!gather())
                   return false;
@@ -325,7 +353,7 @@ ncclResult_t ncclAllGather(const void *from, void *to, size_t count,
                            ncclDataType_t type, ncclComm_t communicator,
                            cudaStream_t stream) {
   auto held = lock();
-  return post("ncclAllGather", communicator, stream,
+  return post(addAlgorithm("ncclAllGather", count * getBytes(type)), communicator, stream,
               trade(from, 0, to, count * getBytes(type), communicator));
 }
 

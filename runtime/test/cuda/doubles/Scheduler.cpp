@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <memory>
 #include <random>
 
 using namespace doubles;
@@ -19,11 +20,6 @@ struct Scheduler {
   std::recursive_mutex mutex;
   std::mt19937_64 random{static_cast<uint64_t>(getSetting("SEED", 0))};
   uint64_t eagerPercent = std::array{0, 0, 20, 90}[random() % 4];
-  /// With one hardware queue, a GPU's work runs in the order of its issue.
-  bool serial = [] {
-    const char *queues = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    return queues && std::string_view(queues) == "1";
-  }();
   std::vector<CUstream> streams;
   uint64_t issued = 0;
 };
@@ -82,14 +78,20 @@ bool doubles::hasPendingTransfer(const CUctx_st &context) {
 }
 
 void doubles::beginRun() {
+  // A later thread may get the same identity.
+  auto leave = [](std::set<CUctx_st *> *contexts) {
+    auto held = lock();
+    for (CUctx_st *context : *contexts)
+      context->running.erase(std::this_thread::get_id());
+    delete contexts;
+  };
+  thread_local std::unique_ptr<std::set<CUctx_st *>, decltype(leave)> entered(new std::set<CUctx_st *>);
+  entered->insert(&requireContext());
   requireContext().running.insert(std::this_thread::get_id());
 }
 
 void doubles::endRun() {
-  CUctx_st &context = requireContext();
-  context.running.erase(std::this_thread::get_id());
-  if (context.ncclThread == std::this_thread::get_id())
-    context.ncclThread = {};
+  requireContext().running.erase(std::this_thread::get_id());
 }
 
 void doubles::block(const std::string &call) {
@@ -107,6 +109,8 @@ CUstream doubles::createStream() {
   stream->context = &context;
   stream->number = context.streamsMade++;
   stream->favour = std::array{1, 30, 1000}[draw(3)];
+  const char *queues = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+  stream->isSerial = queues && std::string_view(queues) == "1";
   getScheduler().streams.push_back(stream);
   return stream;
 }
@@ -115,13 +119,12 @@ void doubles::destroyStream(CUstream stream) {
   if (!stream->queue.empty())
     breach("a stream is destroyed with work on it");
   stream->context->running.clear();
-  stream->context->ncclThread = {};
   std::erase(getScheduler().streams, stream);
   delete stream;
 }
 
 static bool isHeldUp(CUstream stream) {
-  return getScheduler().serial &&
+  return stream->isSerial &&
          std::ranges::any_of(getScheduler().streams, [&](CUstream other) {
            return other->context == stream->context && !other->queue.empty() &&
                   other->queue.front().order < stream->queue.front().order;
