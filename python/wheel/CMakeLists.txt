@@ -50,7 +50,7 @@ foreach(tool cache compile lld opt)
 endforeach()
 
 foreach(target _native baton-tools baton-run wheel-cache wheel-compile wheel-lld wheel-opt baton-mpi
-               baton-cuda baton-nccl)
+               baton-cuda baton-cudnn baton-nccl)
   set(folder baton/lib)
   if(target STREQUAL _native)
     set(folder baton)

@@ -1,5 +1,5 @@
-# Finds the CUDA toolkit, and cuBLASLt and NCCL in it, on the system or among pip's packages.
-# Defines Baton::CublasLt and Baton::Nccl for those that it finds.
+# Finds the CUDA toolkit, and cuBLASLt, cuDNN and NCCL in it, on the system or among pip's packages.
+# Defines Baton::CublasLt, Baton::Cudnn and Baton::Nccl for those that it finds.
 
 # 12.4 is the first that can load a kernel ahead of its launch.
 find_package(CUDAToolkit 12.4 QUIET)
@@ -29,3 +29,8 @@ endfunction()
 
 baton_find_cuda_library(Baton::CublasLt CUBLASLT cublasLt.h cublasLt ${CUDAToolkit_VERSION_MAJOR})
 baton_find_cuda_library(Baton::Nccl NCCL nccl.h nccl 2)
+baton_find_cuda_library(Baton::Cudnn CUDNN cudnn_graph.h cudnn 9)
+# Headers before 9.8 lack some of what the plugin names.
+if(TARGET Baton::Cudnn)
+  file(STRINGS ${CUDNN_INCLUDE_DIR}/cudnn_graph.h BATON_CUDNN_FITS REGEX CUDNN_ATTR_ENGINEHEUR_DEVICEPROP)
+endif()

@@ -5,7 +5,7 @@ set_target_properties(BatonRuntimeHeaders PROPERTIES EXPORT_NAME RuntimeHeaders)
 install(TARGETS baton-run baton-runtime BatonRuntimeHeaders EXPORT BatonRuntimeTargets
   RUNTIME DESTINATION bin COMPONENT Runtime
   LIBRARY DESTINATION lib COMPONENT Runtime)
-foreach(plugin baton-mpi baton-cuda baton-nccl)
+foreach(plugin baton-mpi baton-cuda baton-cudnn baton-nccl)
   if(TARGET ${plugin})
     install(TARGETS ${plugin} LIBRARY DESTINATION lib COMPONENT Runtime)
   endif()

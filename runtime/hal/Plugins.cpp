@@ -40,7 +40,8 @@ static std::vector<std::filesystem::path> listPackageDirectories(const std::file
 /// the loader does not look.
 static bool loadFromPip(std::string_view complaint, const std::filesystem::path &plugin) {
   std::string_view name = complaint.substr(0, complaint.find(':'));
-  if (!name.starts_with("libcublasLt.so") && !name.starts_with("libnccl.so"))
+  if (!name.starts_with("libcublasLt.so") && !name.starts_with("libcudnn.so") &&
+      !name.starts_with("libnccl.so"))
     return false;
   for (const std::filesystem::path &directory : listPackageDirectories(plugin)) {
     std::error_code absent;

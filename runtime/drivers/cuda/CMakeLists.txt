@@ -4,6 +4,7 @@ add_library(baton-cuda SHARED
   CopyLink.cpp
   CopyStream.cpp
   CudaDevice.cpp
+  Dnn.cpp
   Driver.cpp
   Finisher.cpp
   Gemms.cpp

@@ -6,9 +6,24 @@ target_link_libraries(baton-cuda-library-tests PRIVATE BatonHal GTest::gtest_mai
 target_compile_definitions(baton-cuda-library-tests PRIVATE
   BATON_PLUGIN_DIRECTORY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 add_dependencies(baton-cuda-library-tests baton-cuda cublas-double)
+if(TARGET baton-cudnn)
+  target_sources(baton-cuda-library-tests PRIVATE DnnTest.cpp)
+  add_dependencies(baton-cuda-library-tests baton-cudnn cudnn-double)
+endif()
 add_test(NAME cuda.libraries COMMAND baton-cuda-library-tests --gtest_brief=1)
 set_tests_properties(cuda.libraries PROPERTIES TIMEOUT 300
   ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda-double>)
+
+# This one has the real cuDNN, which does not bear the sanitizers.
+if(TARGET baton-cudnn AND NOT BATON_SANITIZE)
+  add_executable(baton-cudnn-graph-tests CudnnGraphTest.cpp)
+  target_link_libraries(baton-cudnn-graph-tests PRIVATE
+    BatonCudnnGraphs GTest::gtest_main ${CMAKE_DL_LIBS})
+  target_compile_definitions(baton-cudnn-graph-tests PRIVATE
+    BATON_DRIVER_STUB="$<TARGET_FILE:CUDA::cuda_driver>")
+  add_test(NAME cuda.cudnn-graphs COMMAND baton-cudnn-graph-tests --gtest_brief=1)
+  set_tests_properties(cuda.cudnn-graphs PROPERTIES TIMEOUT 300)
+endif()
 
 if(NOT TARGET nccl-double)
   return()

@@ -26,6 +26,12 @@ baton_double(cuda-double cuda 1
   Scheduler.cpp)
 baton_double(cublas-double cublasLt ${CUDAToolkit_VERSION_MAJOR} BlasApi.cpp)
 target_include_directories(cublas-double SYSTEM PUBLIC ${CUBLASLT_INCLUDE_DIR})
+if(TARGET baton-cudnn)
+  baton_double(cudnn-double cudnn 9 DnnApi.cpp DnnGraphs.cpp)
+  target_include_directories(cudnn-double SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR})
+  # The real cuDNN would end the process on meeting the other doubles.
+  add_dependencies(cublas-double cudnn-double)
+endif()
 if(TARGET baton-nccl)
   baton_double(nccl-double nccl 2 NcclApi.cpp Reductions.cpp)
   target_include_directories(nccl-double SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
