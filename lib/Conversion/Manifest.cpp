@@ -157,7 +157,8 @@ static std::string fingerprint(Operation *symbol, ModuleOp module,
 
 /// What the runtime must be able to do for this manifest, beyond running
 /// stages.
-static json::Array listFeatures(const json::Object &root, bool isForCuda) {
+static json::Array listFeatures(const json::Object &root, bool isForCuda,
+                                bool callsLibraries) {
   json::Array features;
   auto require = [&](bool isNeeded, StringRef feature) {
     if (isNeeded)
@@ -166,6 +167,7 @@ static json::Array listFeatures(const json::Object &root, bool isForCuda) {
   require(*root.getObject("pacing")->getInteger("chain") > 1, "chains");
   require(root.get("collectives"), "collectives");
   require(isForCuda, "cuda");
+  require(callsLibraries, "cuda_libraries");
   require(root.get("external_calls"), "external_calls");
   std::string text;
   llvm::raw_string_ostream(text) << json::Value(json::Object(root));
@@ -312,7 +314,7 @@ void Manifest::attachTo(ModuleOp module) && {
   if (!gemms.empty())
     root["gemms"] = describeRows(gemms);
   root["required_features"] =
-      listFeatures(root, getCudaKernels(module) != nullptr);
+      listFeatures(root, getCudaKernels(module) != nullptr, callsLibraries);
   root["sites"] = std::move(sites);
   std::string result;
   llvm::raw_string_ostream(result) << json::Value(std::move(root));

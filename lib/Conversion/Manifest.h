@@ -35,8 +35,13 @@ public:
   int64_t addExternalCall(ExternalOp call);
   /// Returns the number by which the host's code launches this CUDA kernel.
   int64_t addCudaKernel(StringRef name);
-  /// A BatonGemm's type and sizes, with -1 for each `?`.
-  void addGemm(const std::array<int64_t, 5> &shape) { gemms.insert(shape); }
+  /// A BatonProduct's type, its sizes with -1 for each `?`, and its flags.
+  using Gemm = std::array<int64_t, 6>;
+  void addGemm(const Gemm &gemm) {
+    gemms.insert(gemm);
+    addLibraryCall();
+  }
+  void addLibraryCall() { callsLibraries = true; }
 
   void attachTo(ModuleOp module) &&;
 
@@ -45,7 +50,8 @@ private:
   llvm::json::Array sites;
   SmallVector<Attribute> locations;
   std::set<std::array<int64_t, 2>> edges;
-  std::set<std::array<int64_t, 5>> gemms;
+  std::set<Gemm> gemms;
+  bool callsLibraries = false;
   llvm::json::Array keys;
   DenseMap<std::pair<Attribute, Attribute>, int64_t> keyNumbers;
   llvm::json::Array externalCalls;

@@ -87,31 +87,76 @@ struct Lowering {
                    : element.isBF16() ? BATON_GEMM_BF16
                    : element.isF64()  ? BATON_GEMM_F64
                                       : BATON_GEMM_F32;
-    // The words of a BatonGemm, whose sizes are out's and then lhs's last.
+    LibraryProductAttr library = op.getLibraryAttr();
+    int64_t flags = 0;
+    for (auto [holds, flag] :
+         {std::pair(op.isLhsTransposed(), BATON_PRODUCT_LHS_TRANSPOSED),
+          {op.getTransposed(), BATON_PRODUCT_RHS_TRANSPOSED},
+          {getElementTypeOrSelf(op.getOut()).isFloat(16), BATON_PRODUCT_NARROW},
+          {op.getBias() != Value(), BATON_PRODUCT_BIAS},
+          {op.getAddend() != Value(), BATON_PRODUCT_ADDEND},
+          {library && library.getRelu(), BATON_PRODUCT_RELU},
+          {library && library.getGelu(), BATON_PRODUCT_GELU}})
+      flags |= holds ? flag : 0;
+    auto lower = [&](Value buffer) {
+      return operands[llvm::find(op->getOperands(), buffer) -
+                      op->operand_begin()];
+    };
+    // The words of a BatonProduct.
     SmallVector<Value> words = {b.constant(type)};
-    std::array<int64_t, 5> known = {type};
+    Manifest::Gemm known = {type, 0, 0, 0, 0, flags};
     std::string name = "gemm";
-    for (auto [operand, dim] : {std::pair{2, 0}, {2, 1}, {2, 2}, {0, 2}}) {
-      int64_t size =
-          cast<MemRefType>(op->getOperand(operand).getType()).getDimSize(dim);
+    for (auto [matrix, dim] : {std::pair(op.getOut(), 0),
+                               {op.getOut(), 1},
+                               {op.getOut(), 2},
+                               {op.getLhs(), op.isLhsTransposed() ? 1 : 2}}) {
+      int64_t size = matrix.getType().getDimSize(dim);
       name += (words.size() == 1 ? "_" : "x") +
               (ShapedType::isDynamic(size) ? "N" : std::to_string(size));
       known[words.size()] = std::max<int64_t>(size, -1);
-      words.push_back(
-          MemRefDescriptor(operands[operand]).size(b, b.getLoc(), dim));
+      words.push_back(MemRefDescriptor(lower(matrix)).size(b, b.getLoc(), dim));
     }
-    for (auto [matrix, lowered] : llvm::zip(op->getOperands(), operands)) {
-      MemRefDescriptor descriptor(lowered);
-      bool shared = cast<MemRefType>(matrix.getType()).getDimSize(0) == 1;
+    auto addMatrices = [&](Value matrices) {
+      if (!matrices)
+        return words.append(3, b.constant(0));
+      MemRefDescriptor descriptor(lower(matrices));
+      bool shared = cast<MemRefType>(matrices.getType()).getDimSize(0) == 1;
       words.append(
-          {getFirstElement(matrix, lowered),
+          {getFirstElement(matrices, descriptor),
            shared ? b.constant(0) : descriptor.stride(b, b.getLoc(), 0),
            descriptor.stride(b, b.getLoc(), 1)});
-    }
+    };
+    llvm::for_each(std::array{op.getLhs(), op.getRhs(), op.getOut()},
+                   addMatrices);
+    Value bias = op.getBias();
+    words.append({b.constant(flags),
+                  bias ? getFirstElement(bias, lower(bias)) : b.constant(0)});
+    addMatrices(op.getAddend());
     manifest.addGemm(known);
-    b.callService(offsetof(BatonServices, multiply), b.getI64Type(),
+    b.callService(offsetof(BatonServices, multiplyAndFinish), b.getI64Type(),
                   {b.spill(words), site(name)});
     return {};
+  }
+
+  Results lower(LibraryCallOp op, ValueRange operands) {
+    SmallVector<Value> words;
+    for (auto [member, lowered] : llvm::zip(op.getMembers(), operands)) {
+      auto type = dyn_cast<MemRefType>(member.getType());
+      words.push_back(type ? getFirstElement(member, lowered) : lowered);
+      if (!type)
+        continue;
+      words.append(getSizes(MemRefDescriptor(lowered), type));
+      for (unsigned dim : llvm::seq<unsigned>(type.getRank()))
+        words.push_back(MemRefDescriptor(lowered).stride(b, b.getLoc(), dim));
+    }
+    bool attends = op.getRoutine() == Routine::Attend;
+    manifest.addLibraryCall();
+    Value taken = b.callService(
+        attends ? offsetof(BatonServices, attend)
+                : offsetof(BatonServices, convolve),
+        b.getI64Type(),
+        {b.spill(words), site(attends ? "attention" : "convolution")});
+    return {LLVM::TruncOp::create(b, b.getI1Type(), taken)};
   }
 
   Results lower(ReadOp op, ValueRange operands) {
@@ -296,6 +341,6 @@ void baton::populateRuntimeCallPatterns(const LLVMTypeConverter &converter,
       RuntimeCall<WaitOp>, RuntimeCall<WaitBufferOp>, RuntimeCall<ReleaseOp>,
       RuntimeCall<CollectiveBufferOp>, RuntimeCall<OffloadBufferOp>,
       RuntimeCall<ReloadBufferOp>, RuntimeCall<UseWeightsOp>,
-      RuntimeCall<GemmOp>, RuntimeCall<ExternalOp>, RuntimeCall<ReadOp>,
-      RuntimeCall<MirrorOp>>(converter, manifest);
+      RuntimeCall<GemmOp>, RuntimeCall<LibraryCallOp>, RuntimeCall<ExternalOp>,
+      RuntimeCall<ReadOp>, RuntimeCall<MirrorOp>>(converter, manifest);
 }

@@ -77,11 +77,6 @@ static unsigned countScaleOperands(GemmOp op) {
                   : 0;
 }
 
-bool GemmOp::isPlain() {
-  return !isPacked() && getEpilogue().empty() && !getWindows() &&
-         !getTransposed() && getExtras().empty();
-}
-
 Value GemmOp::getScales() {
   return countScaleOperands(*this) > 0 ? getExtras()[0] : Value();
 }
@@ -101,39 +96,106 @@ Value GemmOp::getRoutes() {
   return getRouted() ? getExtras()[countScaleOperands(*this)] : Value();
 }
 
+Value GemmOp::getBias() {
+  return getLibrary() && getLibraryAttr().getBias() ? getEpilogueInputs()[0]
+                                                    : Value();
+}
+
+Value GemmOp::getAddend() {
+  return getLibrary() && getLibraryAttr().getAddend() ? getExtras().back()
+                                                      : Value();
+}
+
+Block *GemmOp::getPrologueBody() {
+  return getPrologue() ? &getBodies().front().front() : nullptr;
+}
+
 Block *GemmOp::getEpilogueBody() {
-  return getEpilogue().empty() ? nullptr : &getEpilogue().front().front();
+  return getBodies().size() > getPrologue() ? &getBodies().back().front()
+                                            : nullptr;
+}
+
+static unsigned countPrologueInputs(GemmOp op) {
+  Block *body = op.getPrologueBody();
+  return body ? body->getNumArguments() - 1 : 0;
+}
+
+OperandRange GemmOp::getPrologueInputs() {
+  return getExtras().slice(countScaleOperands(*this) + getRouted(),
+                           countPrologueInputs(*this));
 }
 
 OperandRange GemmOp::getEpilogueInputs() {
-  return getExtras().drop_front(countScaleOperands(*this) + getRouted());
+  return getExtras().drop_front(countScaleOperands(*this) + getRouted() +
+                                countPrologueInputs(*this));
 }
 
 Type GemmOp::getSumType() {
   Block *body = getEpilogueBody();
-  return body ? body->getArgumentTypes()[0]
-              : getOut().getType().getElementType();
+  Type out = getOut().getType().getElementType();
+  if (getLibrary() && out.isFloat(16))
+    return Float32Type::get(getContext());
+  return body ? body->getArgumentTypes()[0] : out;
+}
+
+Type GemmOp::getFactorType() {
+  Block *body = getPrologueBody();
+  return body ? body->back().getOperand(0).getType()
+              : getLhs().getType().getElementType();
 }
 
 int64_t GemmOp::getDepth() {
   WindowsAttr windows = getWindowsAttr();
   return windows ? windows.getRun() *
                        llvm::product_of(windows.getRuns().asArrayRef())
-                 : getLhs().getType().getDimSize(2);
+                 : getLhs().getType().getDimSize(isLhsTransposed() ? 1 : 2);
+}
+
+/// Whether `body` takes one value and an element of each input, and gives one.
+static bool isElementwise(Block *body, ValueRange inputs) {
+  return body->getNumArguments() > 0 &&
+         llvm::all_of(inputs,
+                      [](Value input) { return getRank(input) == 3; }) &&
+         llvm::equal(llvm::drop_begin(body->getArgumentTypes()),
+                     getElementTypes(inputs)) &&
+         !body->empty() && isa<KernelYieldOp>(body->back()) &&
+         body->back().getNumOperands() == 1;
+}
+
+static LogicalResult verifyPrologue(GemmOp op) {
+  if (!op.getPrologue() ||
+      (!op.getBodies().empty() && !op.getWindows() &&
+       ShapedType::isStatic(op.getDepth()) &&
+       countPrologueInputs(op) <=
+           op.getExtras().size() - countScaleOperands(op) - op.getRouted() &&
+       isElementwise(op.getPrologueBody(), op.getPrologueInputs()) &&
+       op.getPrologueBody()->getArgumentTypes()[0] ==
+           getElementTypeOrSelf(op.getLhs())))
+    return success();
+  return op.emitOpError("needs a static depth, and a prologue from an element "
+                        "of lhs, and of each input of rank 3, to a factor");
 }
 
 static LogicalResult verifyEpilogue(GemmOp op) {
   Block *body = op.getEpilogueBody();
   OperandRange inputs = op.getEpilogueInputs();
+  if (LibraryProductAttr library = op.getLibraryAttr()) {
+    if (op.getBodies().empty() && !op.getWindows() &&
+        std::ssize(inputs) == library.getBias() + library.getAddend() &&
+        llvm::all_of(inputs, [&](Value input) {
+          return getRank(input) == 3 && getElementTypeOrSelf(input) ==
+                                            getElementTypeOrSelf(op.getOut());
+        }))
+      return success();
+    return op.emitOpError(
+        "needs the bias and the addend that `library` names, "
+        "of rank 3 and out's type, and no regions or windows");
+  }
   if (!body && inputs.empty())
     return success();
-  if (op.getEpilogue().size() != 1 || body->getNumArguments() == 0 ||
-      llvm::any_of(inputs, [](Value input) { return getRank(input) != 3; }) ||
-      !llvm::equal(llvm::drop_begin(body->getArgumentTypes()),
-                   getElementTypes(inputs)) ||
-      body->empty() || !isa<KernelYieldOp>(body->back()) ||
-      !llvm::equal(body->back().getOperandTypes(),
-                   getElementTypes(op.getOut())))
+  if (op.getBodies().size() != 1U + op.getPrologue() ||
+      !isElementwise(body, inputs) ||
+      body->back().getOperandTypes()[0] != getElementTypeOrSelf(op.getOut()))
     return op.emitOpError("needs an epilogue from a sum, and an element of "
                           "each input of rank 3, to an element of out");
   return success();
@@ -173,15 +235,17 @@ LogicalResult GemmOp::verify() {
       (getRouted() && (::getRank(getRoutes()) != 1 || getWindows())))
     return emitOpError("needs the scales that its encoding names, and a route "
                        "for each row if it is routed");
-  if (failed(verifyEpilogue(*this)) || failed(verifyPanels(*this)))
+  if (failed(verifyPrologue(*this)) || failed(verifyEpilogue(*this)) ||
+      failed(verifyPanels(*this)))
     return failure();
-  Type lhs = getLhs().getType().getElementType();
+  Type lhs = getFactorType();
   Type level = getEncoding() ? getEncodingAttr().getLevel()
                              : getRhs().getType().getElementType();
   bool inPairs = getEncoding() && getEncodingAttr().getPerWord() == 2;
   bool widens =
       getSumType().isF32()
-          ? lhs.isFloat(16) && lhs == level && (inPairs || isPlain())
+          ? lhs.isFloat(16) &&
+                (getLibrary() || (lhs == level && (inPairs || !isPacked())))
           : getSumType().isInteger(32) && lhs.isInteger(16) && inPairs;
   if (lhs != getSumType() && !widens)
     return emitOpError("needs lhs and out of one element type, but has ")
@@ -207,6 +271,12 @@ LogicalResult TiledAttentionOp::verify() {
                         }))
     return emitOpError("needs queries, keys and values, and a map from its "
                        "loops to each input");
+  if (LibraryAttentionAttr library = getLibraryAttr();
+      library &&
+      (getInputs().size() > 4 ||
+       std::max(library.getBatchLoop(), library.getHeadLoop()) >= getKeyLoop()))
+    return emitOpError("needs at most one further input for a library, and "
+                       "dimensions of out for its batch and its heads");
   Builder builder(getContext());
   SmallVector<Type> types = {builder.getF32Type()};
   types.append(getElementTypes(getInputs().drop_front(3)));
@@ -224,6 +294,22 @@ LogicalResult TiledAttentionOp::verify() {
 void TiledAttentionOp::getEffects(Effects &effects) {
   addEffects(*this, effects);
 }
+
+LogicalResult ConvolutionOp::verify() {
+  int64_t dims = 0;
+  for (Value operand : getOperands())
+    dims += ::getRank(operand);
+  if (std::ssize(getRoles()) != dims ||
+      llvm::any_of(getRoles(),
+                   [](int64_t role) { return role < -1 || role > 3; }) ||
+      !llvm::all_equal(getElementTypes(getOperands())) ||
+      !getElementTypeOrSelf(getOut()).isFloat())
+    return emitOpError("needs operands of one float type, and a role from -1 "
+                       "to 3 for each of their dimensions");
+  return success();
+}
+
+void ConvolutionOp::getEffects(Effects &effects) { addEffects(*this, effects); }
 
 LogicalResult AcrossOp::verify() {
   auto loops = dyn_cast<linalg::GenericOp>((*this)->getParentOp());

@@ -59,6 +59,12 @@ SmallVector<AffineExpr> TensorBuilder::getLoops(size_t count) {
   return llvm::to_vector(getMultiDimIdentityMap(count).getResults());
 }
 
+Value TensorBuilder::read(Value tensor, ValueRange indices) {
+  if (isa<MemRefType>(tensor.getType()))
+    return memref::LoadOp::create(*this, tensor, indices);
+  return tensor::ExtractOp::create(*this, tensor, indices);
+}
+
 Value TensorBuilder::apply(Region &body, ValueRange arguments) {
   IRMapping mapping;
   mapping.map(body.getArguments(), arguments);

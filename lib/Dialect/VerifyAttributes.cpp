@@ -113,7 +113,7 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
                              }) &&
                        cast<ArrayAttr>(value).size() == op->getNumOperands(),
                    op, attribute, "an axis for each tensor");
-  if (name == attr::kTransient)
+  if (name == attr::kTransient || name == attr::kBySize)
     return require(isa<UnitAttr>(value), op, attribute,
                    "written without a value");
   if (isa<FunctionOpInterface>(op)) {

@@ -10,19 +10,24 @@ namespace mlir::baton {
 void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu,
                          unsigned weightBits) {
   bool onHost = device == Device::Host;
-  if (onHost) {
-    pm.addPass(createChannelsLastPass());
-    pm.addPass(createSelectAttentionPass());
-  }
+  pm.addPass(onHost ? createChannelsLastPass()
+                    : createSelectConvolutionsPass());
+  pm.addPass(createSelectAttentionPass());
   if (weightBits != 0)
     pm.addPass(createQuantizePass({weightBits}));
-  pm.addPass(createDecomposePass({/*keepRouted=*/onHost}));
+  pm.addPass(createDecomposePass({/*keepRouted=*/true}));
   pm.addPass(createSelectGemmsPass({device, targetCpu.str()}));
   pm.addPass(createWidenSumsPass({device}));
   addCleanup(pm);
-  pm.addPass(createFusePass());
+  pm.addPass(createFusePass({device}));
   addCleanup(pm);
-  pm.addPass(createGroupKernelsPass({device}));
+  if (!onHost) {
+    pm.addPass(createFitLibrariesPass());
+    addCleanup(pm);
+    pm.addPass(createFusePass({device}));
+    addCleanup(pm);
+  }
+  pm.addPass(createGroupKernelsPass());
   addCleanup(pm);
   pm.addPass(createHoistWeightsPass());
   pm.addPass(createFitMemoryPass({device}));

@@ -321,9 +321,12 @@ std::string Compilation::makeReport() {
       std::chrono::steady_clock::now() - start;
   PacingAttr pacing = getPacing(*program);
   double launches = 0;
-  for (const ::baton::Workload::Stage &stage : workload.stages)
+  double memory = 0;
+  for (const ::baton::Workload::Stage &stage : workload.stages) {
+    memory = std::max(memory, stage.fixedBytes + stage.workingBytes);
     for (const ::baton::Workload::Step &step : stage.steps)
       launches += step.launches;
+  }
   json::Object report{{"ranks", std::ssize(*manifest.getArray("stages")) *
                                     getMeshWidth(*program).value_or(1)},
                       {"microbatches", manifest["microbatches"]},
@@ -331,6 +334,8 @@ std::string Compilation::makeReport() {
                       {"prefetch", pacing.getPrefetch()},
                       {"device", getDeviceName()},
                       {"launches", std::llround(launches)},
+                      {"bytes_moved", std::llround(workload.movedBytes)},
+                      {"planned_bytes", std::llround(memory)},
                       {"compile_seconds", elapsed.count()},
                       {"plan_seconds", planTime.count()},
                       {"cache", cache.getReport()}};

@@ -1,5 +1,6 @@
 baton_library(BatonKernels
   ChannelsLast.cpp
+  Concatenations.cpp
   Contraction.cpp
   Decompose.cpp
   Element.cpp
@@ -7,8 +8,15 @@ baton_library(BatonKernels
   Fuse.cpp
   GroupKernels.cpp
   HoistWeights.cpp
+  Libraries/Activations.cpp
+  Libraries/Attention.cpp
+  Libraries/Finishes.cpp
+  Libraries/FitLibraries.cpp
+  Libraries/SelectConvolutions.cpp
+  Libraries/Siblings.cpp
   LoopSpace.cpp
   Matrices.cpp
+  Prologues.cpp
   Rows.cpp
   SelectAttention.cpp
   SelectGemms.cpp

@@ -166,6 +166,15 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
   return found;
 }
 
+bool baton::hasSkewedRows(GemmOp gemm) {
+  constexpr int64_t kLeastColumns = 512;
+  ArrayRef<int64_t> out = gemm.getOut().getType().getShape();
+  return gemm.getLibrary() && gemm.getFactorType().isFloat(16) &&
+         (gemm.getTransposed() || gemm.isPacked()) && !gemm.getRouted() &&
+         !gemm.isLhsTransposed() && gemm.getEpilogueInputs().empty() &&
+         out[0] == 1 && out[2] >= kLeastColumns && out[2] % kAlignedRow != 0;
+}
+
 bool baton::startsFromZero(Value init) {
   while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
       init.getDefiningOp()))

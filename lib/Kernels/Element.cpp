@@ -13,6 +13,10 @@ using namespace mlir::baton;
 /// Past so many scalar ops, what is left is read.
 constexpr size_t kMaxCost = 512;
 
+bool baton::isTotal(Value value) {
+  return value.getDefiningOp<AcrossOp>() != nullptr;
+}
+
 Element::Element(Location loc, LoopSpace space, Filter filter,
                  ArrayRef<unsigned> row)
     : space(std::move(space)), filter(std::move(filter)), row(row), b(loc) {
@@ -37,8 +41,7 @@ Value Element::addRead(const Access &access, Type type) {
 
 Value Element::trace(Access access) {
   while (Operation *view = access.tensor.getDefiningOp()) {
-    if (!isa<tensor::CastOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
-             tensor::ExtractSliceOp>(view) ||
+    if (!(isReshape(view) || isa<tensor::ExtractSliceOp>(view)) ||
         !filter(view) ||
         !(space.skipReshape(access) || space.skipSlice(access)))
       break;

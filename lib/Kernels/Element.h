@@ -9,6 +9,9 @@
 
 namespace mlir::baton {
 
+/// Whether `value` is that of a baton.internal.across.
+bool isTotal(Value value);
+
 /// The code stands in a block outside the program, so a match that fails leaves
 /// nothing behind. The block's arguments are the counters of some loops, and
 /// then the *reads*: the elements of the tensors that were not looked into.

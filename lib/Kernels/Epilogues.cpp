@@ -12,60 +12,6 @@
 using namespace mlir;
 using namespace mlir::baton;
 
-static ArrayRef<int64_t> getShape(Value tensor) {
-  return cast<ShapedType>(tensor.getType()).getShape();
-}
-
-/// Gives `labels` for the result of `op`, if it is a reshape that keeps the
-/// batch, the rows and the columns apart.
-static bool relabel(Operation *op, Labels &labels) {
-  Labels next;
-  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
-    for (auto [group, label] :
-         llvm::zip(expand.getReassociationIndices(), labels))
-      for (int64_t dim : group)
-        next.push_back(getShape(expand)[dim] == 1 ? kUnitLabel : label);
-  } else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
-    for (const ReassociationIndices &group :
-         collapse.getReassociationIndices()) {
-      int &label = next.emplace_back(kUnitLabel);
-      for (int64_t dim : group) {
-        if (label != kUnitLabel && labels[dim] != kUnitLabel &&
-            labels[dim] != label)
-          return false;
-        label = std::max(label, labels[dim]);
-      }
-    }
-  } else {
-    return false;
-  }
-  labels = next;
-  return !labels.empty();
-}
-
-/// The labels of what `access` reads, if it has each of the three wholly or not
-/// at all, and in order.
-static std::optional<Labels> labelInput(const Access &access,
-                                        const Labels &loops) {
-  Labels labels;
-  int64_t last = -1;
-  for (auto [index, size] :
-       llvm::zip(access.indices, getShape(access.tensor))) {
-    auto loop = dyn_cast<AffineDimExpr>(index);
-    if (size != 1 && (!loop || loop.getPosition() <= last))
-      return std::nullopt;
-    last = size == 1 ? last : loop.getPosition();
-    labels.push_back(size == 1 ? kUnitLabel : loops[last]);
-    if (size != 1 && labels.back() == kUnitLabel)
-      return std::nullopt;
-  }
-  for (int label : labels)
-    if (label != kUnitLabel &&
-        llvm::count(labels, label) != llvm::count(loops, label))
-      return std::nullopt;
-  return labels;
-}
-
 namespace {
 class EpilogueBuilder {
 public:
@@ -156,11 +102,10 @@ Value EpilogueBuilder::build(GemmOp gemm) {
   SmallVector<Value> extras = gemm.getExtras();
   llvm::append_range(extras, inputs.values());
   Value out = b.empty(b.getSizes(gemm.getOut()), result.getType());
-  auto fused = GemmOp::create(
-      b, gemm.getLoc(), out.getType(), gemm.getLhs(), gemm.getRhs(), extras,
-      out, gemm.getEncodingAttr(), gemm.getWindowsAttr(), gemm.getTransposed(),
-      gemm.getRouted(), /*epilogueCount=*/1);
-  Block *body = b.createBlock(&fused.getEpilogue().front());
+  auto fused = GemmOp::create(b, gemm.getLoc(), out.getType(), gemm.getLhs(),
+                              gemm.getRhs(), out, extras, /*bodies=*/1);
+  fused.getProperties() = gemm.getProperties();
+  Block *body = b.createBlock(&fused.getBodies().front());
   IRMapping mapping;
   mapping.map(sum, body->addArgument(sum.getType(), b.getLoc()));
   for (Value input : inputs.keys())
@@ -172,15 +117,9 @@ Value EpilogueBuilder::build(GemmOp gemm) {
 }
 
 void baton::takeEpilogue(GemmOp gemm) {
-  Value sums = gemm.getResult();
-  if (!sums || gemm.getEpilogueBody())
+  if (!gemm.getResult() || !gemm.getBodies().empty() || gemm.getLibrary())
     return;
-  Labels labels;
-  for (auto [dim, size] : llvm::enumerate(getShape(sums)))
-    labels.push_back(size == 1 ? kUnitLabel : static_cast<int>(dim));
-  Operation *reader = getOnlyReader(sums);
-  for (; reader && relabel(reader, labels); reader = getOnlyReader(sums))
-    sums = reader->getResult(0);
+  auto [reader, sums, labels] = MatrixReader(gemm.getResult());
   auto op = dyn_cast_if_present<linalg::GenericOp>(reader);
   if (!op || op.getNumResults() != 1 || !isInOneStep(gemm, op) ||
       dependsOnlyOnWeights(sums) != dependsOnlyOnWeights(op.getResult(0)))

@@ -1,6 +1,7 @@
-// Gives products their epilogues, and rows their reductions.
+// Gives products their prologues and epilogues, and rows their reductions.
 
 #include "Groups.h"
+#include "LoopSpace.h"
 #include "baton/Kernels/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -17,8 +18,7 @@ template <typename Op>
 static void visitBackwards(ModuleOp module, void (*visit)(Op)) {
   SmallVector<Operation *> ops;
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (!isa<GemmOp, linalg::GenericOp, tensor::CastOp, tensor::ExpandShapeOp,
-             tensor::CollapseShapeOp>(op))
+    if (!isa<GemmOp, linalg::GenericOp>(op) && !isReshape(op))
       return WalkResult::advance();
     ops.push_back(op);
     return WalkResult::skip();
@@ -33,13 +33,10 @@ static void visitBackwards(ModuleOp module, void (*visit)(Op)) {
 
 namespace {
 struct GroupKernelsPass : baton::impl::GroupKernelsPassBase<GroupKernelsPass> {
-  using Base::Base;
-
   void runOnOperation() override {
-    // A GPU's products are a library's.
-    if (device == Device::Host)
-      visitBackwards(getOperation(), takeEpilogue);
+    visitBackwards(getOperation(), takeEpilogue);
     visitBackwards(getOperation(), takeRowReductions);
+    visitBackwards(getOperation(), takePrologue);
   }
 };
 } // namespace

@@ -1,4 +1,4 @@
-// The two ways in which baton-group-kernels joins ops.
+// The three ways in which baton-group-kernels joins ops.
 
 #ifndef BATON_LIB_KERNELS_GROUPS_H
 #define BATON_LIB_KERNELS_GROUPS_H
@@ -8,11 +8,14 @@
 
 namespace mlir::baton {
 
-// Both leave the ops that they replace without uses.
+// They leave the ops that they replace without uses.
 
 /// Makes the elementwise op that alone reads `gemm` its epilogue, if there is
 /// one.
 void takeEpilogue(GemmOp gemm);
+
+/// Makes the elementwise op that only `gemm` reads its prologue, likewise.
+void takePrologue(GemmOp gemm);
 
 /// Moves the reductions along its rows that only `op` needs into `op`.
 void takeRowReductions(linalg::GenericOp op);

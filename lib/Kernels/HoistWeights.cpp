@@ -26,7 +26,8 @@ static bool isWorthKeeping(Value value) {
     return false;
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
-    return isa<GemmOp, tensor::InsertSliceOp>(op) || op->getNumRegions() > 0;
+    return isa<GemmOp, ConvolutionOp, tensor::InsertSliceOp>(op) ||
+           op->getNumRegions() > 0;
   if (isRearrangement(structured))
     return !readsRepeatedly(structured, op->getOpOperand(0)) &&
            !isa<linalg::FillOp>(op);

@@ -13,6 +13,11 @@ bool baton::dependsOn(ArrayRef<AffineExpr> indices, unsigned loop) {
       indices, [&](AffineExpr index) { return index.isFunctionOfDim(loop); });
 }
 
+bool baton::isReshape(Operation *op) {
+  return isa_and_present<tensor::CastOp, tensor::ExpandShapeOp,
+                         tensor::CollapseShapeOp>(op);
+}
+
 AffineExpr baton::getInnermostIndex(const Access &access) {
   ArrayRef<int64_t> shape =
       cast<ShapedType>(access.tensor.getType()).getShape();
@@ -213,8 +218,7 @@ LoopSpace::findCounters(OpResult result, ArrayRef<AffineExpr> indices) const {
 
 bool LoopSpace::skipReshape(Access &access) const {
   Operation *op = access.tensor.getDefiningOp();
-  if (!isa_and_present<tensor::CastOp, tensor::ExpandShapeOp,
-                       tensor::CollapseShapeOp>(op))
+  if (!isReshape(op))
     return false;
   auto source = dyn_cast<RankedTensorType>(op->getOperand(0).getType());
   if (!source)

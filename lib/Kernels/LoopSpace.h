@@ -12,6 +12,9 @@ using Indices = SmallVector<AffineExpr>;
 
 bool dependsOn(ArrayRef<AffineExpr> indices, unsigned loop);
 
+/// A cast counts as one.
+bool isReshape(Operation *op);
+
 /// The index of `access`'s last dimension that is longer than 1, or null.
 AffineExpr getInnermostIndex(const Access &access);
 

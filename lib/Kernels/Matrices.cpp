@@ -1,6 +1,8 @@
 // Views a tensor as a batch of matrices, and back.
 
 #include "Matrices.h"
+#include "baton/Dialect/Utils.h"
+#include "baton/Kernels/Contraction.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -18,7 +20,7 @@ static SmallVector<ReassociationIndices> groupRuns(const Labels &labels) {
   return groups;
 }
 
-static Labels labelMatrices(const Labels &labels) {
+static Labels keepPresent(const Labels &labels) {
   Labels own;
   for (int label : llvm::seq(3))
     own.push_back(llvm::is_contained(labels, label) ? label : kUnitLabel);
@@ -40,7 +42,7 @@ Value baton::toMatrices(TensorBuilder &b, Value tensor, const Labels &labels) {
     return expand(b, tensor, {}, sizes);
   Value flat =
       b.createOrFold<tensor::CollapseShapeOp>(tensor, groupRuns(labels));
-  Labels own = labelMatrices(labels);
+  Labels own = keepPresent(labels);
   int64_t next = 0;
   for (auto [size, label] : llvm::zip(sizes, own))
     if (label != kUnitLabel)
@@ -52,8 +54,105 @@ Value baton::fromMatrices(TensorBuilder &b, Value matrices,
                           const Labels &labels, ArrayRef<OpFoldResult> sizes) {
   return expand(b,
                 b.createOrFold<tensor::CollapseShapeOp>(
-                    matrices, groupRuns(labelMatrices(labels))),
+                    matrices, groupRuns(keepPresent(labels))),
                 groupRuns(labels), sizes);
+}
+
+ArrayRef<int64_t> baton::getShape(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape();
+}
+
+/// Takes `labels` to the other side of `op`, which is its source if
+/// `backwards`. Fails unless it is a reshape that keeps the batch, rows and
+/// columns apart.
+static bool relabel(Operation *op, Labels &labels, bool backwards) {
+  SmallVector<ReassociationIndices> groups;
+  auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
+  if (expand)
+    groups = expand.getReassociationIndices();
+  else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+    groups = collapse.getReassociationIndices();
+  ArrayRef<int64_t> shape = groups.empty() ? ArrayRef<int64_t>()
+                            : backwards    ? getShape(op->getOperand(0))
+                                           : getShape(op->getResult(0));
+  Labels next;
+  for (auto [number, group] : llvm::enumerate(groups)) {
+    if (backwards == !expand) {
+      for (int64_t dim : group)
+        next.push_back(shape[dim] == 1 ? kUnitLabel : labels[number]);
+      continue;
+    }
+    int &label = next.emplace_back(kUnitLabel);
+    for (int64_t dim : group) {
+      if (label != kUnitLabel && labels[dim] != kUnitLabel &&
+          labels[dim] != label)
+        return false;
+      label = std::max(label, labels[dim]);
+    }
+  }
+  if (!next.empty())
+    labels = next;
+  return !next.empty();
+}
+
+std::optional<Labels> baton::labelInput(const TensorBuilder::Access &access,
+                                        const Labels &loops) {
+  Labels labels;
+  int64_t last = -1;
+  for (auto [index, size] :
+       llvm::zip(access.indices, getShape(access.tensor))) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    if (size != 1 && (!loop || loop.getPosition() <= last))
+      return std::nullopt;
+    last = size == 1 ? last : loop.getPosition();
+    labels.push_back(size == 1 ? kUnitLabel : loops[last]);
+    if (size != 1 && labels.back() == kUnitLabel)
+      return std::nullopt;
+  }
+  for (int label : labels)
+    if (label != kUnitLabel &&
+        llvm::count(labels, label) != llvm::count(loops, label))
+      return std::nullopt;
+  return labels;
+}
+
+Labels baton::labelMatrices(Value matrices) {
+  Labels labels;
+  for (auto [dim, size] : llvm::enumerate(getShape(matrices)))
+    labels.push_back(size == 1 ? kUnitLabel : static_cast<int>(dim));
+  return labels;
+}
+
+MatrixReader::MatrixReader(Value matrices)
+    : op(getOnlyReader(matrices)), tensor(matrices),
+      labels(labelMatrices(matrices)) {
+  for (; op && relabel(op, labels, /*backwards=*/false);
+       op = getOnlyReader(tensor))
+    tensor = op->getResult(0);
+}
+
+MatrixWriter::MatrixWriter(OpOperand &matrices)
+    : tensor(matrices.get()), labels(labelMatrices(tensor)) {
+  for (Operation *reader = matrices.getOwner();; reader = op) {
+    op = getOnlyReader(tensor) == reader ? tensor.getDefiningOp() : nullptr;
+    if (!op || !relabel(op, labels, /*backwards=*/true))
+      return;
+    tensor = op->getOperand(0);
+  }
+}
+
+Value baton::copyReshapes(OpBuilder &builder, Value tensor, Value source,
+                          Value replacement) {
+  if (tensor == source)
+    return replacement;
+  Operation *reshape = tensor.getDefiningOp();
+  replacement =
+      copyReshapes(builder, reshape->getOperand(0), source, replacement);
+  Operation *copy = builder.clone(*reshape);
+  copy->setOperand(0, replacement);
+  copy->getResult(0).setType(cast<ShapedType>(tensor.getType())
+                                 .clone(getElementTypeOrSelf(replacement)));
+  return copy->getResult(0);
 }
 
 Value baton::convertElements(TensorBuilder &b, Value tensor, Type type) {
@@ -65,6 +164,28 @@ Value baton::convertElements(TensorBuilder &b, Value tensor, Type type) {
                 [&](ValueRange in) {
                   return SmallVector<Value>{b.convert(in[0], type)};
                 })[0];
+}
+
+Type baton::getSumType(Type result) {
+  return result.getIntOrFloatBitWidth() < 32
+             ? Float32Type::get(result.getContext())
+             : result;
+}
+
+Value baton::addInitialValue(TensorBuilder &b, Value sums, Value init,
+                             ArrayRef<OpFoldResult> sizes) {
+  Type type = getElementTypeOrSelf(init), wide = getSumType(type);
+  SmallVector<AffineExpr> loops = b.getLoops(sizes.size());
+  if (startsFromZero(init))
+    sums = convertElements(b, sums, type);
+  else
+    sums = b.loop({{sums, loops}, {init, loops}},
+                  {{b.empty(sizes, type), loops}}, [&](ValueRange in) {
+                    Value sum = b.convert(in[0], wide);
+                    return SmallVector<Value>{
+                        b.convert(b.add(sum, b.convert(in[1], wide)), type)};
+                  })[0];
+  return b.createOrFold<tensor::CastOp>(init.getType(), sums);
 }
 
 Value baton::padToMultiple(TensorBuilder &b, Value tensor, int64_t dim,

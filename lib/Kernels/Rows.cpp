@@ -15,11 +15,6 @@ constexpr int64_t kMaxRow = 1 << 18;
 
 using Group = SmallPtrSet<Operation *, 16>;
 
-static bool isReshape(Operation *op) {
-  return isa<tensor::CastOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp>(
-      op);
-}
-
 /// The reductions that only `root` needs, and the ops between them and it.
 static Group findGroup(linalg::GenericOp root) {
   SetVector<Operation *> own;
@@ -42,10 +37,6 @@ static Group findGroup(linalg::GenericOp root) {
         }))
       group.insert(op);
   return group;
-}
-
-static bool isTotal(Value value) {
-  return value.getDefiningOp<AcrossOp>() != nullptr;
 }
 
 /// Whether each total goes along a row that the result reads too. That keeps

@@ -191,10 +191,7 @@ bool AttentionSelector::match(ext::AttentionOp op) {
   double scale = op.getScaleAttr() ? op.getScaleAttr().getValueAsDouble()
                                    : 1 / std::sqrt(static_cast<double>(depth));
   score = traceMask(op, *at, b.mul(product, b.real(b.getF32Type(), scale)));
-  return fitsKernel() &&
-         llvm::none_of(element.findSlice(score), [](Value part) {
-           return part.getDefiningOp<AcrossOp>() != nullptr;
-         });
+  return fitsKernel() && llvm::none_of(element.findSlice(score), isTotal);
 }
 
 bool AttentionSelector::fitsKernel() {
@@ -346,7 +343,7 @@ Value AttentionSelector::build(
       out,
       b.getAffineMapArrayAttr(llvm::map_to_vector(
           inputs, [&](Access &input) { return space.getMap(input.indices); })),
-      queryLoop, featureLoop, depth, zeroIfBlind);
+      queryLoop, featureLoop, depth, zeroIfBlind, LibraryAttentionAttr());
   Block *body = b.createBlock(&op.getScore());
   IRMapping mapping;
   mapping.map(product, b.convert(body->addArgument(b.getF32Type(), b.getLoc()),

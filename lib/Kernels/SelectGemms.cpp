@@ -25,12 +25,8 @@ using Factor = Contraction::Factor;
 using Layout = std::array<LoopGroup, 3>;
 using Values = SmallVector<Value>;
 
-/// Sums of 16-bit floats are kept in f32.
-static Type getSumType(Type result) {
-  return result.getIntOrFloatBitWidth() < 32
-             ? Float32Type::get(result.getContext())
-             : result;
-}
+/// A shorter one does not make up for the copy.
+constexpr int64_t kLeastPaddedDepth = 256;
 
 static Labels getLabels(ArrayRef<AffineExpr> indices, const Layout &layout) {
   Labels labels(indices.size(), kUnitLabel);
@@ -67,11 +63,12 @@ private:
                         function_ref<Panels(TensorBuilder &)> pack);
   Value trimToLoops(const Factor &factor);
   bool isStoredAs(const Factor &factor, const Layout &layout) const;
-  Value buildDecoded(const Factor &factor, const Layout &layout, Type type,
-                     bool depthIsLast);
+  std::optional<Panels> packScaled(const Factor &factor, const Layout &layout);
+  Value buildLeft(Type type);
   Value buildMatrix(const Factor &factor, const Layout &layout, Type type);
   Value buildPacked(WeightMatrix &weights, Value out);
   Value buildPlain(Value out);
+  Value buildForLibrary(Value out);
   Value buildResult(Value product);
 
   TensorBuilder b;
@@ -83,7 +80,6 @@ private:
   Layout lhsLayout;
   Layout rhsLayout;
   SmallVector<OpFoldResult> loopSizes;
-  Type resultType;
   Type sumType;
 };
 } // namespace
@@ -94,8 +90,7 @@ GemmSelector::GemmSelector(linalg::GenericOp op, Contraction found,
       tables(tables), space(op.getContext(), op.getStaticLoopRanges()),
       lhsLayout(getLayout(contraction.lhs, contraction.m, contraction.k)),
       rhsLayout(getLayout(contraction.rhs, contraction.k, contraction.n)),
-      resultType(getElementTypeOrSelf(op.getResult(0))),
-      sumType(getSumType(resultType)) {
+      sumType(getSumType(getElementTypeOrSelf(op.getResult(0)))) {
   for (auto [range, known] :
        llvm::zip(cast<linalg::LinalgOp>(*op).createLoopRanges(b, b.getLoc()),
                  space.getSizes()))
@@ -232,25 +227,30 @@ bool GemmSelector::isStoredAs(const Factor &factor,
   return stored == listLoops(layout, b.getContext());
 }
 
-/// Where no kernel decodes a weight with scales, it is still kept narrow, and
-/// is decoded just before each use. Null for any other factor.
-Value GemmSelector::buildDecoded(const Factor &factor, const Layout &layout,
-                                 Type type, bool depthIsLast) {
-  Layout packed = depthIsLast ? transpose(layout) : layout;
-  std::unique_ptr<WeightMatrix> weights = findWeights(factor, packed);
+/// Nothing unless the factor is a weight with scales.
+std::optional<Panels> GemmSelector::packScaled(const Factor &factor,
+                                               const Layout &layout) {
+  std::unique_ptr<WeightMatrix> weights = findWeights(factor, layout);
   if (!weights || !weights->hasScales())
-    return {};
-  Panels panels = packNearSource(factor, packed, [&](TensorBuilder &near) {
+    return std::nullopt;
+  return packNearSource(factor, layout, [&](TensorBuilder &near) {
     return weights->pack(near,
                          chooseWidth(target, sumType, weights->getSizes()[2]),
                          /*inPairs=*/false);
   });
+}
+
+/// No kernel decodes a weight with scales on the left. It is still kept narrow,
+/// and is decoded just before each use.
+Value GemmSelector::buildLeft(Type type) {
+  std::optional<Panels> panels =
+      packScaled(contraction.lhs, transpose(lhsLayout));
+  if (!panels)
+    return buildMatrix(contraction.lhs, lhsLayout, type);
   Value decoded = b.generate(
-      {getSize(layout[0]), getSize(layout[1]), getSize(layout[2])}, type,
-      [&](ValueRange at) {
-        return b.convert(panels.read(b, at[0], at[depthIsLast ? 2 : 1],
-                                     at[depthIsLast ? 1 : 2]),
-                         type);
+      {getSize(lhsLayout[0]), getSize(lhsLayout[1]), getSize(lhsLayout[2])},
+      type, [&](ValueRange at) {
+        return b.convert(panels->read(b, at[0], at[2], at[1]), type);
       });
   decoded.getDefiningOp()->setAttr(attr::kTransient, b.getUnitAttr());
   return decoded;
@@ -307,33 +307,64 @@ Value GemmSelector::buildPacked(WeightMatrix &weights, Value out) {
       packNearSource(contraction.rhs, rhsLayout, [&](TensorBuilder &near) {
         return product.pack(near, windows ? windows.getRun() : 0);
       });
-  return product.multiply(b, left, panels, out, windows, /*routes=*/{});
+  return multiplyByPanels(b, left, panels, out, windows).getResult();
 }
 
 Value GemmSelector::buildPlain(Value out) {
-  const auto &[lhs, rhs] = std::tie(contraction.lhs, contraction.rhs);
-  // Tensor cores widen 16-bit factors themselves.
-  Type narrow = getNarrowestType(lhs);
-  Type type = !target && sumType.isF32() && narrow.isFloat(16) &&
-                      narrow == getNarrowestType(rhs)
-                  ? narrow
-                  : sumType;
-  Value left = buildDecoded(lhs, lhsLayout, type, /*depthIsLast=*/true);
-  left = left ? left : buildMatrix(lhs, lhsLayout, type);
-  Value right = buildDecoded(rhs, rhsLayout, type, /*depthIsLast=*/false);
+  Value left = buildLeft(sumType);
   // A CPU copies rhs into panels in any case.
-  bool isTransposed = !right && target && isStoredAs(rhs, transpose(rhsLayout));
-  if (!right)
-    right =
-        buildMatrix(rhs, isTransposed ? transpose(rhsLayout) : rhsLayout, type);
+  bool isTransposed = isStoredAs(contraction.rhs, transpose(rhsLayout));
+  Value right =
+      buildMatrix(contraction.rhs,
+                  isTransposed ? transpose(rhsLayout) : rhsLayout, sumType);
   auto gemm = GemmOp::create(b, out.getType(), left, right, out);
   gemm.setTransposed(isTransposed);
   return gemm.getResult();
 }
 
-/// Adding the initial value afterwards lets a bias fuse with what follows.
+static GemmOp giveToLibrary(GemmOp gemm, bool isLhsTransposed = false) {
+  gemm.setLibraryAttr(LibraryProductAttr::get(
+      gemm.getContext(), isLhsTransposed, false, false, false, false));
+  return gemm;
+}
+
+Value GemmSelector::buildForLibrary(Value out) {
+  const auto &[lhs, rhs] = std::tie(contraction.lhs, contraction.rhs);
+  // Tensor cores widen 16-bit factors themselves.
+  Type narrow = getNarrowestType(lhs);
+  Type type =
+      sumType.isF32() && narrow.isFloat(16) && narrow == getNarrowestType(rhs)
+          ? narrow
+          : sumType;
+  if (std::optional<Panels> panels = packScaled(rhs, rhsLayout))
+    return giveToLibrary(multiplyByPanels(b, buildLeft(type), *panels, out))
+        .getResult();
+
+  bool isWeight = dependsOnlyOnWeights(rhs.source);
+  auto isAligned = [&](const LoopGroup &group) {
+    return getConstantIntValue(getSize(group)).value_or(0) % kAlignedRow == 0;
+  };
+  bool isLhsTransposed = isStoredAs(lhs, transpose(lhsLayout)) &&
+                         !isStoredAs(lhs, lhsLayout) &&
+                         !dependsOnlyOnWeights(lhs.source);
+  bool isRhsTransposed = isStoredAs(rhs, transpose(rhsLayout)) ||
+                         (isWeight && !isAligned(contraction.n));
+  Value left = isLhsTransposed ? buildMatrix(lhs, transpose(lhsLayout), type)
+                               : buildLeft(type);
+  Value right = buildMatrix(
+      rhs, isRhsTransposed ? transpose(rhsLayout) : rhsLayout, type);
+  if (isWeight && type.isFloat(16) && !isLhsTransposed &&
+      getShape(left)[2] >= kLeastPaddedDepth &&
+      getShape(right)[isRhsTransposed ? 2 : 1] == getShape(left)[2]) {
+    left = padToMultiple(b, left, 2, kAlignedRow);
+    right = padToMultiple(b, right, isRhsTransposed ? 2 : 1, kAlignedRow);
+  }
+  auto gemm = GemmOp::create(b, out.getType(), left, right, out);
+  gemm.setTransposed(isRhsTransposed);
+  return giveToLibrary(gemm, isLhsTransposed).getResult();
+}
+
 Value GemmSelector::buildResult(Value product) {
-  Value init = op.getOutputs()[0];
   SmallVector<OpFoldResult> shape;
   for (AffineExpr loop : op.getIndexingMapsArray().back().getResults())
     shape.push_back(loopSizes[cast<AffineDimExpr>(loop).getPosition()]);
@@ -342,28 +373,21 @@ Value GemmSelector::buildResult(Value product) {
                    getLabels(contraction.outMap.getResults(),
                              {contraction.batch, contraction.m, contraction.n}),
                    shape);
-  Indices loops = b.getLoops(shape.size());
-  if (startsFromZero(init))
-    result = convertElements(b, result, resultType);
-  else
-    result = b.loop({{result, loops}, {init, loops}},
-                    {{b.empty(shape, resultType), loops}}, [&](ValueRange in) {
-                      return Values{b.convert(
-                          b.add(in[0], b.convert(in[1], sumType)), resultType)};
-                    })[0];
-  return b.createOrFold<tensor::CastOp>(init.getType(), result);
+  return addInitialValue(b, result, op.getOutputs()[0], shape);
 }
 
 Value GemmSelector::build() {
   Value out = b.empty({getSize(contraction.batch), getSize(contraction.m),
                        getSize(contraction.n)},
                       sumType);
+  if (!target)
+    return buildResult(buildForLibrary(out));
   std::unique_ptr<WeightMatrix> weights =
-      target ? findWeights(contraction.rhs, rhsLayout) : nullptr;
+      findWeights(contraction.rhs, rhsLayout);
   return buildResult(weights ? buildPacked(*weights, out) : buildPlain(out));
 }
 
-static Value buildRouted(ext::RoutedMatmulOp op, const HostTarget &target) {
+static Value buildRouted(ext::RoutedMatmulOp op, const HostTarget *target) {
   TensorBuilder b(op);
   auto matrices = op.getWeights();
   Type element = matrices.getType().getElementType();
@@ -380,21 +404,28 @@ static Value buildRouted(ext::RoutedMatmulOp op, const HostTarget &target) {
           rows);
     return toMatrices(b, convertElements(b, rows, type), {1, 2});
   };
-  Value sums;
-  if (matrices.getType().hasStaticShape() &&
-      matrices.getType().getNumElements() > 0 &&
-      dependsOnlyOnWeights(matrices)) {
-    WeightMatrix weights(matrices);
-    PackedProduct product(target, weights, sumType, element);
+  // A GPU's kernel widens the rows as it reads them.
+  Type rowType = !target && element.isFloat(16) ? element : sumType;
+  GemmOp gemm;
+  if (!matrices.getType().hasStaticShape() ||
+      matrices.getType().getNumElements() == 0 ||
+      !dependsOnlyOnWeights(matrices)) {
+    gemm = GemmOp::create(b, out.getType(), buildLeft(rowType), matrices, out,
+                          op.getRoutes());
+    gemm.setTransposed(true);
+    gemm.setRouted(true);
+  } else if (WeightMatrix weights(matrices); target) {
+    PackedProduct product(*target, weights, sumType, element);
     Value left = buildLeft(product.getLhsType());
-    sums = product.multiply(b, left, product.pack(b), out, {}, op.getRoutes());
+    gemm = multiplyByPanels(b, left, product.pack(b), out, {}, op.getRoutes());
   } else {
-    sums = GemmOp::create(b, out.getType(), buildLeft(sumType), matrices,
-                          op.getRoutes(), out, EncodingAttr(), WindowsAttr(),
-                          /*transposed=*/true, /*routed=*/true,
-                          /*epilogueCount=*/0)
-               .getResult();
+    Value left = buildLeft(rowType);
+    Panels panels =
+        weights.pack(b, chooseWidth(target, sumType, weights.getSizes()[2]),
+                     /*inPairs=*/weights.getLevelType().isBF16());
+    gemm = multiplyByPanels(b, left, panels, out, {}, op.getRoutes());
   }
+  Value sums = (target ? gemm : giveToLibrary(gemm)).getResult();
   return b.createOrFold<tensor::CastOp>(
       op.getType(),
       convertElements(b, fromMatrices(b, sums, {1, 2}, sizes), element));
@@ -420,9 +451,9 @@ struct SelectGemmsPass : baton::impl::SelectGemmsPassBase<SelectGemmsPass> {
     IRRewriter rewriter(&getContext());
     for (Operation *op : ops) {
       auto loops = dyn_cast<linalg::GenericOp>(op);
-      if (!loops && target)
+      if (!loops)
         rewriter.replaceOp(op,
-                           buildRouted(cast<ext::RoutedMatmulOp>(op), *target));
+                           buildRouted(cast<ext::RoutedMatmulOp>(op), target));
       std::optional<Contraction> found =
           loops ? Contraction::match(loops) : std::nullopt;
       if (!found ||

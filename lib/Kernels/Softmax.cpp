@@ -15,10 +15,6 @@ static Value skipCasts(Value value) {
   return value;
 }
 
-static bool isTotal(Value value) {
-  return value.getDefiningOp<AcrossOp>() != nullptr;
-}
-
 /// The dividend and the divisor, also where a reciprocal is multiplied by.
 static std::pair<Value, Value> matchQuotient(Value value) {
   if (auto quotient = value.getDefiningOp<arith::DivFOp>())

@@ -10,12 +10,12 @@ using namespace mlir::baton;
 using namespace mlir::bufferization;
 
 /// A CPU's kernel loads whole vectors from panels, and runs from the rows of
-/// lhs. A GPU's GEMMs get their layouts later.
+/// lhs. A GPU's library takes only contiguous rows.
 static bool acceptsLayout(GemmOp op, unsigned operand, MemRefType type) {
   Value value = op->getOperand(operand);
   if (type.getRank() == 4)
     return type.getLayout().isIdentity();
-  return (value != op.getLhs() && value != op.getRhs()) ||
+  return (!op.getLibrary() && value != op.getLhs() && value != op.getRhs()) ||
          type.isLastDimUnitStride();
 }
 
@@ -23,7 +23,7 @@ static bool acceptsLayout(TiledAttentionOp, unsigned, MemRefType) {
   return true;
 }
 
-static bool acceptsLayout(ExternalOp, unsigned, MemRefType type) {
+static bool acceptsLayout(Operation *, unsigned, MemRefType type) {
   return type.getLayout().isIdentity();
 }
 
@@ -81,6 +81,7 @@ void baton::registerBufferizationModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, BatonDialect *) {
     GemmOp::attachInterface<Overwrites<GemmOp>>(*context);
     TiledAttentionOp::attachInterface<Overwrites<TiledAttentionOp>>(*context);
+    ConvolutionOp::attachInterface<Overwrites<ConvolutionOp>>(*context);
     ExternalOp::attachInterface<Overwrites<ExternalOp>>(*context);
   });
 }

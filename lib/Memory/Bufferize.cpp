@@ -19,6 +19,7 @@ struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
   static OpPassManager buildPlanning() {
     OpPassManager pm(ModuleOp::getOperationName());
     pm.addPass(createAssignBuffersPass());
+    pm.addPass(createSplitProductsPass());
     pm.addPass(createForallToForLoopPass());
     addCleanup(pm);
     pm.addPass(createPlanBuffersPass());

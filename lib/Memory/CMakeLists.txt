@@ -10,6 +10,7 @@ baton_library(BatonMemory
   PlanBuffers.cpp
   SliceWeights.cpp
   Spills.cpp
+  SplitProducts.cpp
   WeightArguments.cpp
   WeightStreaming.cpp
   DEPENDS BatonKernels)

@@ -9,6 +9,7 @@
 #include "baton/Memory/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 
 namespace mlir::baton {
@@ -68,6 +69,7 @@ private:
   }
   void addGemm(GemmOp op, double times, Step &step);
   void addAttention(TiledAttentionOp op, double times, Step &step);
+  void addConvolution(ConvolutionOp op, double times, Step &step);
   void addCompute(Operation *op, double times, Step &step);
   void addCompute(Operation *op, double times);
   void addEvent(const Event &event);
@@ -86,7 +88,7 @@ private:
 
 /// The time of a product's flops, over that of as many in f32.
 static double getRelativeCost(GemmOp op, bool onGpu) {
-  Type lhs = op.getLhs().getType().getElementType();
+  Type lhs = op.getFactorType();
   if (onGpu || lhs == op.getSumType())
     return 1;
   bool inAmx = lhs.isBF16() &&
@@ -100,8 +102,9 @@ void Describer::addGemm(GemmOp op, double times, Step &step) {
   };
   double rows = getSize(op.getOut(), 0) * getSize(op.getOut(), 1);
   double sums = times * sizes.getBatchShare() * rows * getSize(op.getOut(), 2);
-  double depth = op.getWindows() ? static_cast<double>(op.getDepth())
-                                 : getSize(op.getLhs(), 2);
+  double depth = op.getWindows()
+                     ? static_cast<double>(op.getDepth())
+                     : getSize(op.getLhs(), op.isLhsTransposed() ? 1 : 2);
   double flops = 2 * depth * sums * getRelativeCost(op, workload.onGpu);
   // Each row chooses at most one more matrix.
   double share =
@@ -115,6 +118,9 @@ void Describer::addGemm(GemmOp op, double times, Step &step) {
     step.weightFlops += flops;
   else
     step.otherFlops += flops * kUnpackedGemmCost;
+  if (Block *prologue = op.getPrologueBody())
+    step.otherFlops += times * sizes.getBatchShare() * rows * depth *
+                       kScalarOpCost * estimateBodyCost(*prologue);
   if (Block *epilogue = op.getEpilogueBody())
     step.otherFlops += sums * kScalarOpCost * estimateBodyCost(*epilogue);
 }
@@ -145,14 +151,40 @@ void Describer::addAttention(TiledAttentionOp op, double times, Step &step) {
   step.bytes += kAttentionTensors * times * getBytes(op.getOut());
 }
 
+void Describer::addConvolution(ConvolutionOp op, double times, Step &step) {
+  auto element = static_cast<double>(
+      getElementBytes(op.getOut().getType().getElementType()));
+  auto filter = static_cast<double>(sizes.getBytes(op.getFilter()));
+  double terms = filter / element;
+  for (auto [role, size] :
+       llvm::zip(op.getRoles().drop_front(op.getImage().getType().getRank()),
+                 op.getFilter().getType().getShape()))
+    terms /= role == 0 ? static_cast<double>(size) : 1;
+  step.weightBytes += times * filter;
+  step.weightFlops += 2 * times * terms * getBytes(op.getOut()) / element;
+}
+
 void Describer::addCompute(Operation *op, double times, Step &step) {
   double whole = times * sizes.getBatchShare();
+  if (isa<DestinationStyleOpInterface, memref::CopyOp>(op))
+    for (Value operand : op->getOperands())
+      if (isa<MemRefType>(operand.getType()))
+        workload.movedBytes +=
+            times * static_cast<double>(sizes.getBytes(operand));
   if (auto gemm = dyn_cast<GemmOp>(op)) {
     addGemm(gemm, times, step);
     step.launches += times;
   } else if (auto attention = dyn_cast<TiledAttentionOp>(op)) {
     addAttention(attention, times, step);
     step.launches += times;
+  } else if (auto convolution = dyn_cast<ConvolutionOp>(op)) {
+    addConvolution(convolution, times, step);
+    step.launches += times;
+  } else if (auto branch = dyn_cast<scf::IfOp>(op);
+             branch && op->hasAttr(attr::kBySize)) {
+    bool isTaken = sizes.evaluate(branch.getCondition()) != 0;
+    for (Operation &nested : op->getRegion(isTaken ? 0 : 1).getOps())
+      addCompute(&nested, times, step);
   } else if (isa<linalg::LinalgOp, memref::CopyOp, ExternalOp>(op)) {
     for (Value operand : op->getOperands())
       if (isa<MemRefType>(operand.getType()) && !isWeight(operand))

@@ -20,7 +20,7 @@ static bool isView(Operation *op) {
 }
 
 static bool isStep(Operation *op) {
-  return (isa<GemmOp, ExternalOp, tensor::InsertSliceOp>(op) ||
+  return (isa<GemmOp, ConvolutionOp, ExternalOp, tensor::InsertSliceOp>(op) ||
           op->getNumRegions() > 0) &&
          !isa<linalg::FillOp>(op);
 }

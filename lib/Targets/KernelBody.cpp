@@ -96,6 +96,8 @@ SmallVector<Value> KernelBody::getIndices(OpOperand &operand) {
 Value KernelBody::load(OpOperand &operand) {
   if (op.isScalar(&operand))
     return operand.get();
+  if (Value element = loaded.lookup(&operand))
+    return element;
   return memref::LoadOp::create(b, operand.get(), getIndices(operand));
 }
 

@@ -33,6 +33,7 @@ struct KernelBody {
   KernelBody(ImplicitLocOpBuilder &builder, linalg::LinalgOp op)
       : b(builder), op(op), counters(op.getNumLoops()) {}
 
+  SmallVector<Value> getIndices(OpOperand &operand);
   SmallVector<Value> loadOutputs();
   void storeOutputs(ValueRange values);
   /// Adds floats to what the outputs hold.
@@ -53,9 +54,10 @@ struct KernelBody {
   ImplicitLocOpBuilder &b;
   linalg::LinalgOp op;
   SmallVector<Value> counters;
+  /// The elements that are already at hand.
+  DenseMap<OpOperand *, Value> loaded;
 
 private:
-  SmallVector<Value> getIndices(OpOperand &operand);
   Value load(OpOperand &operand);
 
   AcrossOp pending;

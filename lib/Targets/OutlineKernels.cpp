@@ -1,6 +1,6 @@
 // Replaces each compute op by the launch of a kernel, one for all alike.
 
-#include "Cuda/CudaKernel.h"
+#include "Cuda/Kernels.h"
 #include "Host/AttentionKernel.h"
 #include "Host/GemmKernel.h"
 #include "Host/LoopKernel.h"
@@ -20,6 +20,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::baton {
 #define GEN_PASS_DEF_OUTLINEKERNELSPASS
@@ -118,19 +119,25 @@ private:
 } // namespace
 
 Value Outliner::countTasks(OpBuilder &builder, Operation *op) const {
+  if (!target)
+    return TypeSwitch<Operation *, Value>(op)
+        .Case<GemmOp, TiledAttentionOp, linalg::LinalgOp>(
+            [&](auto own) { return cuda::countThreads(builder, own); });
   if (auto gemm = dyn_cast<GemmOp>(op))
     return countGemmTasks(builder, gemm, *target);
   if (auto attention = dyn_cast<TiledAttentionOp>(op))
     return countAttentionTasks(builder, attention, *target);
-  auto structured = cast<linalg::LinalgOp>(op);
-  return target ? countLoopTasks(builder, structured)
-                : countCudaThreads(builder, structured);
+  return countLoopTasks(builder, cast<linalg::LinalgOp>(op));
 }
 
 void Outliner::buildKernel(Operation *op, func::FuncOp kernel) {
   OpBuilder builder(op);
-  if (!target)
-    return buildCudaKernel(builder, cast<linalg::LinalgOp>(op), symbols);
+  if (!target) {
+    TypeSwitch<Operation *>(op)
+        .Case<GemmOp, TiledAttentionOp, linalg::LinalgOp>(
+            [&](auto own) { cuda::buildKernel(builder, own, symbols); });
+    return;
+  }
   Value begin = kernel.getArgument(0);
   Value end = kernel.getArgument(1);
   if (auto gemm = dyn_cast<GemmOp>(op))
@@ -198,12 +205,37 @@ void Outliner::outline(Operation *op) {
 
 static LogicalResult checkTarget(Operation *op, const HostTarget *target) {
   auto gemm = dyn_cast<GemmOp>(op);
-  if (target)
-    return gemm ? checkGemmTarget(gemm, *target) : success();
-  if (gemm ? gemm.isPlain() : !isa<TiledAttentionOp>(op))
-    return success();
-  return op->emitError("this op was made for the host; give every pass "
-                       "device=cuda, and leave out baton-select-attention");
+  bool isForGpu = gemm ? gemm.getLibrary().has_value() : isa<ConvolutionOp>(op);
+  bool isForHost =
+      gemm && !isForGpu &&
+      (gemm.isPacked() || gemm.getRouted() || !gemm.getBodies().empty());
+  if (target ? isForGpu : isForHost)
+    return op->emitError("this op was made for another device; give every "
+                         "pass the same one");
+  return gemm && target ? checkGemmTarget(gemm, *target) : success();
+}
+
+static SmallVector<Operation *> findCompute(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function->hasAttr(attr::kResults))
+      function.walk([&](Operation *op) {
+        if (isa<linalg::LinalgOp, memref::CopyOp, GemmOp, TiledAttentionOp,
+                ConvolutionOp>(op))
+          ops.push_back(op);
+      });
+  return ops;
+}
+
+/// Leaves out the products that cuBLASLt always takes.
+static SmallVector<Operation *> callLibraries(ModuleOp module) {
+  for (Operation *op : findCompute(module))
+    TypeSwitch<Operation *>(op).Case<TiledAttentionOp, ConvolutionOp>(
+        [](auto own) { cuda::offerToLibrary(own); });
+  return llvm::filter_to_vector(findCompute(module), [](Operation *op) {
+    auto gemm = dyn_cast<GemmOp>(op);
+    return !gemm || gemm.isPacked() || gemm.getRouted();
+  });
 }
 
 namespace {
@@ -217,19 +249,12 @@ struct OutlineKernelsPass
     if (failed(target))
       return signalPassFailure();
     bool onHost = device == Device::Host;
-    SmallVector<Operation *> ops;
-    for (auto function : module.getOps<func::FuncOp>())
-      if (function->hasAttr(attr::kResults))
-        function.walk([&](Operation *op) {
-          if (isa<linalg::LinalgOp, memref::CopyOp, GemmOp, TiledAttentionOp>(
-                  op))
-            ops.push_back(op);
-        });
+    SmallVector<Operation *> ops = findCompute(module);
     for (Operation *op : ops)
       if (failed(checkTarget(op, onHost ? &*target : nullptr)))
         return signalPassFailure();
     if (!onHost)
-      llvm::erase_if(ops, llvm::IsaPred<GemmOp>);
+      ops = callLibraries(module);
     if (!onHost && !getCudaKernels(module))
       SymbolTable(module).insert(ModuleOp::create(module.getLoc(), "kernels"));
     Outliner outliner(onHost ? module : getCudaKernels(module),

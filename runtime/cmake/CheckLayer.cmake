@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.24)
 
 # Folders that are not layers: MLIR's, a file's own subfolders, and the runtime's public headers.
-set(outside "^((mlir|mlir-c|llvm|baton-c|baton/runtime|Host|Cuda|Weights)(/|$))")
+set(outside "^((mlir|mlir-c|llvm|baton-c|baton/runtime|Host|Cuda|Libraries|Weights)(/|$))")
 foreach(file IN LISTS FILES)
   file(STRINGS ${file} includes REGEX "^#include \".*/")
   foreach(line IN LISTS includes)

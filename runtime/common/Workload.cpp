@@ -36,7 +36,8 @@ std::string Workload::toJson() const {
                  {"transfers", transfers},
                  {"width", width},
                  {"assumed_size", assumedSize},
-                 {"on_gpu", onGpu}});
+                 {"on_gpu", onGpu},
+                 {"moved_bytes", movedBytes}});
 }
 
 static void require(bool holds) {
@@ -62,7 +63,8 @@ static Workload readWorkload(const Json &json) {
                     json.at("transfers"),
                     json.at("width"),
                     json.at("assumed_size"),
-                    json.at("on_gpu")};
+                    json.at("on_gpu"),
+                    json.value("moved_bytes", 0.0)};
   require(workload.transfers >= 0 && workload.transfers <= kMaxTransfers &&
           workload.width > 0 && workload.assumedSize > 0);
   for (const Json &stage : json.at("stages")) {

@@ -58,6 +58,8 @@ struct Workload {
   /// The size that each `?` of the inputs was taken to have.
   int64_t assumedSize = 1;
   bool onGpu = false;
+  /// The operands of one micro-batch's launches, over all stages.
+  double movedBytes = 0;
 };
 
 /// How the batch goes through the stages.

@@ -2,12 +2,12 @@
 // RUN: baton-opt %s --baton-select-gemms --canonicalize --baton-fuse --baton-group-kernels --canonicalize \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,HOST
 // RUN: baton-opt %s --baton-select-gemms=device=cuda --canonicalize --baton-fuse \
-// RUN:   --baton-group-kernels=device=cuda --canonicalize | FileCheck %s --implicit-check-not=then
+// RUN:   --baton-group-kernels --canonicalize | FileCheck %s --implicit-check-not=using
 
 !t = tensor<4x4xf32>
 
 // CHECK-LABEL: @epilogue
-// HOST: baton.internal.gemm {{.*}} with(%{{.*}} : tensor<1x4x4xf32>) {{.*}} then {
+// HOST: baton.internal.gemm {{.*}} with(%{{.*}} : tensor<1x4x4xf32>) {{.*}} using {
 // HOST-NEXT: ^bb0(%[[SUM:.*]]: f32, %[[BIAS:.*]]: f32):
 // HOST-NEXT: %[[BIASED:.*]] = arith.addf %[[SUM]], %[[BIAS]]
 // HOST-NEXT: %[[Y:.*]] = math.tanh %[[BIASED]]

@@ -101,6 +101,32 @@ def Baton_EncodingAttr : Baton_Attr<"Encoding", "encoding"> {
   let genVerifyDecl = 1;
 }
 
+def Baton_LibraryProductAttr : Baton_Attr<"LibraryProduct", "library_product"> {
+  let summary = "Internal: what a GPU's library does beside a product";
+  let description = [{
+    It adds a `bias` for each column and then an `addend` for each element,
+    applies `relu` or the tanh form of `gelu`, and rounds once. With
+    `transposed_lhs`, `lhs` is B x K x M.
+  }];
+  let parameters = (ins DefaultValuedParameter<"bool", "false">:$transposed_lhs,
+                        DefaultValuedParameter<"bool", "false">:$bias,
+                        DefaultValuedParameter<"bool", "false">:$addend,
+                        DefaultValuedParameter<"bool", "false">:$relu,
+                        DefaultValuedParameter<"bool", "false">:$gelu);
+}
+
+def Baton_LibraryAttentionAttr : Baton_Attr<"LibraryAttention", "library_attention"> {
+  let summary = "Internal: attention as a GPU's library describes it";
+  let description = [{
+    A score is the product times `scale`, plus the fourth input if there is one.
+    If it is `causal`, a query sees the keys up to its own position. The loops
+    over the batch and the heads are -1 where there is none. A `group` of heads
+    shares its keys and values.
+  }];
+  let parameters = (ins "::mlir::FloatAttr":$scale, "bool":$causal, "int64_t":$batch_loop,
+                        "int64_t":$head_loop, Baton_Positive:$group);
+}
+
 def Baton_WindowsAttr : Baton_Attr<"Windows", "windows"> {
   let summary = "Internal: where a matrix lies in a flat tensor";
   let description = [{

@@ -88,6 +88,12 @@ def Baton_Combiner : I32EnumAttr<"Combiner", "how the elements of a row are comb
   let cppNamespace = "::mlir::baton";
 }
 
+def Baton_Routine : I32EnumAttr<"Routine", "what a GPU's library is asked for", [
+    I32EnumAttrCase<"Attend", 0, "attend">,
+    I32EnumAttrCase<"Convolve", 1, "convolve">]> {
+  let cppNamespace = "::mlir::baton";
+}
+
 class Baton_InternalOp<string mnemonic, list<Trait> traits = []>
     : Op<Baton_Dialect, "internal." # mnemonic, traits>;
 

@@ -16,6 +16,10 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace mlir::baton {
+
+/// The tanh form of GELU is x / 2 * (1 + tanh(linear * x + cubic * x^3)).
+constexpr double kGeluLinear = 0.7978845608028654;
+constexpr double kGeluCubic = 0.044715 * kGeluLinear;
 /// The order of a stage's cuts, transfers and waits.
 struct ScheduleResource : SideEffects::Resource::Base<ScheduleResource> {
   StringRef getName() final { return "baton.schedule"; }

@@ -176,6 +176,17 @@ def Baton_LaunchOp : Baton_InternalOp<"launch", [
   }];
 }
 
+def Baton_LibraryCallOp : Baton_InternalOp<"library_call"> {
+  let summary = "Offers attention or a convolution to a GPU's library";
+  let description = [{
+    The `members` are those of the structure that `abi.h` has for the `routine`,
+    with a buffer for each `BatonStrided`. It gives whether the library took the work.
+  }];
+  let arguments = (ins Baton_Routine:$routine, Variadic<AnyType>:$members);
+  let results = (outs I1:$taken);
+  let assemblyFormat = "$routine `(` $members `:` type($members) `)` attr-dict";
+}
+
 // These two are made by `baton-separate-memory`.
 
 def Baton_ReadOp : Baton_InternalOp<"read", [

@@ -29,38 +29,55 @@ def Baton_GemmOp : Baton_KernelOp<"gemm"> {
     the next extra says for each row which of `rhs`'s B matrices it takes, and a
     row that names none has sums of zero.
 
-    The `epilogue`, which `baton-group-kernels` adds, makes an element of `out`
-    from its sum and from the remaining extras. Those are B x M x N too, with a
-    static 1 wherever they are the same. A GPU takes only the plain product.
+    `baton-group-kernels` adds the regions. With `prologue`, the first makes a
+    factor from an element of `lhs` and of each of the next extras, which are
+    B x M x K. The other is the epilogue, which makes an element of `out` from its
+    sum and from the remaining extras, which are B x M x N. An extra has a static
+    1 wherever it is the same.
+
+    A GPU's product has `library` in place of regions. The remaining extras are
+    then its bias and its addend, and `out` may have the factors' type.
   }];
   let arguments = (ins AnyShaped:$lhs, AnyShaped:$rhs, Variadic<AnyShaped>:$extras,
                        AnyShaped:$out, OptionalAttr<Baton_EncodingAttr>:$encoding,
                        OptionalAttr<Baton_WindowsAttr>:$windows, UnitAttr:$transposed,
-                       UnitAttr:$routed);
-  let regions = (region VariadicRegion<SizedRegion<1>>:$epilogue);
+                       UnitAttr:$routed, UnitAttr:$prologue,
+                       OptionalAttr<Baton_LibraryProductAttr>:$library);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$bodies);
   let builders = [OpBuilder<(ins "::mlir::Type":$result, "::mlir::Value":$lhs,
-                                 "::mlir::Value":$rhs, "::mlir::Value":$out), [{
-    $_state.addOperands({lhs, rhs, out});
+                                 "::mlir::Value":$rhs, "::mlir::Value":$out,
+                                 CArg<"::mlir::ValueRange", "{}">:$extras,
+                                 CArg<"unsigned", "0">:$bodies), [{
+    $_state.addOperands({lhs, rhs});
+    $_state.addOperands(extras);
+    $_state.addOperands(out);
+    while ($_state.regions.size() < bodies)
+      $_state.addRegion();
     if (result)
       $_state.addTypes(result);
   }]>];
   let assemblyFormat = [{
     $lhs `,` $rhs (`with` `(` $extras^ `:` type($extras) `)`)? `into` $out attr-dict `:`
-    type($lhs) `,` type($rhs) `,` type($out) (`->` type($result)^)? (`then` $epilogue^)?
+    type($lhs) `,` type($rhs) `,` type($out) (`->` type($result)^)? (`using` $bodies^)?
   }];
   let extraClassDeclaration = [{
     MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
     bool isPacked() { return getRhs().getType().getRank() == 4; }
-    /// Whether it is nothing but the product of two matrices.
-    bool isPlain();
-    /// These five are null if the op has none.
+    /// These eight are null if the op has none.
     Value getScales();
     Value getOffsets();
     Value getGroups();
     Value getRoutes();
+    Value getBias();
+    Value getAddend();
+    Block *getPrologueBody();
     Block *getEpilogueBody();
+    OperandRange getPrologueInputs();
     OperandRange getEpilogueInputs();
     Type getSumType();
+    /// That of lhs, after the prologue.
+    Type getFactorType();
+    bool isLhsTransposed() { return getLibrary() && getLibraryAttr().getTransposedLhs(); }
     /// K, which may be `?`.
     int64_t getDepth();
   }];
@@ -80,11 +97,14 @@ def Baton_TiledAttentionOp : Baton_KernelOp<"tiled_attention"> {
     yields a second f32, which does not depend on the product, the score lies
     near that or below it, so a tile in which that is hugely negative is skipped.
     A query that sees no key gives NaN, or zero with `zero_if_blind`.
+
+    `library` says the same as the region, for a GPU's library to try first.
   }];
   let arguments = (ins Index:$keys, Variadic<AnyShaped>:$inputs, AnyShaped:$out,
                        AffineMapArrayAttr:$maps, Baton_Dimension:$query_loop,
                        Baton_Dimension:$feature_loop,
-                       ConfinedAttr<I64Attr, [IntPositive]>:$depth, UnitAttr:$zero_if_blind);
+                       ConfinedAttr<I64Attr, [IntPositive]>:$depth, UnitAttr:$zero_if_blind,
+                       OptionalAttr<Baton_LibraryAttentionAttr>:$library);
   let regions = (region SizedRegion<1>:$score);
   let assemblyFormat = [{
     `keys` $keys `ins` `(` $inputs `:` type($inputs) `)` `into` $out attr-dict `:`
@@ -97,9 +117,33 @@ def Baton_TiledAttentionOp : Baton_KernelOp<"tiled_attention"> {
   }];
 }
 
+def Baton_ConvolutionOp : Baton_KernelOp<"convolution"> {
+  let summary = "A convolution of images, for a GPU's library to try first";
+  let description = [{
+    Made by `baton-select-convolutions`. The `image` and `out` are batch x
+    channels x height x width, and the `filter` is out's channels x a group's
+    channels x height x width. They may be stored in any order, and a dimension
+    may be missing or in neighbouring parts: `roles` has the number from 0 to 3
+    of each dimension of each operand, or -1 for a size of 1. There are so many
+    zeros of `padding` on each side.
+  }];
+  let arguments = (ins AnyShaped:$image, AnyShaped:$filter, AnyShaped:$out,
+                       DenseI64ArrayAttr:$roles,
+                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$padding,
+                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$strides,
+                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$dilations);
+  let assemblyFormat = [{
+    $image `,` $filter `into` $out attr-dict `:` type($image) `,` type($filter) `,` type($out)
+    (`->` type($result)^)?
+  }];
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutMutable(); }
+  }];
+}
+
 def Baton_KernelYieldOp : Baton_InternalOp<"yield", [
     Pure, Terminator, ReturnLike, ParentOneOf<["GemmOp", "TiledAttentionOp"]>]> {
-  let summary = "Ends an epilogue or a score";
+  let summary = "Ends a prologue, an epilogue or a score";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

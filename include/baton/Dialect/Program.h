@@ -56,6 +56,8 @@ constexpr StringLiteral kResults = "baton.results";
 // Internal, on a linalg.generic.
 /// It is computed in every run, even from weights alone, to spare the memory.
 constexpr StringLiteral kTransient = "baton.transient";
+/// On an scf.if that chooses by a size between two ways to do the same.
+constexpr StringLiteral kBySize = "baton.by_size";
 
 // Internal, on arguments and results.
 constexpr StringLiteral kInput = "baton.input";

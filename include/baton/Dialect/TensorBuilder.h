@@ -57,9 +57,8 @@ public:
   Value convert(Value value, Type type) {
     return convertScalarToDtype(*this, getLoc(), value, type, false);
   }
-  Value read(Value tensor, ValueRange indices) {
-    return tensor::ExtractOp::create(*this, tensor, indices);
-  }
+  /// From a tensor or a buffer.
+  Value read(Value tensor, ValueRange indices);
   Value add(Value x, Value y) {
     return ArithBuilder(*this, getLoc()).add(x, y);
   }

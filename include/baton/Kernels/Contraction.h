@@ -3,6 +3,7 @@
 #ifndef BATON_KERNELS_CONTRACTION_H
 #define BATON_KERNELS_CONTRACTION_H
 
+#include "baton/Dialect/BatonOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::baton {
@@ -37,6 +38,13 @@ struct Contraction {
   LoopGroup n;
   LoopGroup k;
 };
+
+/// Tensor cores want rows of whole 16 bytes, which so many factors fill.
+constexpr int64_t kAlignedRow = 8;
+
+/// Whether a GPU's product has long rows of results that are not aligned so,
+/// as a vocabulary of 50,257 makes them. `baton-split-products` mends that.
+bool hasSkewedRows(GemmOp gemm);
 
 /// Whether a sum into `init` has nothing to add to.
 bool startsFromZero(Value init);

@@ -4,8 +4,25 @@
 #define BATON_KERNELS_DECODING_H
 
 #include "baton/Dialect/BatonOps.h"
+#include "baton/Dialect/TensorBuilder.h"
 
 namespace mlir::baton {
+
+/// The tensors or buffers that a GEMM reads a packed weight from.
+struct PackedWeight {
+  static PackedWeight of(GemmOp op);
+
+  /// A weight of floats, in f32 or in its own type.
+  Value read(TensorBuilder &b, Value batch, Value step, Value column) const;
+  SmallVector<Value> getExtras() const;
+
+  Value words = {};
+  /// These four may be null.
+  EncodingAttr encoding = {};
+  Value scales = {};
+  Value offsets = {};
+  Value groups = {};
+};
 
 /// What the levels of a group share, in f32. Each value, here and below, is a
 /// scalar or a vector.

@@ -97,6 +97,62 @@ def SelectAttentionPass : Pass<"baton-select-attention", "ModuleOp"> {
                            "tensor::TensorDialect"];
 }
 
+def SelectConvolutionsPass : Pass<"baton-select-convolutions", "ModuleOp"> {
+  let summary = "Internal: finds the convolutions that a GPU's library may take";
+  let description = [{
+    Those are of floats, with a window of one or two dimensions, and take in the
+    zeros that pad them evenly. Any other is left to `baton-select-gemms`.
+
+    ```mlir
+    !image = tensor<1x8x6x6xf32>
+    !filter = tensor<16x8x3x3xf32>
+    !result = tensor<1x16x4x4xf32>
+    func.func @main(%x: !image, %w: !filter, %start: !result) -> !result {
+      %y = linalg.conv_2d_nchw_fchw ins(%x, %w : !image, !filter)
+                                    outs(%start : !result) -> !result
+      return %y : !result
+    }
+    ```
+
+    `baton-opt --baton-select-convolutions` gives:
+
+    ```mlir
+    %sums = baton.internal.convolution %x, %w into %empty ...
+    ...
+    %y = linalg.generic ... ins(%sums, %start : ...)
+    ```
+  }];
+  let dependentDialects = ["BatonDialect", "affine::AffineDialect", "arith::ArithDialect",
+                           "cf::ControlFlowDialect", "linalg::LinalgDialect",
+                           "tensor::TensorDialect"];
+}
+
+def FitLibrariesPass : Pass<"baton-fit-libraries", "ModuleOp"> {
+  let summary = "Internal: gives a GPU's libraries all that they can do in one call";
+  let description = [{
+    A product takes the bias, the addend, the ReLU or GELU and the rounding that
+    follow it. Neighbouring products of one input become one, whose weights are
+    joined at load. Attention in 16 bits is restated as a scale, a causal flag
+    and a bias, where those can express it. This follows `baton-fuse`.
+
+    ```mlir
+    !t = tensor<16x16xf32>
+    func.func @main(%x: !t, %w: !t, %start: !t) -> !t {
+      %y = linalg.matmul ins(%x, %w : !t, !t) outs(%start : !t) -> !t
+      return %y : !t
+    }
+    ```
+
+    `baton-opt --baton-select-gemms=device=cuda --baton-fit-libraries` gives:
+
+    ```mlir
+    ... baton.internal.gemm ... {library = #baton.library_product<addend = true>} ...
+    ```
+  }];
+  let dependentDialects = ["BatonDialect", "arith::ArithDialect", "linalg::LinalgDialect",
+                           "tensor::TensorDialect"];
+}
+
 def QuantizePass : Pass<"baton-quantize", "ModuleOp"> {
   let summary = "Rounds the weights of products to 8 or 4 bits";
   let description = [{
@@ -140,7 +196,8 @@ def SelectGemmsPass : Pass<"baton-select-gemms", "ModuleOp"> {
     read where they lie. A weight stays in its narrowest type, and one that the
     program computes from levels and scales is packed as those. Lookups in a
     packed weight read the panels. For `cuda`, windows are gathered into a matrix,
-    only weights with scales are packed, and products of integers stay loops.
+    only routed weights and those with scales are packed, and products of integers
+    stay loops.
 
     ```mlir
     !t = tensor<16x16xf32>
@@ -201,7 +258,8 @@ def FusePass : Pass<"baton-fuse", "ModuleOp"> {
   let summary = "Fuses elementwise ops into their consumers";
   let description = [{
     Also across reshapes and into reductions, but never so that costly work is
-    repeated, or work on weights alone is done for each micro-batch.
+    repeated, or work on weights alone is done for each micro-batch. For `cuda`,
+    where a launch costs more, concatenations are fused too, and cheap ops repeated.
 
     ```mlir
     func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -222,16 +280,18 @@ def FusePass : Pass<"baton-fuse", "ModuleOp"> {
     } -> tensor<4xf32>
     ```
   }];
+  let options = [DeviceOption];
   let dependentDialects = ["affine::AffineDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
 def GroupKernelsPass : Pass<"baton-group-kernels", "ModuleOp"> {
-  let summary = "Internal: gives products their epilogues, and rows their reductions";
+  let summary = "Internal: gives products their prologues and epilogues, and rows their reductions";
   let description = [{
-    On the host, the elementwise op that alone reads a GEMM becomes its epilogue.
-    An elementwise op takes in the reductions along its rows that only it needs,
-    so that a softmax or a norm is one kernel. This follows `baton-fuse`.
+    The elementwise op that alone reads a GEMM becomes its epilogue, and one that
+    only a GEMM reads its prologue, unless the GEMM is a library's. An elementwise
+    op takes in the reductions along its rows that only it needs, so that a
+    softmax or a norm is one kernel. This follows `baton-fuse`.
 
     ```mlir
     !t = tensor<4x64xf32>
@@ -251,7 +311,6 @@ def GroupKernelsPass : Pass<"baton-group-kernels", "ModuleOp"> {
     } -> tensor<4x64xf32>
     ```
   }];
-  let options = [DeviceOption];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "linalg::LinalgDialect", "tensor::TensorDialect"];
 }

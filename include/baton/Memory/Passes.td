@@ -137,6 +137,35 @@ def AssignBuffersPass : Pass<"baton-assign-buffers", "ModuleOp"> {
                            "scf::SCFDialect", "tensor::TensorDialect"];
 }
 
+def SplitProductsPass : Pass<"baton-split-products", "ModuleOp"> {
+  let summary = "Internal: cuts a GPU's product into the calls that suit its rows";
+  let description = [{
+    With more than a few rows, a weight with scales is decoded for the library.
+    With many rows of results that are not aligned, each eighth row joins one
+    matrix of a batch, which starts at the first aligned column. Small products
+    fill in the edges.
+
+    ```mlir
+    !x = memref<1x2048x64xbf16>
+    !w = memref<1x1001x64xbf16>
+    !y = memref<1x2048x1001xbf16>
+    func.func @main(%x: !x, %w: !w, %y: !y) {
+      baton.internal.gemm %x, %w into %y
+          {transposed, library = #baton.library_product<>} : !x, !w, !y
+      return
+    }
+    ```
+
+    `baton-opt --baton-split-products --canonicalize` gives:
+
+    ```mlir
+    baton.internal.gemm ... memref<8x256x952xbf16, strided<[1008, 8008, 1]...
+    ```
+  }];
+  let dependentDialects = ["BatonDialect", "arith::ArithDialect", "linalg::LinalgDialect",
+                           "memref::MemRefDialect", "scf::SCFDialect"];
+}
+
 def PlanBuffersPass : Pass<"baton-plan-buffers", "ModuleOp"> {
   let summary = "Places buffers in one arena, reusing the space of dead ones";
   let description = [{

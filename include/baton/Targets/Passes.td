@@ -63,8 +63,9 @@ def OutlineKernelsPass : Pass<"baton-outline-kernels", "ModuleOp"> {
     attention become register tiles in the vector dialect, and other ops loops for
     LLVM to vectorise. Identical layers share their kernels.
 
-    For `cuda`, GEMMs are left to cuBLASLt and the kernels go into a nested
-    module. A thread computes one element, or a warp or a block one reduction.
+    For `cuda`, plain GEMMs are left to cuBLASLt, attention and convolutions are
+    offered to cuDNN first, and the kernels go into a nested module. A thread
+    computes 16 bytes of elements, or a warp or a block one reduction.
 
     ```mlir
     func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {

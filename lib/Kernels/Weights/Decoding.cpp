@@ -73,3 +73,45 @@ Value Scaling::apply(ImplicitLocOpBuilder &b, Value level) const {
                                 b, withElement(weight, rounded), weight))
                  : weight;
 }
+
+PackedWeight PackedWeight::of(GemmOp op) {
+  return {op.getRhs(), op.getEncodingAttr(), op.getScales(), op.getOffsets(),
+          op.getGroups()};
+}
+
+SmallVector<Value> PackedWeight::getExtras() const {
+  return llvm::filter_to_vector(ArrayRef<Value>{scales, offsets, groups},
+                                [](Value tensor) { return tensor != Value(); });
+}
+
+Value PackedWeight::read(TensorBuilder &b, Value batch, Value step,
+                         Value column) const {
+  auto divide = [&](Value x, int64_t y) {
+    return b.createOrFold<arith::DivUIOp>(x, b.index(y));
+  };
+  auto remainder = [&](Value x, int64_t y) {
+    return b.createOrFold<arith::RemUIOp>(x, b.index(y));
+  };
+  int64_t width = cast<ShapedType>(words.getType()).getDimSize(3);
+  auto readFrom = [&](Value tensor, Value line) {
+    return tensor ? b.read(tensor, {batch, divide(column, width), line,
+                                    remainder(column, width)})
+                  : Value();
+  };
+  if (!encoding)
+    return readFrom(words, step);
+  Value word = readFrom(words, divide(step, encoding.getPerWord()));
+  if (encoding.getPerWord() > 1) {
+    Value bits = b.mul(remainder(step, encoding.getPerWord()),
+                       b.index(encoding.getLevel().getIntOrFloatBitWidth()));
+    word = arith::ShRUIOp::create(
+        b, word, arith::IndexCastOp::create(b, word.getType(), bits));
+  }
+  Value level = decodeLevel(b, encoding, word, 0);
+  if (!scales)
+    return level;
+  Value group = groups ? b.toIndex(b.read(groups, step))
+                       : divide(step, encoding.getGroup());
+  Value scale = readFrom(scales, group);
+  return Scaling(b, encoding, scale, readFrom(offsets, group)).apply(b, level);
+}

@@ -42,16 +42,17 @@ Panels PackedProduct::pack(TensorBuilder &b, int64_t run) {
                       inAmxTiles ? HostTarget::kAmxBlock : 1);
 }
 
-Value PackedProduct::multiply(TensorBuilder &b, Value lhs, const Panels &panels,
-                              Value out, WindowsAttr windows,
-                              Value routes) const {
+GemmOp baton::multiplyByPanels(TensorBuilder &b, Value lhs,
+                               const Panels &panels, Value out,
+                               WindowsAttr windows, Value routes) {
   SmallVector<Value> extras = panels.getExtras();
   if (routes)
     extras.push_back(routes);
   if (!windows)
     lhs = padToMultiple(b, lhs, 2, panels.depthUnit);
-  return GemmOp::create(b, out.getType(), lhs, panels.words, extras, out,
-                        panels.encoding, windows, /*transposed=*/false,
-                        /*routed=*/routes != Value(), /*epilogueCount=*/0)
-      .getResult();
+  auto gemm = GemmOp::create(b, out.getType(), lhs, panels.words, out, extras);
+  gemm.setEncodingAttr(panels.encoding);
+  gemm.setWindowsAttr(windows);
+  gemm.setRouted(routes != Value());
+  return gemm;
 }

@@ -20,9 +20,6 @@ public:
   bool admitsRuns(int64_t run) const;
   /// A `run` that is not a whole number of pairs rules those out.
   Panels pack(TensorBuilder &b, int64_t run = 0);
-  /// `windows` and `routes` may be null.
-  Value multiply(TensorBuilder &b, Value lhs, const Panels &panels, Value out,
-                 WindowsAttr windows, Value routes) const;
 
 private:
   WeightMatrix &weights;
@@ -31,6 +28,9 @@ private:
   bool inAmxTiles = false;
   int64_t width;
 };
+
+GemmOp multiplyByPanels(TensorBuilder &b, Value lhs, const Panels &panels,
+                        Value out, WindowsAttr windows = {}, Value routes = {});
 
 } // namespace mlir::baton
 

@@ -1,10 +1,8 @@
-// Packs a weight into the panels that a GEMM reads, and reads single elements
-// back.
+// Packs a weight into the panels that a GEMM reads.
 
 #include "Weights/Panels.h"
 #include "Weights/IntegerRange.h"
 #include "baton/Analysis/Weights.h"
-#include "baton/Kernels/Decoding.h"
 
 #include <numeric>
 
@@ -15,43 +13,6 @@ constexpr int64_t kPackedBlockDepth = 16;
 /// Where depth is contiguous: with one cache line of each column at a time,
 /// every read would wait for memory.
 constexpr int64_t kPackedRunDepth = 64;
-
-SmallVector<Value> Panels::getExtras() const {
-  return llvm::filter_to_vector(ArrayRef<Value>{scales, offsets, groups},
-                                [](Value tensor) { return tensor != Value(); });
-}
-
-Value Panels::read(TensorBuilder &b, Value batch, Value step,
-                   Value column) const {
-  auto divide = [&](Value x, int64_t y) {
-    return b.createOrFold<arith::DivUIOp>(x, b.index(y));
-  };
-  auto remainder = [&](Value x, int64_t y) {
-    return b.createOrFold<arith::RemUIOp>(x, b.index(y));
-  };
-  int64_t width = cast<ShapedType>(words.getType()).getDimSize(3);
-  auto readFrom = [&](Value tensor, Value line) {
-    return tensor ? b.read(tensor, {batch, divide(column, width), line,
-                                    remainder(column, width)})
-                  : Value();
-  };
-  if (!encoding)
-    return readFrom(words, step);
-  Value word = readFrom(words, divide(step, encoding.getPerWord()));
-  if (encoding.getPerWord() > 1) {
-    Value bits = b.mul(remainder(step, encoding.getPerWord()),
-                       b.index(encoding.getLevel().getIntOrFloatBitWidth()));
-    word = arith::ShRUIOp::create(
-        b, word, arith::IndexCastOp::create(b, word.getType(), bits));
-  }
-  Value level = decodeLevel(b, encoding, word, 0);
-  if (!scales)
-    return level;
-  Value group = groups ? b.toIndex(b.read(groups, step))
-                       : divide(step, encoding.getGroup());
-  Value scale = readFrom(scales, group);
-  return Scaling(b, encoding, scale, readFrom(offsets, group)).apply(b, level);
-}
 
 /// A tensor that is much smaller than the matrix is computed first, once for
 /// each of its elements. A slice of a stored weight stays, so that only its
@@ -107,8 +68,7 @@ WeightMatrix::WeightMatrix(Value tensor)
 
 Type WeightMatrix::getLevelType() {
   if (weight.getType().isFloat())
-    return scaled ? scaled->encoding.getLevel()
-                  : skipWidening(weight).getType();
+    return scaled ? scaled->encoding.getLevel() : weight.getType();
   unsigned bits = 8;
   while (!fitsInBits(weight, bits, &element))
     bits *= 2;
@@ -208,8 +168,8 @@ Value WeightMatrix::buildGroups(TensorBuilder &b, int64_t depth) {
 
 Panels WeightMatrix::pack(TensorBuilder &b, int64_t width, bool inPairs,
                           int64_t depthUnit) {
-  Panels panels{sizes};
-  Value level = scaled ? scaled->level : skipWidening(weight);
+  Panels panels{{}, sizes};
+  Value level = scaled ? scaled->level : weight;
   if (scaled) {
     panels.encoding = scaled->encoding;
   } else if (inPairs) {

@@ -1,30 +1,20 @@
-// Packs a weight into the panels that a GEMM reads, and reads single elements
-// back.
+// Packs a weight into the panels that a GEMM reads.
 
 #ifndef BATON_LIB_KERNELS_WEIGHTS_PANELS_H
 #define BATON_LIB_KERNELS_WEIGHTS_PANELS_H
 
 #include "Weights/ScaledLevels.h"
+#include "baton/Kernels/Decoding.h"
 
 namespace mlir::baton {
 
 /// The batch, the depth and the columns.
 using MatrixSizes = std::array<int64_t, 3>;
 
-struct Panels {
-  /// A weight of floats, in f32 or in its own type.
-  Value read(TensorBuilder &b, Value batch, Value step, Value column) const;
-  SmallVector<Value> getExtras() const;
-
+struct Panels : PackedWeight {
   MatrixSizes sizes;
   /// The depth is padded to a multiple of this.
   int64_t depthUnit = 1;
-  Value words = {};
-  /// These four may be null.
-  EncodingAttr encoding = {};
-  Value scales = {};
-  Value offsets = {};
-  Value groups = {};
 };
 
 /// A batch of matrices that is computed from weights alone.

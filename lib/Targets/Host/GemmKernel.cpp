@@ -44,8 +44,6 @@ private:
   void finishSums(const GemmSlice &slice, Value row, Value first,
                   ValueRange lanes);
   void buildEpilogue(const Tile &tile, Value height);
-  SmallVector<Value> getIndices(Value buffer, Value batch, Value row,
-                                Value column);
 
   KernelBuilder b;
   GemmOp op;
@@ -58,15 +56,6 @@ private:
   Value sums;
 };
 } // namespace
-
-SmallVector<Value> GemmBuilder::getIndices(Value buffer, Value batch, Value row,
-                                           Value column) {
-  SmallVector<Value> at = {batch, row, column};
-  for (auto [index, size] :
-       llvm::zip(at, cast<ShapedType>(buffer.getType()).getShape()))
-    index = size == 1 ? b.index(0) : index;
-  return at;
-}
 
 void GemmBuilder::prefetchOutputs(const Tile &tile, Value height) {
   const GemmSlice &slice = tile.slice;
@@ -83,7 +72,8 @@ void GemmBuilder::prefetchOutputs(const Tile &tile, Value height) {
                         std::max<int64_t>(getBytes(type.getElementType()), 1);
       for (int64_t lane = 0; lane < plan.width + perLine - 1; lane += perLine) {
         Value column = b.add(slice.firstColumn, std::min(lane, plan.width - 1));
-        b.prefetch(buffer, getIndices(buffer, slice.batch, row, column), 3);
+        b.prefetch(buffer, b.skipUnitDims(buffer, {slice.batch, row, column}),
+                   3);
       }
     }
   });
@@ -104,8 +94,9 @@ void GemmBuilder::finishSums(const GemmSlice &slice, Value row, Value first,
       mapping.map(body->getArgument(0), sum);
       for (auto [argument, input] :
            llvm::zip(body->getArguments().drop_front(), op.getEpilogueInputs()))
-        mapping.map(argument,
-                    b.load(input, getIndices(input, slice.batch, row, column)));
+        mapping.map(
+            argument,
+            b.load(input, b.skipUnitDims(input, {slice.batch, row, column})));
     }
     for (Operation &step : body->without_terminator())
       for (IRMapping &mapping : mappings)
@@ -218,6 +209,8 @@ static Value getDepth(KernelBuilder &b, GemmOp op) {
 }
 
 void GemmBuilder::enterBlock(const GemmSlice &slice) {
+  if (op.getPrologue())
+    lhs->fill(slice);
   if (rounded)
     b.when(areFew(slice), [&] { rounded->fill(*lhs, slice); });
 }
@@ -273,7 +266,7 @@ void GemmBuilder::buildRouted(Value begin, Value end) {
 }
 
 void GemmBuilder::build(Value begin, Value end) {
-  lhs.emplace(b, op);
+  lhs.emplace(b, plan);
   rhs.emplace(b, plan);
   if (roundsRows)
     rounded.emplace(b, plan);

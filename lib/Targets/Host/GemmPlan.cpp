@@ -2,6 +2,7 @@
 
 #include "GemmPlan.h"
 #include "baton/Dialect/Program.h"
+#include "baton/Dialect/TensorBuilder.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -34,7 +35,7 @@ GemmPlan::GemmPlan(GemmOp op, const HostTarget &target)
                                 sumType, op.getOut().getType().getDimSize(2))),
       vectors(llvm::divideCeilSigned(width, lanes)),
       perWord(encoding ? encoding.getPerWord() : 1) {
-  Type lhs = op.getLhs().getType().getElementType();
+  Type lhs = op.getFactorType();
   if (lhs != sumType)
     method = lhs.isBF16() && target.hasAmx() ? Method::Amx : Method::Pairs;
   // Eight rows run better as four and four than as six and two.
@@ -68,6 +69,35 @@ bool GemmPlan::needsDecoding() const {
          (encoding || op.getRhs().getType().getElementType() != sumType);
 }
 
+LhsReader::LhsReader(KernelBuilder &b, const GemmPlan &plan)
+    : b(b), op(plan.op) {
+  int64_t rows = op.getOut().getType().getDimSize(1);
+  rows = rows > 0 ? std::min(rows, plan.blockRows) : plan.blockRows;
+  flat = op.getPrologue()
+             ? FlatBuffer{b.allocate(rows * plan.depth, op.getFactorType()),
+                          b.index(0),
+                          {b.index(0), b.index(plan.depth)}}
+             : b.flatten(op.getLhs());
+}
+
+void LhsReader::fill(const GemmSlice &slice) {
+  SmallVector<Value> inputs = {op.getLhs()};
+  llvm::append_range(inputs, op.getPrologueInputs());
+  b.loop(slice.rows, [&](Value own) {
+    Value row = slice.findRow(b, own);
+    b.loop(op.getDepth(), [&](Value step) {
+      SmallVector<Value> elements;
+      for (Value input : inputs)
+        elements.push_back(
+            b.load(input, b.skipUnitDims(input, {slice.batch, row, step})));
+      TensorBuilder inner(b.getLoc());
+      inner.restoreInsertionPoint(b.saveInsertionPoint());
+      b.store(inner.apply(op.getBodies().front(), elements), flat.elements,
+              b.add(findRow(slice, own), step));
+    });
+  });
+}
+
 Value LhsReader::locate(Value number, ArrayRef<int64_t> sizes,
                         ArrayRef<int64_t> strides) {
   Value place = b.index(0);
@@ -80,6 +110,8 @@ Value LhsReader::locate(Value number, ArrayRef<int64_t> sizes,
 }
 
 Value LhsReader::findRow(const GemmSlice &slice, Value row) {
+  if (op.getPrologue())
+    return b.mul(row, getRowStride());
   row = slice.findRow(b, row);
   if (WindowsAttr windows = op.getWindowsAttr()) {
     row = b.add(b.mul(slice.batch, b.getSize(op.getOut(), 1)), row);

@@ -54,12 +54,14 @@ struct GemmSlice {
   }
 };
 
-/// Finds the rows of lhs, which is read where it lies.
+/// Finds the rows of lhs, which is read where it lies. With a prologue, they
+/// are the factors of one block, on the stack.
 class LhsReader {
 public:
-  LhsReader(KernelBuilder &b, GemmOp op)
-      : b(b), op(op), flat(b.flatten(op.getLhs())) {}
+  LhsReader(KernelBuilder &b, const GemmPlan &plan);
 
+  /// Runs the prologue for the slice's block.
+  void fill(const GemmSlice &slice);
   Value getElements() const { return flat.elements; }
   /// Not for windows.
   Value getRowStride() const { return flat.strides[1]; }

@@ -1,4 +1,4 @@
-// Shorthands for the loops, buffers and index arithmetic of a CPU's kernels.
+// Shorthands for the loops, buffers and index arithmetic of kernels.
 
 #include "KernelBuilder.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -151,6 +151,14 @@ Value KernelBuilder::getSize(Value buffer, int64_t dim) {
   return createOrFold<memref::DimOp>(buffer, dim);
 }
 
+SmallVector<Value> KernelBuilder::skipUnitDims(Value buffer, ValueRange at) {
+  SmallVector<Value> indices(at);
+  for (auto [own, size] :
+       llvm::zip(indices, cast<ShapedType>(buffer.getType()).getShape()))
+    own = size == 1 ? index(0) : own;
+  return indices;
+}
+
 Value KernelBuilder::load(Value buffer, ValueRange at) {
   return memref::LoadOp::create(*this, buffer, at);
 }
@@ -184,9 +192,7 @@ Value KernelBuilder::zeros(Type element, int64_t lanes) {
 }
 
 Value KernelBuilder::sum(Value x, Value y) {
-  if (getElementTypeOrSelf(x).isFloat())
-    return arith::AddFOp::create(*this, x, y);
-  return arith::AddIOp::create(*this, x, y);
+  return ArithBuilder(*this, getLoc()).add(x, y);
 }
 
 Value KernelBuilder::multiplyAdd(Value x, Value y, Value term) {

@@ -1,7 +1,7 @@
-// Shorthands for the loops, buffers and index arithmetic of a CPU's kernels.
+// Shorthands for the loops, buffers and index arithmetic of kernels.
 
-#ifndef BATON_LIB_TARGETS_HOST_KERNELBUILDER_H
-#define BATON_LIB_TARGETS_HOST_KERNELBUILDER_H
+#ifndef BATON_LIB_TARGETS_KERNELBUILDER_H
+#define BATON_LIB_TARGETS_KERNELBUILDER_H
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -63,6 +63,8 @@ public:
   Value allocate(int64_t count, Type type);
   FlatBuffer flatten(Value buffer);
   Value getSize(Value buffer, int64_t dim);
+  /// The indices `at`, with 0 wherever `buffer` has a static 1.
+  SmallVector<Value> skipUnitDims(Value buffer, ValueRange at);
   Value load(Value buffer, ValueRange at);
   Value loadVector(Value buffer, Index at, int64_t lanes);
   /// Of a scalar or a vector.
@@ -83,4 +85,4 @@ inline int64_t getBytes(Type type) { return type.getIntOrFloatBitWidth() / 8; }
 
 } // namespace mlir::baton
 
-#endif // BATON_LIB_TARGETS_HOST_KERNELBUILDER_H
+#endif // BATON_LIB_TARGETS_KERNELBUILDER_H
