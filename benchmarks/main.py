@@ -9,6 +9,7 @@ SUITES = [
     "cache",
     "encodings",
     "gemm",
+    "launches",
     "long",
     "memory",
     "mlp",

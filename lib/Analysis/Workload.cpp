@@ -36,6 +36,7 @@ void mlir::baton::setWorkload(ModuleOp module, const Workload &workload) {
       attr::kWorkload,
       WorkloadAttr::get(context, workload.transfers, workload.width,
                         workload.assumedSize, workload.onGpu,
+                        toAmount(workload.movedBytes),
                         llvm::map_to_vector(workload.stages, describeStage)));
 }
 
@@ -50,7 +51,8 @@ std::optional<Workload> mlir::baton::getWorkload(ModuleOp module) {
                     described.getTransfers(),
                     described.getWidth(),
                     described.getAssumedSize(),
-                    described.getOnGpu()};
+                    described.getOnGpu(),
+                    toNumber(described.getMovedBytes())};
   for (StageWorkAttr stage : described.getStages()) {
     workload.stages.push_back({{},
                                stage.getYields(),

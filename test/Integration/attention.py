@@ -41,10 +41,6 @@ def hide(p, scores, seen, hidden):
     return p.loop("bhij,ij->bhij", [scores, seen], "f32", body)
 
 
-def assert_launches(report, count):
-    assert not ON_HOST or report["launches"] == count, report["launches"]
-
-
 def test_sizes_around_the_tiles():
     for queries, keys, depth, features in [(8, 1, 1, 2), (25, 97, 7, 13), (200, 193, 16, 8)]:
         p = Program()
@@ -58,7 +54,7 @@ def test_sizes_around_the_tiles():
         expected = attend(
             q, k, v, lambda s, seen=seen, d=depth: np.where(seen, s / d**0.5, -np.inf)
         )
-        assert_launches(p.check([y], [expected]), 1)
+        assert p.check([y], [expected])["launches"] == 1
 
 
 def test_lengths_that_only_the_run_knows():
@@ -114,7 +110,7 @@ def test_plain_linalg_with_a_window_a_bias_and_a_cap():
         return np.where((ago >= 0) & (ago < 40), biased, -np.inf)
 
     expected = attend(*(each.swapaxes(1, 2) for each in (q, k, v)), change).swapaxes(1, 2)
-    assert_launches(p.check([y], [expected]), 1)
+    assert p.check([y], [expected])["launches"] == 1
 
 
 def add_plain(p, q, k, v, change=lambda scores: scores):
@@ -170,21 +166,21 @@ def test_a_slice_of_the_mask_is_still_checked():
 
 def test_no_cut_falls_inside_the_square():
     p = Program()
-    x, w = normal(1, 1, 600 if ON_HOST else 40, 4), normal(4, 4)
+    x, w = normal(1, 1, 600, 4), normal(4, 4)
     q = p.contract("bhid,df->bhif", p.input(x, 2), p.weight(w))
     y = p.contract("bhid,df->bhif", add_plain(p, q, q, q)[0], p.weight(w))
     report = p.check([y], [attend(x @ w, x @ w, x @ w) @ w], layout=(2, 1))
-    assert not ON_HOST or max(report["peak_device_bytes"]) < 8 * x.nbytes
+    assert max(report["peak_device_bytes"]) < 8 * x.nbytes
 
 
 def test_memory_grows_with_the_length():
-    length = 2000 if ON_HOST else 40
+    length = 2000 if ON_HOST else 400
     p = Program()
     q, k, v = (normal(1, 1, length, 8) for _ in range(3))
     window = add_window(p, length, length, length)
     y, _ = add_plain(p, *map(p.input, (q, k, v)), lambda s: hide(p, s, window, f"{LOWEST:.8e}"))
     report = p.check([y], [attend(q, k, v, lambda s: np.where(np.tri(length), s, -np.inf))])
-    assert not ON_HOST or report["peak_device_bytes"][0] < 8 * q.nbytes
+    assert report["peak_device_bytes"][0] < 8 * q.nbytes
 
 
 harness.main()

@@ -8,6 +8,10 @@ from harness import ON_HOST, integers, normal
 from linalg import Program, softmax
 
 
+def assert_launches(report, on_host, *, on_gpu):
+    assert report["launches"] == (on_host if ON_HOST else on_gpu), report["launches"]
+
+
 def test_bias_activation_and_residual():
     for rows, depth, columns, unknown in [(5, 16, 50, []), (203, 7000, 17, [0])]:
         p = Program()
@@ -16,7 +20,27 @@ def test_bias_activation_and_residual():
         y = p.map("math.tanh", p.map("arith.addf", y, p.weight(bias)))
         y = p.map("arith.addf", y, p.input(skip := normal(2, rows, columns), *unknown))
         report = p.check([y], [np.tanh(x.astype(np.float64) @ w + bias) + skip])
-        assert not ON_HOST or report["launches"] == 1
+        assert_launches(report, 1, on_gpu=2)
+
+
+def test_a_prologue():
+    body = "%s = arith.subf %a, %b : f32\n%r = arith.mulf %s, %c : f32"
+    for rows, depth, unknown, launches in [(5, 16, [], 1), (203, 37, [0], 1), (3, 1100, [0], 2)]:
+        p = Program()
+        x, mean, gain = normal(2, rows, depth), normal(depth), normal(2, rows)
+        operands = [p.input(x, *unknown), p.weight(mean), p.input(gain, *unknown)]
+        y = p.loop("bmk,k,bm->bmk", operands, "f32", body)
+        y = p.contract("bmk,kn->bmn", y, p.weight(w := normal(depth, 50)))
+        y = p.map("arith.addf", y, p.weight(bias := normal(50)))
+        report = p.check([y], [((x - mean) * gain[..., None]).astype(np.float64) @ w + bias])
+        assert_launches(report, launches, on_gpu=2)
+
+
+def test_a_prologue_of_routed_rows():
+    p = Program()
+    x, other, w, routes = normal(500, 9), normal(500, 9), normal(3, 27, 9), integers(0, 3, 500)
+    y = p.route(p.map("arith.mulf", p.input(x, 0), p.input(other, 0)), p.weight(w), routes)
+    assert_launches(p.check([y], [np.einsum("mk,mnk->mn", x * other, w[routes])]), 1, on_gpu=2)
 
 
 def test_a_gate_joins_the_later_product():
@@ -25,7 +49,7 @@ def test_a_gate_joins_the_later_product():
     left = p.input(x)
     y = p.map("arith.mulf", *(p.contract("mk,kn->mn", left, p.weight(w)) for w in (gate, up)))
     report = p.check([y], [(x @ gate) * (x @ up)])
-    assert not ON_HOST or report["launches"] == 2
+    assert_launches(report, 2, on_gpu=3)
 
 
 def test_inputs_of_every_layout():
@@ -76,7 +100,7 @@ def test_a_convolution_with_its_batch_norm():
         y = p.loop("bijf,f,f->bijf", [y, p.weight(mean), p.weight(variance)], "f32", body)
         expected = np.einsum("bijcrs,rscf->bijf", windows, w, dtype=np.float64)
         report = p.check([y], [(expected - mean) / np.sqrt(variance)])
-        assert not ON_HOST or report["launches"] == 1
+        assert_launches(report, 1, on_gpu=2)
 
 
 def test_transposes_need_no_copy():
@@ -85,7 +109,7 @@ def test_transposes_need_no_copy():
     y = p.contract("bhmd,hdn->bmn", p.input(heads), p.weight(w))
     y = p.contract("bmn,bjn->bmj", y, p.input(keys))
     report = p.check([y], [np.einsum("bhmd,hdn,bjn->bmj", heads, w, keys, dtype=np.float64)])
-    assert not ON_HOST or report["launches"] == 2
+    assert_launches(report, 2, on_gpu=3)
 
 
 def test_routed_rows():
@@ -100,7 +124,7 @@ def test_routed_rows():
         sums = np.einsum("mk,mnk->mn", x, w[routes % 3], dtype=np.float64)
         y = p.map("arith.addf", y, p.weight(bias := normal(27)))
         report = p.check([y], [sums * ((routes >= 0) & (routes < 4))[:, None] + bias])
-        assert not ON_HOST or report["launches"] == 1
+        assert_launches(report, 1, on_gpu=1)
 
 
 def add_norm(p, x, loops, rows, count):

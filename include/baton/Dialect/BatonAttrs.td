@@ -167,8 +167,10 @@ def Baton_WorkloadAttr : Baton_Attr<"Workload", "workload"> {
   let summary = "Internal: the work of every stage, from which a run's time is predicted";
   let parameters = (ins Baton_Natural:$transfers, Baton_MeshSize:$width,
                         Baton_Positive:$assumed_size, "bool":$on_gpu,
-                        ArrayRefParameter<"StageWorkAttr">:$stages);
-  let assemblyFormat = "`<` struct($transfers, $width, $assumed_size, $on_gpu) `:` $stages `>`";
+                        Baton_Amount:$moved_bytes, ArrayRefParameter<"StageWorkAttr">:$stages);
+  let assemblyFormat = [{
+    `<` struct($transfers, $width, $assumed_size, $on_gpu, $moved_bytes) `:` $stages `>`
+  }];
   let genVerifyDecl = 1;
 }
 

@@ -162,7 +162,7 @@ std::optional<Finish> FinishMatcher::match() {
   if (type.isFloat(16))
     keep();
   // The product moves down to its reader, where the terms are at hand.
-  if (gemm.getRouted() || hasSkewedRows(gemm) || !isInOneStep(gemm, op))
+  if (hasSkewedRows(gemm) || !isInOneStep(gemm, op))
     return best;
   while (matchTerm(finish))
     keep();
