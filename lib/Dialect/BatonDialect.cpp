@@ -75,7 +75,7 @@ LogicalResult ResultAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult WorkloadAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t transfers, int64_t, int64_t, bool,
-                                   ArrayRef<StageWorkAttr> stages) {
+                                   int64_t, ArrayRef<StageWorkAttr> stages) {
   for (StageWorkAttr stage : stages)
     for (WorkAttr work : stage.getSteps())
       if (work.getKind() != WorkKind::Compute &&

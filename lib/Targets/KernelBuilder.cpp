@@ -192,7 +192,9 @@ Value KernelBuilder::zeros(Type element, int64_t lanes) {
 }
 
 Value KernelBuilder::sum(Value x, Value y) {
-  return ArithBuilder(*this, getLoc()).add(x, y);
+  if (getElementTypeOrSelf(x).isFloat())
+    return arith::AddFOp::create(*this, x, y);
+  return arith::AddIOp::create(*this, x, y);
 }
 
 Value KernelBuilder::multiplyAdd(Value x, Value y, Value term) {
