@@ -1,7 +1,7 @@
 // For a GPU, GEMMs go to the runtime and the other kernels become NVVM entries.
 // RUN: baton-opt %s --baton-pipeline=device=cuda | FileCheck %s
 
-// CHECK: baton.manifest = "{{.*}}\22gemms\22:{{\[\[}}0,1,8,16,32]],\22kernels\22:[\22[[NAME:[a-z_0-9]*]]\22]
+// CHECK: baton.manifest = "{{.*}}\22gemms\22:{{\[\[}}0,1,8,16,32,0]],\22kernels\22:[\22[[NAME:[a-z_0-9]*]]\22]
 // CHECK: llvm.func @baton_stage_0
 // CHECK: module @kernels
 // CHECK: llvm.func @[[NAME]]({{.*}}nvvm.kernel

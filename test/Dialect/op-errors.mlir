@@ -165,3 +165,31 @@ func.func @launch_with_other_arguments(%n: index) {
   baton.internal.launch @kernel tasks %n work %n(%n : index)
   return
 }
+
+// -----
+
+!t = tensor<1x4x4xf32>
+func.func @bias_is_missing(%x: !t) -> !t {
+  // expected-error @below {{'baton.internal.gemm' op needs the bias and the addend that `library` names, of rank 3 and out's type, and no regions or windows}}
+  %y = baton.internal.gemm %x, %x into %x {library = #baton.library_product<bias = true>} : !t, !t, !t -> !t
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<1x4x4xf32>
+func.func @prologue_is_missing(%x: !t) -> !t {
+  // expected-error @below {{'baton.internal.gemm' op needs a static depth, and a prologue from an element of lhs, and of each input of rank 3, to a factor}}
+  %y = baton.internal.gemm %x, %x into %x {prologue} : !t, !t, !t -> !t
+  return %y : !t
+}
+
+// -----
+
+!t = tensor<4xf32>
+func.func @roles_are_missing(%x: !t) -> !t {
+  // expected-error @below {{'baton.internal.convolution' op needs operands of one float type, and a role from -1 to 3 for each of their dimensions}}
+  %y = baton.internal.convolution %x, %x into %x {roles = array<i64: 3>, padding = array<i64: 0, 0>,
+      strides = array<i64: 1, 1>, dilations = array<i64: 1, 1>} : !t, !t, !t -> !t
+  return %y : !t
+}

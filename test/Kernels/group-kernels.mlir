@@ -1,4 +1,4 @@
-// Gives products their epilogues, and rows their reductions.
+// Gives products their prologues and epilogues, and rows their reductions.
 // RUN: baton-opt %s --baton-select-gemms --canonicalize --baton-fuse --baton-group-kernels --canonicalize \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,HOST
 // RUN: baton-opt %s --baton-select-gemms=device=cuda --canonicalize --baton-fuse \
@@ -17,6 +17,20 @@ func.func @epilogue(%x: !t, %w: !t, %bias: !t) -> !t {
   %empty = tensor.empty() : !t
   %sums = linalg.matmul ins(%x, %w : !t, !t) outs(%bias : !t) -> !t
   %y = linalg.tanh ins(%sums : !t) outs(%empty : !t) -> !t
+  return %y : !t
+}
+
+// CHECK-LABEL: @prologue
+// HOST-NOT: linalg.generic
+// HOST: baton.internal.gemm {{.*}} {prologue} {{.*}} using {
+// HOST-NEXT: ^bb0(%[[X:.*]]: f32, %[[GATE:.*]]: f32):
+// HOST-NEXT: %[[FACTOR:.*]] = arith.mulf %{{.*}}, %
+// HOST-NEXT: baton.internal.yield %[[FACTOR]]
+func.func @prologue(%x: !t, %gate: !t, %w: !t) -> !t {
+  %zero = arith.constant dense<0.0> : !t
+  %empty = tensor.empty() : !t
+  %gated = linalg.mul ins(%x, %gate : !t, !t) outs(%empty : !t) -> !t
+  %y = linalg.matmul ins(%gated, %w : !t, !t) outs(%zero : !t) -> !t
   return %y : !t
 }
 

@@ -12,8 +12,7 @@
 // INT8: baton.internal.gemm {{.*}} #baton.encoding<level = i8, per_word = 1, group = 16, approximate = true>} : tensor<1x2x48xf32>
 // INT4: baton.internal.gemm {{.*}} #baton.encoding<level = i4, per_word = 8, group = 32, offsets = true, approximate = true>} : tensor<1x2x64xf32>
 // CUDA-LABEL: @linear
-// CUDA: %[[DECODED:.*]] = linalg.generic {{.*}} attrs = {baton.transient}
-// CUDA: baton.internal.gemm %{{.*}}, %[[DECODED]] into
+// CUDA: baton.internal.gemm {{.*}} #baton.encoding<level = i4, {{.*}} library = {{.*}}, tensor<1x1x8x32xi32>
 func.func @linear(%x: tensor<2x40xf32>, %w: tensor<40x16xf32> {baton.param = "w"},
                   %out: tensor<2x16xf32>) -> tensor<2x16xf32> {
   %y = linalg.matmul ins(%x, %w : tensor<2x40xf32>, tensor<40x16xf32>) outs(%out : tensor<2x16xf32>) -> tensor<2x16xf32>

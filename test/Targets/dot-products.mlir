@@ -20,7 +20,7 @@
 // AMX-DAG: tdpbf16ps
 // AMX-DAG: vpdpwssd
 // OTHER: error: this product was laid out for another processor; give baton-select-gemms the same device and target-cpu
-// HOST: error: this op was made for the host; give every pass device=cuda, and leave out baton-select-attention
+// HOST: error: this op was made for another device; give every pass the same one
 func.func @main(%x: tensor<40x64xbf16>, %w: tensor<64x64xbf16> {baton.param = "w"}, %sums: tensor<40x64xf32>,
                 %i: tensor<40x64xi8>, %v: tensor<64x64xi8> {baton.param = "v"}, %counts: tensor<40x64xi32>)
     -> (tensor<40x64xf32>, tensor<40x64xi32>) {
