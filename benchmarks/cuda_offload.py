@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["compile", "race"])
     parser.add_argument("directory", type=Path)
-    parser.add_argument("--width", type=int, default=4096, help="of the matrices, in both steps")
+    parser.add_argument("--width", type=int, default=4096, help="of the matrices to compile for")
     options = parser.parse_args()
     directory: Path = options.directory
     if options.step == "compile":
@@ -81,7 +81,8 @@ def main() -> None:
             subprocess.run(command, input=source, text=True, check=True)
         return
 
-    size = 4 * options.width**2
+    manifest = json.loads((directory / "plain.baton/manifest.json").read_text())
+    size = 4 * manifest["signature"]["inputs"][0]["shape"][0] ** 2
     plain, offloading = run(directory, "plain"), run(directory, "offloading")
     run(directory, "offloading", "--trace=trace.json")
     events = json.loads((directory / "trace.json").read_text())["traceEvents"]

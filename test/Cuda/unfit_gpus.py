@@ -2,6 +2,9 @@
 # RUN: %python %s
 """A GPU that is absent, too old or too small: baton-run and Python say which, and what to do."""
 
+import os
+from unittest import mock
+
 import gpu
 import harness
 from gpu import refuse_in_python
@@ -37,6 +40,15 @@ def test_too_old_for_the_program():
 
 def test_an_old_driver():
     check(["driver is too old", "supports CUDA 11.8", "update the driver"], driver=11080)
+
+
+def test_a_driver_that_lacks_a_function():
+    folder = harness.new_directory()
+    command = [os.environ["CXX"], "-shared", "-xc++", "-", "-o", folder / "libcuda.so.1"]
+    harness.invoke(*command, input="")
+    with mock.patch.dict(os.environ, LD_LIBRARY_PATH=str(folder)):
+        for message in (MODEL.fail(gpu.TOKENS, status=3), refuse_in_python(MODEL)):
+            assert_mentions(message, "driver is too old", "CUDA 12.4 or later")
 
 
 def test_a_driver_too_old_for_the_kernels():

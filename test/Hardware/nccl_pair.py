@@ -34,7 +34,8 @@ def load_nccl():
     import capi
 
     plugin = Path(capi.library._name).with_name("libbaton-nccl.so")
-    return ctypes.CDLL(str(plugin), ctypes.RTLD_GLOBAL)
+    ctypes.CDLL(str(plugin), ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(None)
 
 
 def read_manifest(case):

@@ -16,6 +16,7 @@ from pathlib import Path
 from check import MODES, SKIPPED
 
 BUNDLE = Path(__file__).resolve().parent
+MODELS = ("gpt2", "smollm2")
 JOBS = str(len(os.sched_getaffinity(0)))
 # Enough for a stack trace and a sanitizer's findings, from both ends of a part's output.
 MOST_CHARACTERS = 200_000
@@ -36,21 +37,26 @@ def list_parts(options):
     configure += [
         f"-D{name}_INCLUDE_DIR={BUNDLE / 'include'}" for name in ("NLOHMANN_JSON", "DLPACK")
     ]
-    targets = ["--target", "baton-run", "baton-runtime", "baton-conformance-tests"]
+    build = ["cmake", "--build", "build", "--parallel", JOBS, "--target"]
     parts = {
         "machine": [["bash", "-c", DESCRIBE_MACHINE]],
         "build": [
             [*configure, *options.cmake],
-            ["cmake", "--build", "build", "--parallel", JOBS, *targets],
+            [*build, "baton-run", "baton-runtime", "baton-conformance-tests"],
         ],
         "conformance": [["baton-conformance-tests", "--gtest_brief=1", "--gtest_filter=*/cuda"]],
+        "libraries": [
+            [*build, "baton-cuda-library-tests"],
+            ["baton-cuda-library-tests", "--gtest_brief=1"],
+        ],
     }
     for mode in options.modes:
         parts[mode] = [[*python, "check.py", "cases", "--modes", mode, f"--every={options.every}"]]
     parts["nccl"] = [[*python, "nccl_pair.py", "cases"]]
     parts["offload"] = [[*python, "cuda_offload.py", "race", "offload"]]
-    parts["gpt2"] = [[*python, "cuda_gpt2.py", "check", "gpt2"]]
-    parts["gpt2-speed"] = [[*python, "cuda_gpt2.py", "race", "gpt2"]]
+    for name in MODELS:
+        parts[name] = [[*python, "cuda_models.py", "check", name, name]]
+        parts[f"{name}-speed"] = [[*python, "cuda_models.py", "race", name, name]]
     return parts
 
 
@@ -74,10 +80,8 @@ def run_command(command, log, deadline):
         process.wait()
 
 
-def run_part(name, commands, limit):
+def run_part(commands, limit):
     """Returns the verdict, and the output."""
-    if name.startswith("gpt2") and not Path("gpt2").exists():
-        return "skipped", "The bundle was packed without --gpt2.\n"
     deadline, status = time.monotonic() + limit, 0
     with open("part.log", "w+", errors="replace") as log:
         for command in commands:
@@ -87,6 +91,9 @@ def run_part(name, commands, limit):
         output = log.read()
     if len(output) > MOST_CHARACTERS:
         output = f"{output[: MOST_CHARACTERS // 2]}\n[...]\n{output[-MOST_CHARACTERS // 2 :]}"
+    # GoogleTest succeeds when it has skipped everything.
+    if status == 0 and "[  PASSED  ] 0 tests" in output:
+        status = SKIPPED
     verdicts = {0: "passed", SKIPPED: "skipped", None: f"FAILED: no end within {limit:g} s"}
     return verdicts.get(status, f"FAILED with status {status}"), output
 
@@ -97,7 +104,7 @@ def main():
     parser.add_argument("--skip", nargs="+", default=[], metavar="PART", help="leave these out")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--every", type=int, default=4, help="slow modes run every n-th case")
-    parser.add_argument("--limit", type=float, default=600, help="the seconds that a part may take")
+    parser.add_argument("--limit", type=float, default=570, help="the seconds that a part may take")
     parser.add_argument("--report", type=Path, default=BUNDLE / "report.md")
     parser.add_argument("--cmake", action="append", default=[], help="an argument for CMake")
     options = parser.parse_args()
@@ -114,7 +121,7 @@ def main():
         if name in options.skip or name not in (options.parts or parts):
             continue
         start = time.monotonic()
-        verdict, output = run_part(name, commands, options.limit)
+        verdict, output = run_part(commands, options.limit)
         table.append(f"| {name} | {verdict} | {time.monotonic() - start:.0f} |")
         sections.append(f"\n## {name}: {verdict}\n\n````\n{output}````")
         print(table[-1], flush=True)

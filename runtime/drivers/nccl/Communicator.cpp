@@ -36,7 +36,8 @@ bool Communicator::isReady() const {
   return state == ncclSuccess;
 }
 
-void Communicator::await(Clock::duration limit, const std::function<bool()> &done) const {
+void Communicator::await(Clock::duration limit,
+                         const std::function<bool()> &done) const {
   if (!pollUntil(Clock::now() + limit, [&] {
         host.poll();
         return done();
@@ -98,15 +99,17 @@ void Communicator::connect() {
     group.receive(ranks[0]).copy(id.internal, sizeof id.internal);
   }
   auto made = std::make_shared<ncclComm_t>();
-  awaitOnThread([made, id, index, count = static_cast<int>(ranks.size())] {
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 1;
-    return ncclCommInitRankConfig(made.get(), count, id, index, &config);
-  });
-  communicator = *made;
   try {
+    awaitOnThread([made, id, index, count = static_cast<int>(ranks.size())] {
+      ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+      config.blocking = 1;
+      return ncclCommInitRankConfig(made.get(), count, id, index, &config);
+    });
+    communicator = *made;
     await(getConnectLimit(), [&] { return isReady(); });
   } catch (...) {
+    if (!device.getContext().isAbandoned())
+      communicator = *made;
     abort();
     throw;
   }
