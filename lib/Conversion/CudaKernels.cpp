@@ -126,6 +126,8 @@ LogicalResult baton::lowerCudaKernels(ModuleOp kernels, Manifest &manifest) {
     function->setAttr("nvvm.kernel", builder.getUnitAttr());
     function->setAttr("nvvm.maxntid",
                       builder.getDenseI32ArrayAttr(BATON_CUDA_BLOCK_THREADS));
+    // Otherwise ptxas spills a few registers to fit one more block.
+    function->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(1));
   }
   return success();
 }

@@ -297,6 +297,7 @@ void AttentionBuilder::build() {
     });
   });
   storeResults(state);
+  b.limitUnrolling(2);
 }
 
 Value cuda::countThreads(OpBuilder &builder, TiledAttentionOp op) {

@@ -3,7 +3,9 @@
 #include "BlockBuilder.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -113,6 +115,24 @@ void BlockBuilder::storeAligned(ValueRange elements, Value buffer,
   vector::StoreOp::create(
       *this, vector::FromElementsOp::create(*this, type, elements), buffer, at,
       /*nontemporal=*/false, getAlignment(type));
+}
+
+void BlockBuilder::limitUnrolling(int64_t copies) {
+  getBlock()->walk([&](scf::ForOp loop) {
+    bool unrolls = copies > 1 && !loop.getBody()
+                                      ->walk([](scf::ForOp) {
+                                        return WalkResult::interrupt();
+                                      })
+                                      .wasInterrupted();
+    auto unroll = LLVM::LoopUnrollAttr::get(
+        getContext(), unrolls ? BoolAttr() : getBoolAttr(true),
+        unrolls ? getI32IntegerAttr(static_cast<int32_t>(copies)) : nullptr, {},
+        {}, {}, {}, {});
+    loop->setAttr("loop_annotation",
+                  LLVM::LoopAnnotationAttr::get(getContext(), {}, {}, {},
+                                                unroll, {}, {}, {}, {}, {}, {},
+                                                {}, {}, {}, {}, {}));
+  });
 }
 
 Value BlockBuilder::real(Type type, double value) {

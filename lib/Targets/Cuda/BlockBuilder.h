@@ -41,6 +41,10 @@ public:
   SmallVector<Value> loadAligned(Value buffer, ValueRange at, int64_t count);
   void storeAligned(ValueRange elements, Value buffer, ValueRange at);
 
+  /// Keeps LLVM and ptxas from unrolling the kernel's loops until registers run
+  /// out. The innermost ones get so many `copies`.
+  void limitUnrolling(int64_t copies);
+
   Value real(Type type, double value);
   Value convert(Value value, Type type);
 

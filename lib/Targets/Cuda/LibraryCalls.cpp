@@ -50,11 +50,11 @@ static void call(BlockBuilder &b, Routine routine, Value out,
           .elseYield());
 }
 
-/// Each of the `loops` that `map` moves with is a dimension. The second moves
-/// once for a `group`.
+/// Each of the `loops` is a dimension, and the second moves once for a `group`.
+/// A bias lacks the batch or the heads if it is the same for all.
 static Value viewAlong(BlockBuilder &b, Value buffer, AffineMap map,
                        ArrayRef<int64_t> loops, ArrayRef<Value> loopSizes,
-                       int64_t group, bool dropsUnused) {
+                       int64_t group, bool isBias) {
   FlatBuffer flat = b.flatten(buffer);
   auto locate = [&](int64_t loop, int64_t counter) {
     SmallVector<int64_t> counters(map.getNumDims());
@@ -67,7 +67,7 @@ static Value viewAlong(BlockBuilder &b, Value buffer, AffineMap map,
   Value first = locate(0, 0);
   Strided strided{{}, {}, b.add(flat.offset, first)};
   for (auto [dim, loop] : llvm::enumerate(loops)) {
-    if (loop < 0 || (dropsUnused && !map.isFunctionOfDim(loop)))
+    if (loop < 0 || (isBias && dim < 2 && !map.isFunctionOfDim(loop)))
       continue;
     int64_t step = dim == 1 ? group : 1;
     strided.sizes[dim] = b.div(loopSizes[loop], step);
@@ -89,11 +89,11 @@ void cuda::offerToLibrary(TiledAttentionOp op) {
   sizes.append({op.getKeys(), b.index(op.getDepthAttr().getInt())});
   SmallVector<AffineMap> maps(op.getMaps().getAsValueRange<AffineMapAttr>());
   auto view = [&](Value buffer, AffineMap map, int64_t rows, int64_t columns,
-                  int64_t group, bool dropsUnused = false) {
+                  int64_t group, bool isBias = false) {
     return viewAlong(
         b, buffer, map,
         {library.getBatchLoop(), library.getHeadLoop(), rows, columns}, sizes,
-        group, dropsUnused);
+        group, isBias);
   };
   OperandRange inputs = op.getInputs();
   int64_t query = op.getQueryLoopAttr().getInt(), key = op.getKeyLoop();

@@ -1,5 +1,5 @@
-# REQUIRES: ptxas
-# RUN: %torch %s
+# REQUIRES: ptxas, torch
+# RUN: env PYTHONPATH=%S/../Support:%{build}/python %torch %s
 """Decoders in bf16 compile for CUDA to few launches, which ptxas accepts."""
 
 import json
@@ -12,7 +12,7 @@ import baton
 import gpu
 import harness
 
-GPT2 = {"n_embd": 768, "n_head": 12, "vocab_size": 1001}
+GPT2 = {"n_embd": 768, "n_head": 12, "vocab_size": 1001, "bos_token_id": 0, "eos_token_id": 0}
 LLAMA = {"hidden_size": 576, "intermediate_size": 1536, "vocab_size": 1000}
 LLAMA |= {"num_attention_heads": 9, "num_key_value_heads": 3}
 BF16, NARROW = 3, 4
