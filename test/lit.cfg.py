@@ -38,6 +38,8 @@ doubles = Path(config.baton_build, "lib/doubles")
 config.environment["BATON_TEST_DOUBLES"] = str(doubles)
 if (doubles / "libnccl.so").exists():
     config.available_features.add("cuda-doubles")
+if (doubles / "libcudnn.so").exists():
+    config.available_features.add("cudnn")
 for name in ("CUDA_HOME", "CUDA_PATH", "BATON_TEST_EVERY_LAYOUT", "BATON_TEST_RECORD"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

@@ -138,6 +138,25 @@ TEST_F(ManifestFile, SaysWhatIsDamaged) {
         << from << " became " << to;
 }
 
+TEST_F(ManifestFile, ReadsGemmsWithAndWithoutFlags) {
+  auto readGemms = [&](std::string_view rows) {
+    std::string text = getValidText();
+    text.insert(text.find(R"("target")"),
+                concat(R"("required_features": ["cuda_libraries"], )",
+                       R"("edges": [], "gemms": )", rows, ", "));
+    text.insert(text.find(R"("architecture")"),
+                R"("device": "cuda", "cuda_arch": "sm_80", )"
+                R"("tf32": false, "ptx_bytes": 0, )");
+    return read(text).gemms;
+  };
+  EXPECT_EQ(readGemms("[[0, 1, -1, 3, 4], [3, 1, 2, 3, 4, 78]]"),
+            (std::vector<Manifest::GemmShape>{{0, 1, kDynamic, 3, 4, 0},
+                                              {3, 1, 2, 3, 4, 78}}));
+  for (const char *rows :
+       {"[[0, 1, 2, 3]]", "[[0, 1, 2, 3, 4, 0, 0]]", "[[0, 1, 2, 3, 4, 128]]"})
+    EXPECT_THROW(readGemms(rows), Error) << rows;
+}
+
 TEST_F(ManifestFile, KeepsEveryIndexInRangeUnderMutation) {
   fuzz(getValidText(), [&](const std::string &text) {
     Manifest manifest = read(text);

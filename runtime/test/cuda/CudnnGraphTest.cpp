@@ -32,8 +32,9 @@ protected:
 
 void CudnnGraphs::SetUp() {
   // cuDNN wants a library with the driver's name before it compiles anything.
-  if (!dlopen("libcuda.so.1", RTLD_NOW))
-    ASSERT_TRUE(dlopen(BATON_DRIVER_STUB, RTLD_NOW)) << dlerror();
+  ASSERT_TRUE(dlopen("libcuda.so.1", RTLD_NOW) ||
+              dlopen(BATON_DRIVER_STUB, RTLD_NOW))
+      << dlerror();
   std::string json =
       concat(R"({"deviceVer": )", GetParam().version,
              R"(, "multiProcessorCount": )", GetParam().cores,

@@ -22,7 +22,8 @@ constexpr int64_t countBytes(Float type) {
 template <typename Stored>
 Stored loadAs(const std::byte *data, int64_t index) {
   Stored value;
-  std::memcpy(&value, data + index * sizeof value, sizeof value);
+  std::memcpy(static_cast<void *>(&value), data + index * sizeof value,
+              sizeof value);
   return value;
 }
 
