@@ -8,8 +8,9 @@
 
 // CHECK-LABEL: @even_padding
 // CHECK-NOT: tensor.pad
-// CHECK: baton.internal.convolution %arg0, %arg1 {{.*}} padding = array<i64: 1, 2>
-// CHECK-SAME: roles = array<i64: 0, 2, 3, 1, 2, 3, 1, 0, 0, 2, 3, 1>, strides = array<i64: 2, 2>
+// CHECK: %[[FILTER:.*]] = linalg.transpose ins(%arg1 {{.*}} permutation = [3, 0, 1, 2]
+// CHECK: baton.internal.convolution %arg0, %[[FILTER]] {{.*}} padding = array<i64: 1, 2>
+// CHECK-SAME: roles = array<i64: 0, 2, 3, 1, 0, 2, 3, 1, 0, 2, 3, 1>, strides = array<i64: 2, 2>
 func.func @even_padding(%x: !image, %w: !filter, %start: !result) -> !result {
   %zero = arith.constant 0.0 : f32
   %padded = tensor.pad %x low[0, 1, 2, 0] high[0, 1, 2, 0] {

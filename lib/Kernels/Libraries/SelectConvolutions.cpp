@@ -8,6 +8,7 @@
 #include "baton/Kernels/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/AffineExprVisitor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -47,6 +48,7 @@ private:
   bool matchWindows();
   bool addRoles(AffineMap map, Value tensor, bool isFilter);
   void takePadding();
+  void orderFilter(TensorBuilder &b);
   void checkSizes(TensorBuilder &b, ArrayRef<Range> ranges);
 
   linalg::GenericOp op;
@@ -190,6 +192,29 @@ void ConvolutionSelector::takePadding() {
   image.source = pad.getSource();
 }
 
+/// cuDNN takes a filter with out's channels first, and the others next or last.
+void ConvolutionSelector::orderFilter(TensorBuilder &b) {
+  auto own = MutableArrayRef(roles).slice(image.map.getNumResults(),
+                                          filter.map.getNumResults());
+  auto present =
+      llvm::filter_to_vector(own, [](int64_t role) { return role != Unit; });
+  auto channelsLast = [](int64_t x, int64_t y) {
+    return std::pair(x == Channels, x) < std::pair(y == Channels, y);
+  };
+  if (llvm::is_sorted(present) || llvm::is_sorted(present, channelsLast))
+    return;
+  auto order = llvm::to_vector(llvm::seq(std::ssize(own)));
+  llvm::stable_sort(order, [&](int64_t x, int64_t y) {
+    return channelsLast(own[x], own[y]);
+  });
+  SmallVector<OpFoldResult> shape = b.getSizes(filter.source);
+  applyPermutationToVector(shape, order);
+  filter.source =
+      linalg::TransposeOp::create(b, filter.source, b.empty(shape, type), order)
+          ->getResult(0);
+  llvm::stable_sort(own, channelsLast);
+}
+
 void ConvolutionSelector::checkSizes(TensorBuilder &b, ArrayRef<Range> ranges) {
   for (const Window &window : windows) {
     Value count = b.toValue(ranges[window.position].size);
@@ -206,6 +231,7 @@ void ConvolutionSelector::checkSizes(TensorBuilder &b, ArrayRef<Range> ranges) {
 
 Value ConvolutionSelector::build() {
   TensorBuilder b(op);
+  orderFilter(b);
   takePadding();
   checkSizes(b, cast<linalg::LinalgOp>(*op).createLoopRanges(b, b.getLoc()));
   std::array<int64_t, 2> padding = {0, 0}, strides = {1, 1}, dilations = {1, 1};

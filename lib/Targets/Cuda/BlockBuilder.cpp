@@ -99,11 +99,15 @@ static llvm::Align getAlignment(VectorType type) {
       kVectorBytes, type.getNumElements() * getBytes(type.getElementType())));
 }
 
+Value BlockBuilder::loadWhole(Value buffer, ValueRange at, int64_t count) {
+  auto type = VectorType::get(count, getElementTypeOrSelf(buffer));
+  return vector::LoadOp::create(*this, type, buffer, at, /*nontemporal=*/false,
+                                getAlignment(type));
+}
+
 SmallVector<Value> BlockBuilder::loadAligned(Value buffer, ValueRange at,
                                              int64_t count) {
-  auto type = VectorType::get(count, getElementTypeOrSelf(buffer));
-  Value whole = vector::LoadOp::create(
-      *this, type, buffer, at, /*nontemporal=*/false, getAlignment(type));
+  Value whole = loadWhole(buffer, at, count);
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t lane) -> Value {
     return vector::ExtractOp::create(*this, whole, lane);
   });

@@ -38,6 +38,7 @@ public:
   Value reduceBlock(Value value, Combine combine);
 
   /// So many neighbours, which are aligned as a whole, up to kVectorBytes.
+  Value loadWhole(Value buffer, ValueRange at, int64_t count);
   SmallVector<Value> loadAligned(Value buffer, ValueRange at, int64_t count);
   void storeAligned(ValueRange elements, Value buffer, ValueRange at);
 

@@ -4,6 +4,7 @@
 #include "Runs.h"
 #include "baton/Analysis/Cost.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numeric>
 
@@ -113,26 +114,27 @@ void Runs::forEachIteration(function_ref<void()> visit) {
     return body.op.payloadUsesValueFromOperand(operand) &&
            (body.op.isDpsInput(operand) || body.op.getNumReductionLoops() == 0);
   });
-  SmallVector<Value> elements;
+  // With scalars out of the branch, LLVM would merge its two sides.
+  SmallVector<Value> vectors;
   for (OpOperand *input : inputs)
-    elements.append(length,
-                    arith::ConstantOp::create(
-                        b, b.getZeroAttr(getElementTypeOrSelf(input->get()))));
-  b.branch(areAligned(), elements, [&](bool isAligned) {
-    Value *next = elements.begin();
-    for (OpOperand *input : inputs)
-      if (isAligned)
-        next = llvm::copy(
-            b.loadAligned(input->get(), getIndices(*input, first), length),
-            next);
-      else
-        for (int64_t i : llvm::seq(length))
-          *next++ = b.load(input->get(), getIndices(*input, b.add(first, i)));
+    vectors.push_back(b.zeros(getElementTypeOrSelf(input->get()), length));
+  b.branch(areAligned(), vectors, [&](bool isAligned) {
+    for (auto [input, whole] : llvm::zip(inputs, vectors)) {
+      if (isAligned) {
+        whole = b.loadWhole(input->get(), getIndices(*input, first), length);
+        continue;
+      }
+      SmallVector<Value> elements;
+      for (int64_t i : llvm::seq(length))
+        elements.push_back(
+            b.load(input->get(), getIndices(*input, b.add(first, i))));
+      whole = vector::FromElementsOp::create(b, whole.getType(), elements);
+    }
   });
   for (int64_t i : llvm::seq(length)) {
     body.counters[loop] = b.add(first, i);
-    for (auto [number, input] : llvm::enumerate(inputs))
-      body.loaded[input] = elements[number * length + i];
+    for (auto [input, whole] : llvm::zip(inputs, vectors))
+      body.loaded[input] = vector::ExtractOp::create(b, whole, i);
     visit();
   }
   body.loaded.clear();
