@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,13 @@ def _is_torch(array: object) -> bool:
 def _find_gpu(array: Any) -> int | None:
     kind, number = array.__dlpack_device__()
     return number if kind == _CUDA else None
+
+
+def _export_from_gpu(array: Any) -> Any:
+    """A capsule, whose GPU's legacy stream now follows the work on the array."""
+    # PyTorch exports only from its current GPU.
+    with sys.modules["torch"].cuda.device(array.device) if _is_torch(array) else nullcontext():
+        return array.__dlpack__(stream=_LEGACY_STREAM)
 
 
 def _can_wrap_on_gpu(like: Any) -> bool:
@@ -142,13 +150,13 @@ class Program(Pipeline):
             ]
             on_gpu = [_find_gpu(array) is not None for array in dense]
             passed = [
-                array.__dlpack__(stream=_LEGACY_STREAM) if is_there else array
+                _export_from_gpu(array) if is_there else array
                 for array, is_there in zip(dense, on_gpu, strict=True)
             ]
             self._like = inputs[0] if inputs else self._like
             described = artefact.manifest["signature"]["outputs"]
             targets = list(map(self._make_target, described, loaded.output_gpus))
-            places = [t if t is None else t.__dlpack__(stream=_LEGACY_STREAM) for t in targets]
+            places = [t if t is None else _export_from_gpu(t) for t in targets]
             stays = loaded.program.leaves_outputs_on_gpus = _can_wrap_on_gpu(self._like)
             stream = _LEGACY_STREAM if stays or any(on_gpu) else None
             arrays = self._run(loaded, passed, places, stream, widens=not _is_torch(self._like))

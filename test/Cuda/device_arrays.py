@@ -57,6 +57,8 @@ class Array:
     @staticmethod
     def from_dlpack(array):
         assert array.__dlpack_device__()[0] == capi.CUDA
+        # A library names its own stream.
+        assert array.__dlpack__(stream=1)
         return Array(capi.export(array))
 
     @staticmethod
