@@ -22,7 +22,7 @@ class _Tally(TorchDispatchMode):
     """The most bytes that the results of operators hold at once."""
 
     def __init__(self, known: list[torch.Tensor]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.seen: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
         self.peak = 0
         self._add(known)
@@ -40,7 +40,7 @@ class _Tally(TorchDispatchMode):
 
 def _build(name: str) -> Any:
     config = AutoConfig.from_pretrained(name)
-    return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()  # type: ignore[no-untyped-call]
+    return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
 
 
 def _count_pytorch_bytes(name: str, *, use_cache: bool) -> int:
@@ -49,7 +49,7 @@ def _count_pytorch_bytes(name: str, *, use_cache: bool) -> int:
         model = _build(name)
         with _Tally(list(model.parameters())) as tally:
             model(torch.zeros(SHAPE, dtype=torch.long), use_cache=use_cache)
-        return tally.peak
+        return int(tally.peak)
 
 
 def run(directory: Path, rounds: int) -> None:

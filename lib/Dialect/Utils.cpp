@@ -96,11 +96,13 @@ void baton::eraseUnusedArguments(func::FuncOp function) {
 }
 
 void baton::addCleanup(OpPassManager &pm) {
-  // That pattern takes it that a loop keeps the sizes that it starts with.
+  // The first of these patterns takes it that a loop keeps the sizes that it
+  // starts with, and the second that a slice has no strides.
   pm.addPass(createCanonicalizerPass(
       GreedyRewriteConfig()
           .setUseTopDownTraversal()
           .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Normal),
-      {"(anonymous namespace)::ForOpTensorCastFolder"}));
+      {"(anonymous namespace)::ForOpTensorCastFolder",
+       "(anonymous namespace)::FoldInsertPadIntoFill"}));
   pm.addPass(createCSEPass());
 }

@@ -167,6 +167,14 @@ def test_attention():
         check(p, [y], [np.nan_to_num(softmax(scores)) @ np.repeat(v, 4 // heads, 1)])
 
 
+def test_a_scalar_is_passed_to_a_kernel():
+    p = Program()
+    y = give(p, x := normal(3, 8), 0)
+    p.lines.append("%rows = arith.index_cast %in0d0 : index to i32")
+    p.lines.append("%factor = arith.sitofp %rows : i32 to bf16")
+    check(p, [p.loop("ij->ij", [y], "bf16", "%r = arith.mulf %a, %factor : bf16")], [x * 3])
+
+
 def add_padding(p, x, amounts):
     sizes = [n if pad == 0 else n + 2 * pad for n, pad in zip(x.sizes, amounts, strict=True)]
     indices = ", ".join(f"%i{dim}: index" for dim in range(len(sizes)))
@@ -186,6 +194,16 @@ def test_a_convolution_takes_its_padding_and_groups():
     )
     expected = np.einsum("bgcijrs,gfcrs->bgfij", windows[:, :, :, ::2, :, :, ::3], w)
     check(p, [y], [expected], 3)
+
+
+def test_padding_that_is_spread_out():
+    """So a transposed convolution starts."""
+    p = Program()
+    padded, zeros = add_padding(p, give(p, x := normal(3)), [1]), p.fill([9], "bf16", "0.0")
+    text = (
+        f"tensor.insert_slice {padded.name} into {zeros.name}[0] [5] [2] : {padded.type} into TYPE"
+    )
+    check(p, [p.add(text, [9], "bf16")], [np.float32([0, 0, x[0], 0, x[1], 0, x[2], 0, 0])])
 
 
 def test_a_convolution_that_leaves_some_of_its_input():

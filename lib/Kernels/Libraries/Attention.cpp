@@ -212,13 +212,13 @@ Access Restater::buildBias() {
   Indices loops, renumbered(op.getDepthLoop() + 1, b.getAffineConstantExpr(0));
   for (int64_t loop :
        {batchLoop, headLoop, op.getQueryLoopAttr().getInt(), op.getKeyLoop()}) {
-    if (loop < 0 ||
-        !(loop == op.getKeyLoop() || slice.contains(getCounter(loop)) ||
-          llvm::any_of(
-              inputs,
-              [&](unsigned input) {
-                return maps[input].isFunctionOfDim(loop);
-              })))
+    if (loop < 0)
+      continue;
+    bool varies = loop == op.getKeyLoop() || slice.contains(getCounter(loop)) ||
+                  llvm::any_of(inputs, [&](unsigned input) {
+                    return maps[input].isFunctionOfDim(loop);
+                  });
+    if (!varies)
       continue;
     renumbered[loop] = b.getAffineDimExpr(loops.size());
     loops.push_back(b.getAffineDimExpr(loop));

@@ -124,7 +124,8 @@ bool ConvolutionSelector::addRoles(AffineMap map, Value tensor, bool isFilter) {
         (counts[role] > 0 && (previous != role || isGroup)))
       return false;
     // The groups leave room for one more loop.
-    if ((counts[role] += isGroup ? 1 : 2) > 3)
+    counts[role] += isGroup ? 1 : 2;
+    if (counts[role] > 3)
       return false;
     previous = role;
   }

@@ -287,10 +287,19 @@ Kernel Parser::parseKernel() {
   for (std::string word; (word = take()) != ")";) {
     if (word != ".param")
       continue;
-    size_t bytes = parseType(take().substr(1)).value().bits / 8;
-    while (words.at(next + 1) != "," && words.at(next + 1) != ")")
+    // A float of 16 bits is passed as an array of bytes.
+    if (accept(".align"))
       take();
-    declare(take(), Variable::Fixed, bytes, 8);
+    size_t bytes = parseType(take().substr(1)).value().bits / 8;
+    std::string name;
+    while (words.at(next) != "," && words.at(next) != ")")
+      if (accept("[")) {
+        bytes *= parseNumber(take());
+        take();
+      } else {
+        name = take();
+      }
+    declare(name, Variable::Fixed, bytes, 8);
     sizes.push_back(bytes);
   }
   skipPast("{");
