@@ -194,13 +194,26 @@ static bool readsInside(linalg::GenericOp op) {
   return true;
 }
 
+/// Whether another output carries a value from one of the elements that are
+/// `written` to the next, as a scan's total does.
+static bool carriesAcross(linalg::GenericOp op, AffineMap written) {
+  return llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &other) {
+    AffineMap map = op.getMatchingIndexingMap(&other);
+    return op.payloadUsesValueFromOperand(&other) &&
+           llvm::any_of(written.getResults(), [&](AffineExpr index) {
+             return isa<AffineDimExpr>(index) && !map.getResultPosition(index);
+           });
+  });
+}
+
 std::optional<Indices>
 LoopSpace::findCounters(OpResult result, ArrayRef<AffineExpr> indices) const {
   auto op = dyn_cast<linalg::GenericOp>(result.getOwner());
   if (!op || !op.hasPureTensorSemantics() || !readsInside(op))
     return std::nullopt;
   AffineMap written = op.getIndexingMapMatchingResult(result);
-  if (!written.isProjectedPermutation(/*allowZeroInResults=*/true))
+  if (!written.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+      carriesAcross(op, written))
     return std::nullopt;
   Indices counters(op.getNumLoops());
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))

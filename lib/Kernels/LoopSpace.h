@@ -49,7 +49,8 @@ public:
 
   /// The counters of `result`'s op at which it writes these `indices`. Those of
   /// its reduction loops are null. Fails unless the op's reads are surely
-  /// inside its operands, so that a copy of them needs no check.
+  /// inside its operands, so that a copy of them needs no check, and an element
+  /// does not depend on those before it.
   std::optional<Indices> findCounters(OpResult result,
                                       ArrayRef<AffineExpr> indices) const;
 

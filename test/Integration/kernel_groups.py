@@ -5,7 +5,7 @@ import numpy as np
 
 import harness
 from harness import ON_HOST, integers, normal
-from linalg import Program, softmax
+from linalg import Program, softmax, typed
 
 
 def assert_launches(report, on_host, *, on_gpu):
@@ -21,6 +21,15 @@ def test_bias_activation_and_residual():
         y = p.map("arith.addf", y, p.input(skip := normal(2, rows, columns), *unknown))
         report = p.check([y], [np.tanh(x.astype(np.float64) @ w + bias) + skip])
         assert_launches(report, 1, on_gpu=2)
+
+
+def test_a_relu_keeps_a_nan():
+    p = Program()
+    x, w = normal(4, 8), normal(8, 8)
+    x[1, 2] = np.nan
+    y = p.contract("mk,kn->mn", p.input(x), p.weight(w))
+    y = p.map("arith.maximumf", y, p.fill(y.sizes, "f32", "0.0"))
+    p.check([y], [np.maximum(x @ w, 0)])
 
 
 def test_a_prologue():
@@ -169,6 +178,24 @@ def test_a_softmax_is_one_kernel_at_any_length():
     model = harness.Model(p.finish(y))
     for x in [normal(1, 1), normal(3, 9001) * 9, normal(0, 4), np.full((2, 3), -np.inf, "f")]:
         harness.assert_close(model.run([x]), [softmax(x.astype(np.float64)).astype(np.float32)])
+
+
+def add_running_sums(p, x, dim):
+    operands = f"ins({typed(x)}) outs({typed(p.empty(x.sizes, 'f32'))})"
+    body = "^bb0(%a: f32, %b: f32):\n%r = arith.addf %a, %b : f32\nbaton_ext.yield %r : f32"
+    return p.add(f"baton_ext.scan dimension({dim}) {operands} {{\n{body}\n}}", x.sizes, "f32")
+
+
+def test_a_scan_is_not_traced_as_an_elementwise_op():
+    for dim in (0, 1):
+        p = Program()
+        given, w = p.input(x := normal(5, 12)), normal(7, 12)
+        results = [
+            add_running_sums(p, p.softmax(given), dim),
+            p.softmax(add_running_sums(p, given, dim)),
+            p.contract("mk,nk->mn", given, add_running_sums(p, p.weight(w), dim)),
+        ]
+        p.check(results, [softmax(x).cumsum(dim), softmax(x.cumsum(dim)), x @ w.cumsum(dim).T])
 
 
 def test_a_total_of_another_length():

@@ -54,6 +54,16 @@ func.func @padded_and_causal(%q: !q, %k: !k, %v: !k, %seen: !padding) -> !q {
   return %y : !q
 }
 
+!one = tensor<2x1x16x16xbf16>
+
+// CHECK-LABEL: @one_head_of_keys
+// CHECK: library_attention<{{.*}} group = 4>
+func.func @one_head_of_keys(%q: !q, %k: !one, %v: !one) -> !q {
+  %empty = tensor.empty() : !q
+  %y = baton_ext.attention ins(%q, %k, %v : !q, !one, !one) outs(%empty : !q)
+  return %y : !q
+}
+
 !wide = tensor<2x16x16xf32>
 
 // CHECK-LABEL: @in_f32

@@ -97,6 +97,9 @@ bool Restater::matchLayout() {
               cast<AffineBinaryOpExpr>(part).getRHS()))
         group = divisor.getValue();
   });
+  if (headLoop >= 0 && shape[headLoop] > 0 &&
+      !maps[1].isFunctionOfDim(headLoop))
+    group = shape[headLoop];
   return (group == 1 || (headLoop >= 0 && shape[headLoop] > 0 && group > 0 &&
                          shape[headLoop] % group == 0)) &&
          isStrided(maps[0], 1) && isStrided(maps[1], group) &&

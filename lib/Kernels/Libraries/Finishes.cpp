@@ -140,8 +140,7 @@ bool FinishMatcher::matchActivation(Finish &finish) {
     finish.relu = isa<arith::MaximumFOp>(step) &&
                   skipCasts(step.getOperand(0)) == finish.value &&
                   matchPattern(step.getOperand(1), m_AnyZeroFloat());
-    // The library's tanh is only good for 16 bits.
-    finish.gelu = type.isFloat(16) && isa<arith::MulFOp, arith::AddFOp>(step) &&
+    finish.gelu = isa<arith::MulFOp, arith::AddFOp>(step) &&
                   isGelu(step.getResult(0), finish.value);
     if ((finish.relu || finish.gelu) &&
         isClosed(finish.value, step.getResult(0))) {
@@ -166,7 +165,8 @@ std::optional<Finish> FinishMatcher::match() {
     return best;
   while (matchTerm(finish))
     keep();
-  if (matchActivation(finish))
+  // The library's tanh is too rough for f32, and its ReLU may drop a NaN.
+  if (type.isFloat(16) && matchActivation(finish))
     keep();
   return best;
 }
@@ -204,7 +204,6 @@ void FinishMatcher::rewrite(const Finish &finish) {
 
 void baton::takeFinish(GemmOp gemm) {
   if (!gemm.getLibrary() || !gemm.getEpilogueInputs().empty() ||
-      gemm.getLibraryAttr().getRelu() ||
       !getElementTypeOrSelf(gemm.getOut()).isF32())
     return;
   MatrixReader reader(gemm.getResult());
