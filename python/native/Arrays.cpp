@@ -52,6 +52,8 @@ nb::object python::lend(const Tensor &tensor) {
   std::vector<size_t> shape(tensor.type.shape.begin(), tensor.type.shape.end());
   return nb::ndarray<nb::array_api>(
              tensor.data.get(), shape.size(), shape.data(), owner, nullptr,
-             describe(tensor.type.element), tensor.gpu ? nb::device::cuda::value : nb::device::cpu::value, tensor.gpu.value_or(0))
+             describe(tensor.type.element),
+             tensor.gpu ? nb::device::cuda::value : nb::device::cpu::value,
+             tensor.gpu.value_or(0))
       .cast(nb::rv_policy::reference);
 }

@@ -151,7 +151,8 @@ static void run(Program &program, std::optional<uintptr_t> stream,
 
 /// NumPy has no bf16, and no 8-bit floats.
 static nb::object lendAs(const Tensor &tensor, bool widens) {
-  return lend(widens && !tensor.gpu && tensor.type.element.kind > ElementType::Kind::Float
+  return lend(widens && !tensor.gpu &&
+                      tensor.type.element.kind > ElementType::Kind::Float
                   ? conform(tensor, {ElementType(), tensor.type.shape}, "")
                   : tensor);
 }

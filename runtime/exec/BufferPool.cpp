@@ -22,7 +22,8 @@ Buffer BufferPool::acquire(size_t bytes) {
     if (oldest == idle.end() || fit->number < oldest->number)
       oldest = fit;
   if (oldest == idle.end())
-    return acquireNew(roundsUp && bytes <= SIZE_MAX / 2 ? std::bit_ceil(bytes) : bytes);
+    return acquireNew(roundsUp && bytes <= SIZE_MAX / 2 ? std::bit_ceil(bytes)
+                                                        : bytes);
   auto [capacity, number, data] = *oldest;
   idle.erase(oldest);
   idleBytes -= capacity;
@@ -38,8 +39,9 @@ Buffer BufferPool::acquireNew(size_t bytes) {
   makeRoom(bytes);
   std::byte *data = allocator.allocate(bytes);
   if (!data)
-    throw OutOfMemory(Status::RunFailure, "out of memory: cannot allocate ", bytes,
-                " bytes beside the ", heldBytes, " in use; ", allocator.describeShortage());
+    throw OutOfMemory(Status::RunFailure, "out of memory: cannot allocate ",
+                      bytes, " bytes beside the ", heldBytes, " in use; ",
+                      allocator.describeShortage());
   charge(bytes);
   heldBytes += bytes;
   return Buffer(data, {this, bytes, nextNumber++});

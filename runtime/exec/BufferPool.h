@@ -35,7 +35,9 @@ public:
     size_t capacity;
     /// Counts up in the order of allocation.
     uint64_t number;
-    void operator()(std::byte *data) const { pool->recycle({capacity, number, data}); }
+    void operator()(std::byte *data) const {
+      pool->recycle({capacity, number, data});
+    }
   };
   using Buffer = std::unique_ptr<std::byte, Return>;
 

@@ -29,7 +29,8 @@ void Microbatch::start(int64_t index, int64_t count) {
     std::byte *data = getRows(port, whole, arguments[i]);
     copyRows(port, whole, arguments[i]);
     frame.getResidence().uploadInput(
-        i, data, countBytes(whole.type.element, arguments[i].sizes), index, /*isReused=*/data == arguments[i].gathered);
+        i, data, countBytes(whole.type.element, arguments[i].sizes), index,
+        /*isReused=*/data == arguments[i].gathered);
   }
 }
 

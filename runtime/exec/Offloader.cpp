@@ -22,7 +22,8 @@ Offloader::Offloader(RankServices &rank, const OffloadOptions &options)
 }
 
 size_t Offloader::getLimit() const {
-  return askedBytes.value_or(rank.manifest.memoryBudget ? kNoLimit : kDefaultPoolBytes);
+  return askedBytes.value_or(rank.manifest.memoryBudget ? kNoLimit
+                                                        : kDefaultPoolBytes);
 }
 
 void Offloader::pinPool(bool sawEverything) {

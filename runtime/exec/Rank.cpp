@@ -141,7 +141,8 @@ void Rank::noteCallersMemory(const Tensors &tensors) {
   services.accelerator->forgetMovable();
   auto note = [&](const Tensor &tensor) {
     if (tensor.gpu)
-      services.accelerator->noteMovable(tensor.data.get(), tensor.type.getBytes());
+      services.accelerator->noteMovable(tensor.data.get(),
+                                        tensor.type.getBytes());
   };
   std::ranges::for_each(tensors.inputs, note);
   for (const Result &result : tensors.results)

@@ -50,7 +50,8 @@ struct RankServices {
   /// For outputs that stay on the GPU without a tensor of the caller's. They
   /// outlast their runs, and are outside the budget too.
   MemoryMeter outputMeter{};
-  BufferPool outputPool{accelerator ? accelerator->getMemory() : host, outputMeter};
+  BufferPool outputPool{accelerator ? accelerator->getMemory() : host,
+                        outputMeter};
   /// What one member of a chain has to itself.
   struct Member {
     /// Only with a stream of its own, in whose order it reuses its memory.

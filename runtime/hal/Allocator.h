@@ -16,7 +16,9 @@ public:
   virtual std::byte *allocate(size_t bytes) = 0;
   virtual void deallocate(std::byte *data) = 0;
   /// What to tell a user when `allocate` has given null.
-  virtual std::string describeShortage() const { return "try more micro-batches or stages"; }
+  virtual std::string describeShortage() const {
+    return "try more micro-batches or stages";
+  }
 };
 
 } // namespace baton

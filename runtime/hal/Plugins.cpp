@@ -18,9 +18,11 @@ static void *openLibrary(const std::filesystem::path &path) {
 
 /// Where pip may have put packages: beside Baton's own, if `plugin` is part of
 /// one, and on the path of the user's Python.
-static std::vector<std::filesystem::path> listPackageDirectories(const std::filesystem::path &plugin) {
+static std::vector<std::filesystem::path>
+listPackageDirectories(const std::filesystem::path &plugin) {
   std::vector<std::filesystem::path> directories;
-  std::filesystem::path package = plugin.lexically_normal().parent_path().parent_path();
+  std::filesystem::path package =
+      plugin.lexically_normal().parent_path().parent_path();
   if (package.filename() == "baton")
     directories.push_back(package.parent_path());
   std::unique_ptr<FILE, int (*)(FILE *)> python(
@@ -31,21 +33,25 @@ static std::vector<std::filesystem::path> listPackageDirectories(const std::file
       pclose);
   for (std::array<char, PATH_MAX> line{};
        python && std::fgets(line.data(), line.size(), python.get());)
-    directories.emplace_back(std::string_view(line.data(), std::strcspn(line.data(), "\n")));
+    directories.emplace_back(
+        std::string_view(line.data(), std::strcspn(line.data(), "\n")));
   return directories;
 }
 
 /// Loads the library that the loader's `complaint` starts with, if one of
 /// NVIDIA's pip packages has it. PyTorch brings its libraries that way, where
 /// the loader does not look.
-static bool loadFromPip(std::string_view complaint, const std::filesystem::path &plugin) {
+static bool loadFromPip(std::string_view complaint,
+                        const std::filesystem::path &plugin) {
   std::string_view name = complaint.substr(0, complaint.find(':'));
   if (!name.starts_with("libcublasLt.so") && !name.starts_with("libcudnn.so") &&
       !name.starts_with("libnccl.so"))
     return false;
-  for (const std::filesystem::path &directory : listPackageDirectories(plugin)) {
+  for (const std::filesystem::path &directory :
+       listPackageDirectories(plugin)) {
     std::error_code absent;
-    for (const auto &package : std::filesystem::directory_iterator(directory / "nvidia", absent))
+    for (const auto &package :
+         std::filesystem::directory_iterator(directory / "nvidia", absent))
       if (openLibrary(package.path() / "lib" / name))
         return true;
   }
@@ -60,7 +66,8 @@ static std::string findRemedy(std::string_view complaint) {
            "access to the GPUs, or use --device host";
   if (complaint.find("undefined symbol: cu") != std::string_view::npos &&
       complaint.find("undefined symbol: cublas") == std::string_view::npos)
-    return "the NVIDIA driver is too old; update it to one for CUDA 12.4 or later";
+    return "the NVIDIA driver is too old; update it to one for CUDA 12.4 or "
+           "later";
   if (complaint.starts_with("libcublasLt.so"))
     return concat("cuBLASLt is not installed; pip install nvidia-cublas",
                   complaint.starts_with("libcublasLt.so.12") ? "-cu12" : "",

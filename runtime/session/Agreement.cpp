@@ -29,7 +29,10 @@ static uint64_t hashShapes(size_t entry, const Request &request) {
 uint64_t Run::hashTensors() const {
   // A library picks its code by how its operands are aligned.
   auto describePlace = [](const Tensor &tensor) {
-    return tensor.gpu ? 2 + std::countr_zero(std::bit_cast<uintptr_t>(tensor.data.get()) | 256) : 1;
+    return tensor.gpu
+               ? 2 + std::countr_zero(
+                         std::bit_cast<uintptr_t>(tensor.data.get()) | 256)
+               : 1;
   };
   uint64_t hash = hashShapes(0, request);
   mix(hash, 2 * hasOwnResults() + request.leavesOutputsOnGpus);
@@ -41,9 +44,14 @@ uint64_t Run::hashTensors() const {
 }
 
 uint64_t Run::findLayout(uint64_t tensors) const {
-  bool needsRoom = hasOwnResults() && (entry.holdsWholeTensors() || std::ranges::any_of(targets, std::logical_not()));
+  bool needsRoom =
+      hasOwnResults() && (entry.holdsWholeTensors() ||
+                          std::ranges::any_of(targets, std::logical_not()));
   auto known = entry.layouts.find(tensors);
-  return known == entry.layouts.end() || (needsRoom && !sizedFor.contains(tensors)) ? 0 : known->second;
+  return known == entry.layouts.end() ||
+                 (needsRoom && !sizedFor.contains(tensors))
+             ? 0
+             : known->second;
 }
 
 void Run::addLayout(uint64_t tensors) {

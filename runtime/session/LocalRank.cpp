@@ -54,12 +54,14 @@ void LocalRank::openGpu(const Artefact &artefact, Part &part) {
   if (settings.allocator.allocate)
     part.memory =
         std::make_unique<CallersAllocator>(settings.allocator, &part.gpu);
-  // Processes may give their ranks as numbers, and share the GPUs that there are.
+  // Processes may give their ranks as numbers, and share the GPUs that there
+  // are.
   int leastGpus = settings.connect ? 1 : settings.firstGpu.value_or(0) + 1;
   getPeers().together([&] {
     part.gpu = loadCudaDevice({artefact.getManifest(), artefact.getPtx(),
                                transport->getRank(), place, settings.timeout,
-                               settings.pluginDirectory, part.memory.get(), leastGpus});
+                               settings.pluginDirectory, part.memory.get(),
+                               leastGpus});
   });
   part.links = part.gpu->connect(*transport);
 }
@@ -124,13 +126,15 @@ LocalRank::Part &LocalRank::prepare(size_t entry) {
   return part;
 }
 
-void LocalRank::rehearse(Part &part, uint64_t layout, const Rank::Tensors &tensors) const {
+void LocalRank::rehearse(Part &part, uint64_t layout,
+                         const Rank::Tensors &tensors) const {
   if (part.rehearsed.contains(layout))
     return;
   Collectives peers = getPeers();
   bool sawEverything = false;
   peers.together([&] { sawEverything = part.rank->allocateFor(tensors); });
-  bool keeps = part.rank->isKeepingMemory() && part.rehearsed.size() < kMaxLayouts;
+  bool keeps =
+      part.rank->isKeepingMemory() && part.rehearsed.size() < kMaxLayouts;
   if (!peers.areEqual(keeps) || !keeps)
     part.rehearsed.clear();
   if (part.rehearsed.empty())

@@ -134,15 +134,16 @@ void Run::execute(size_t index) {
   const std::vector<Manifest::Port> &ports = rank.getStage().results;
   Share &share = shares[index];
   share.ownResults.resize(ports.size());
-  share.results = hasOwnResults() ? std::span(share.ownResults)
-                                                   : rank.getOwnResults();
+  share.results =
+      hasOwnResults() ? std::span(share.ownResults) : rank.getOwnResults();
   bool isWhole = entry.holdsWholeTensors();
   for (size_t i = 0; i < ports.size(); ++i) {
     const std::optional<Tensor> &target = targets[ports[i].index];
     bool writes = !isWhole ||
                   (!ports[i].shard && number % entry.getManifest().width == 0);
     share.results[i].target = target && writes ? &*target : nullptr;
-    share.results[i].staysOnGpu = part.gpu && request.leavesOutputsOnGpus && writes;
+    share.results[i].staysOnGpu =
+        part.gpu && request.leavesOutputsOnGpus && writes;
   }
   if (isWhole)
     shardInputs(share, number);
@@ -150,7 +151,8 @@ void Run::execute(size_t index) {
 
   if (part.gpu) {
     part.gpu->computeAfter(callersWork);
-    if (index > 0 && request.stream && std::bit_cast<uintptr_t>(*request.stream) == kLegacyStream)
+    if (index > 0 && request.stream &&
+        std::bit_cast<uintptr_t>(*request.stream) == kLegacyStream)
       part.gpu->computeAfter(part.gpu->mark(*request.stream));
     local.rehearse(part, layout, tensors);
   }

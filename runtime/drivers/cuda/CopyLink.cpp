@@ -61,7 +61,8 @@ public:
     std::scoped_lock lock(mailbox->mutex);
     for (; !pending.empty(); pending.pop_front()) {
       auto &[transfer, message] = pending.front();
-      if (!message->copied || !(transfer->mayBeQueued || message->copied->isComplete()))
+      if (!message->copied ||
+          !(transfer->mayBeQueued || message->copied->isComplete()))
         return;
       transfer->matched =
           end.sends || message->source.bytes == message->destination.bytes;

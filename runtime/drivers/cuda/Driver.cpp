@@ -28,7 +28,8 @@ static int getArchitecture(CUdevice device) {
 static std::string describeDevice(CUdevice device) {
   std::array<char, 128> name{};
   cuDeviceGetName(name.data(), name.size() - 1, device);
-  return concat("GPU ", device, ", ", name.data(), " (sm_", getArchitecture(device), ")");
+  return concat("GPU ", device, ", ", name.data(), " (sm_",
+                getArchitecture(device), ")");
 }
 
 std::string cuda::describeShortage() {
@@ -36,15 +37,19 @@ std::string cuda::describeShortage() {
   CUdevice device = 0;
   size_t free = 0, total = 0;
   cuCtxGetCurrent(&current);
-  if (!current || cuCtxGetDevice(&device) != CUDA_SUCCESS || cuMemGetInfo(&free, &total) != CUDA_SUCCESS)
+  if (!current || cuCtxGetDevice(&device) != CUDA_SUCCESS ||
+      cuMemGetInfo(&free, &total) != CUDA_SUCCESS)
     return "the GPU is full; see in nvidia-smi what else uses it";
-  return concat(describeDevice(device), ", has ", free >> 20, " of its ", total >> 20,
-                " MiB free; use more micro-batches, more stages on more GPUs, or a --memory-budget");
+  return concat(describeDevice(device), ", has ", free >> 20, " of its ",
+                total >> 20,
+                " MiB free; use more micro-batches, more stages on more GPUs, "
+                "or a --memory-budget");
 }
 
 void cuda::check(CUresult result, std::string_view action) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
-    throw Error(Status::RunFailure, "CUDA cannot ", action, ": out of memory; ", describeShortage());
+    throw Error(Status::RunFailure, "CUDA cannot ", action, ": out of memory; ",
+                describeShortage());
   if (result != CUDA_SUCCESS)
     throw Error(Status::RunFailure, "CUDA cannot ", action, ": ",
                 describeResult(result));
@@ -98,12 +103,16 @@ Context::Context(int localRank, int leastCount) {
   int driver = 0;
   cuDriverGetVersion(&driver);
   if (driver / 1000 < CUDA_VERSION / 1000)
-    throw Error(Status::RunFailure, "the NVIDIA driver is too old: it supports CUDA ", driver / 1000, ".", driver % 1000 / 10,
-                ", and this runtime was built for CUDA ", CUDA_VERSION / 1000,
-                "; update the driver, or build Baton with a toolkit that it supports");
+    throw Error(
+        Status::RunFailure, "the NVIDIA driver is too old: it supports CUDA ",
+        driver / 1000, ".", driver % 1000 / 10,
+        ", and this runtime was built for CUDA ", CUDA_VERSION / 1000,
+        "; update the driver, or build Baton with a toolkit that it supports");
   if (leastCount > count)
-    throw Error(Status::RunFailure, "there is no GPU ", leastCount - 1, "; CUDA finds ", count,
-                ", numbered from 0; choose one of those, or check CUDA_VISIBLE_DEVICES");
+    throw Error(Status::RunFailure, "there is no GPU ", leastCount - 1,
+                "; CUDA finds ", count,
+                ", numbered from 0; choose one of those, or check "
+                "CUDA_VISIBLE_DEVICES");
   ordinal = localRank % count;
   check(cuDeviceGet(&device, ordinal), "open the GPU");
   check(cuDevicePrimaryCtxRetain(&context, device), "open the GPU");

@@ -18,9 +18,14 @@ static void checkAge(const Context &context, const std::string &wanted) {
   if (wanted.starts_with("sm_"))
     std::from_chars(wanted.data() + 3, wanted.data() + wanted.size(), least);
   if (own < least)
-    throw Error(Status::RunFailure, context.describe(), ", is too old for a program that was compiled with --cuda-arch ", wanted, "; ",
-                own < kOldestArchitecture ? concat("Baton needs sm_", kOldestArchitecture, " or later, so use a newer GPU or --device host")
-                                          : concat("compile it with --cuda-arch sm_", own));
+    throw Error(
+        Status::RunFailure, context.describe(),
+        ", is too old for a program that was compiled with --cuda-arch ",
+        wanted, "; ",
+        own < kOldestArchitecture
+            ? concat("Baton needs sm_", kOldestArchitecture,
+                     " or later, so use a newer GPU or --device host")
+            : concat("compile it with --cuda-arch sm_", own));
 }
 
 Kernels::Kernels(Context &context, const Manifest &manifest,
@@ -33,11 +38,14 @@ Kernels::Kernels(Context &context, const Manifest &manifest,
   CUmodule loaded = nullptr;
   CUresult result = cuModuleLoadData(&loaded, ptx.c_str());
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
-    throw Error(Status::RunFailure, "the NVIDIA driver is too old for kernels that were compiled with --cuda-arch ", manifest.cudaArch,
-                "; update it, or compile with --cuda-arch sm_", kOldestArchitecture);
-  check(result,
-        concat("load kernels for --cuda-arch ", manifest.cudaArch, " on ",
-               context.describe()));
+    throw Error(Status::RunFailure,
+                "the NVIDIA driver is too old for kernels that were compiled "
+                "with --cuda-arch ",
+                manifest.cudaArch,
+                "; update it, or compile with --cuda-arch sm_",
+                kOldestArchitecture);
+  check(result, concat("load kernels for --cuda-arch ", manifest.cudaArch,
+                       " on ", context.describe()));
   module = context.own(loaded, cuModuleUnload);
   for (const std::string &name : manifest.kernels) {
     check(cuModuleGetFunction(&functions.emplace_back(), loaded, name.c_str()),

@@ -123,8 +123,10 @@ void LinkTransport::connect() {
              (host.getName() == "nccl" || !doRanksShareGpus(device, group));
   auto loadNccl = [&](const char *symbol) {
     std::filesystem::path path = setup.pluginDirectory / "libbaton-nccl.so";
-    return loadPlugin(path, symbol, "NCCL",
-        concat("ranks on different GPUs need it, so pip install nvidia-nccl-cu", CUDA_VERSION / 1000,
+    return loadPlugin(
+        path, symbol, "NCCL",
+        concat("ranks on different GPUs need it, so pip install nvidia-nccl-cu",
+               CUDA_VERSION / 1000,
                std::filesystem::exists(path) ? "" : " and build Baton again",
                ", or give all ranks one GPU with CUDA_VISIBLE_DEVICES"));
   };

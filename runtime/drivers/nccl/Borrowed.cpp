@@ -38,7 +38,8 @@ void Borrowed::post(bool sends, int peer, void *data, size_t bytes) const {
 void Borrowed::trade(std::byte *pair) const {
   ncclGroupStart();
   ncclSend(pair, 1, ncclInt8, (rank + 1) % size, communicator, stream.get());
-  ncclRecv(pair + 1, 1, ncclInt8, (rank + size - 1) % size, communicator, stream.get());
+  ncclRecv(pair + 1, 1, ncclInt8, (rank + size - 1) % size, communicator,
+           stream.get());
   // It gives the error of any call in the group.
   await(ncclGroupEnd());
 }

@@ -45,7 +45,8 @@ struct Call {
   enum class Form : uint8_t { AllReduce, ReduceScatter, AllGather, AllToAll };
 
   static Call describe(const Exchange &exchange);
-  ncclResult_t make(const std::byte *from, std::byte *to, int width, ncclComm_t comm, CUstream stream) const;
+  ncclResult_t make(const std::byte *from, std::byte *to, int width,
+                    ncclComm_t comm, CUstream stream) const;
   auto operator<=>(const Call &) const = default;
 
   Form form = Form::AllReduce;
@@ -110,15 +111,18 @@ NcclGroup::NcclGroup(CudaDevice &device, Transport &host, int width)
 Call Call::describe(const Exchange &exchange) {
   size_t bytes = exchange.blockBytes;
   if (exchange.joinRuns > 0)
-    return {exchange.splitRuns == 0 ? Form::AllGather : Form::AllToAll, ncclInt8, ncclSum, bytes, bytes};
+    return {exchange.splitRuns == 0 ? Form::AllGather : Form::AllToAll,
+            ncclInt8, ncclSum, bytes, bytes};
   ncclRedOp_t op = exchange.reduction == BATON_REDUCE_SUM   ? ncclSum
                    : exchange.reduction == BATON_REDUCE_MAX ? ncclMax
                                                             : ncclMin;
   return {exchange.splitRuns == 0 ? Form::AllReduce : Form::ReduceScatter,
-          getDataType(exchange.element), op, bytes / exchange.element.bytes, bytes};
+          getDataType(exchange.element), op, bytes / exchange.element.bytes,
+          bytes};
 }
 
-ncclResult_t Call::make(const std::byte *from, std::byte *to, int width, ncclComm_t comm, CUstream stream) const {
+ncclResult_t Call::make(const std::byte *from, std::byte *to, int width,
+                        ncclComm_t comm, CUstream stream) const {
   if (form == Form::AllGather)
     return ncclAllGather(from, to, count, type, comm, stream);
   if (form != Form::AllToAll)
@@ -138,7 +142,11 @@ void NcclGroup::expectEverySize() {
     for (size_t splits : {0, 1})
       for (size_t joins : {0, 1})
         if (bytes == kLeastTriedBytes || !(splits && joins))
-          expect({joins ? BATON_REDUCE_NONE : BATON_REDUCE_SUM, {}, bytes, splits, joins});
+          expect({joins ? BATON_REDUCE_NONE : BATON_REDUCE_SUM,
+                  {},
+                  bytes,
+                  splits,
+                  joins});
 }
 
 void NcclGroup::touch(const Call &call) {
@@ -147,8 +155,11 @@ void NcclGroup::touch(const Call &call) {
   // In place, where NCCL allows it, as this memory is outside any budget.
   size_t own = call.bytes * (host.getRank() % width);
   size_t from = call.form == Form::AllGather ? own : 0;
-  size_t to = call.form == Form::ReduceScatter ? own : call.form == Form::AllToAll ? whole : 0;
-  communicator.touch(call.form == Form::AllToAll ? 2 * whole : whole,
+  size_t to = call.form == Form::ReduceScatter ? own
+              : call.form == Form::AllToAll    ? whole
+                                               : 0;
+  communicator.touch(
+      call.form == Form::AllToAll ? 2 * whole : whole,
       [=, width = width](ncclComm_t comm, CUstream stream, std::byte *scratch) {
         return call.make(scratch + from, scratch + to, width, comm, stream);
       });
@@ -167,7 +178,8 @@ void NcclGroup::connect(bool sawEverything) {
   Collectives peers(host);
   if (host.getRank() == ranks[0]) {
     for (int peer = 1; peer < width; ++peer)
-      peers.send(ranks[peer], {reinterpret_cast<const char *>(calls.data()), calls.size() * sizeof(Call)});
+      peers.send(ranks[peer], {reinterpret_cast<const char *>(calls.data()),
+                               calls.size() * sizeof(Call)});
   } else {
     std::string firsts = peers.receive(ranks[0]);
     calls.resize(firsts.size() / sizeof(Call));

@@ -10,7 +10,8 @@
 using namespace baton;
 using namespace baton::cuda;
 
-static ncclResult_t callNccl(bool sends, std::byte *data, size_t bytes, ncclComm_t comm, CUstream stream) {
+static ncclResult_t callNccl(bool sends, std::byte *data, size_t bytes,
+                             ncclComm_t comm, CUstream stream) {
   return sends ? ncclSend(data, bytes, ncclInt8, 1, comm, stream)
                : ncclRecv(data, bytes, ncclInt8, 0, comm, stream);
 }
@@ -24,7 +25,8 @@ public:
                                 end.sends ? end.peer : end.host.getRank()},
                                concat("rank ", end.peer)) {
     communicator.connect();
-    communicator.touch(1, [sends = end.sends](ncclComm_t comm, CUstream stream, std::byte *scratch) {
+    communicator.touch(1, [sends = end.sends](ncclComm_t comm, CUstream stream,
+                                              std::byte *scratch) {
       return callNccl(sends, scratch, 1, comm, stream);
     });
   }

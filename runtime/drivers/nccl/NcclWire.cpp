@@ -68,8 +68,10 @@ private:
     check(cuMemFreeAsync(address, stream.get()), "free memory");
     NcclFlight flight(communicator, record(stream.get()));
     if (!pollUntil(Clock::now() + timeout, [&] { return flight.poll(); }))
-      throw Error(Status::RunFailure, "NCCL has not reached the neighbours of rank ", rank,
-                  " within the timeout; set the channel up on all ranks together");
+      throw Error(
+          Status::RunFailure, "NCCL has not reached the neighbours of rank ",
+          rank,
+          " within the timeout; set the channel up on all ranks together");
   }
 
   std::byte *pack(const Runs &tensor) {

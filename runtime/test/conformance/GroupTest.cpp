@@ -23,7 +23,8 @@ struct Case {
   int64_t split;
   int64_t concat;
   std::array<int64_t, 2> sizes{6, 9};
-  double (*getOperand)(int64_t rank, std::array<int64_t, 2> index) = getSmallOperand;
+  double (*getOperand)(int64_t rank,
+                       std::array<int64_t, 2> index) = getSmallOperand;
 };
 
 /// One rank's side of a case.
@@ -56,8 +57,8 @@ Flight::Flight(Endpoint &self, const Case &given)
   std::string operand(resultType.getBytes(), 0);
   for (int64_t i = 0; i < given.sizes[0] * given.sizes[1]; ++i)
     view(resultType, operand)
-        .setNumber(
-            i, given.getOperand(self.rank, {i / given.sizes[1], i % given.sizes[1]}));
+        .setNumber(i, given.getOperand(
+                          self.rank, {i / given.sizes[1], i % given.sizes[1]}));
   int64_t kind = given.element == "bf16"        ? BATON_ELEMENT_BFLOAT
                  : resultType.element.isFloat() ? BATON_ELEMENT_FLOAT
                                                 : BATON_ELEMENT_SIGNED;
@@ -85,7 +86,8 @@ double Flight::getExpected(std::array<int64_t, 2> index) const {
   double total = given.getOperand(sender, index);
   for (int rank = 1; rank < kRanks && given.concat < 0; ++rank) {
     double next = given.getOperand(rank, index);
-    total = given.reduction == BATON_REDUCE_SUM || std::isnan(next)  ? total + next
+    total = given.reduction == BATON_REDUCE_SUM || std::isnan(next)
+                ? total + next
             : given.reduction == BATON_REDUCE_MAX ? std::max(total, next)
                                                   : std::min(total, next);
   }
@@ -103,7 +105,8 @@ void Flight::check() {
   Numbers actual = getNumbers(view(resultType, bytes));
   // No NaN equals another.
   for (Numbers *numbers : {&actual, &expected})
-    std::ranges::replace_if(*numbers, [](double x) { return std::isnan(x); }, HUGE_VAL);
+    std::ranges::replace_if(
+        *numbers, [](double x) { return std::isnan(x); }, HUGE_VAL);
   EXPECT_EQ(actual, expected)
       << given.element << ", reduction " << given.reduction << ", split "
       << given.split << ", concat " << given.concat << ", rank " << self.rank;
@@ -137,7 +140,8 @@ TEST_P(Groups, SplitAndJoinAlongEitherDimension) {
   onEachRank([](Endpoint &self) {
     for (int64_t split : {-1, 0, 1})
       for (int64_t concat : {-1, 0, 1})
-        fly(self, {{"f32", concat < 0 ? BATON_REDUCE_SUM : BATON_REDUCE_NONE, split, concat}});
+        fly(self, {{"f32", concat < 0 ? BATON_REDUCE_SUM : BATON_REDUCE_NONE,
+                    split, concat}});
   });
 }
 

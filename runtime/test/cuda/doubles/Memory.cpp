@@ -30,7 +30,9 @@ static Memory &getMemory() {
   return *memory;
 }
 
-size_t doubles::getTotalBytes() { return getSetting("MEMORY", int64_t{8} << 30); }
+size_t doubles::getTotalBytes() {
+  return getSetting("MEMORY", int64_t{8} << 30);
+}
 
 size_t doubles::getUsedBytes() { return getMemory().deviceBytes; }
 

@@ -180,11 +180,13 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *communicator, int ranks,
   (*communicator)->rank = rank;
   (*communicator)->size = ranks;
   const char *forced = std::getenv("NCCL_COMM_BLOCKING");
-  (*communicator)->blocks = forced ? *forced == '1' : !config || config->blocking != 0;
+  (*communicator)->blocks =
+      forced ? *forced == '1' : !config || config->blocking != 0;
   log("make a communicator");
   held.unlock();
   ncclResult_t state = ncclInProgress;
-  for (; (*communicator)->blocks && state == ncclInProgress; std::this_thread::yield())
+  for (; (*communicator)->blocks && state == ncclInProgress;
+       std::this_thread::yield())
     ncclCommGetAsyncError(*communicator, &state);
   return state;
 }
@@ -250,7 +252,9 @@ static ncclResult_t post(const std::string &kind, ncclComm_t communicator,
   // once the last one's transfers have ended.
   std::thread::id self = std::this_thread::get_id();
   std::thread::id last = std::exchange(context.ncclThread, self);
-  if (last != self && (hasPendingTransfer(context) || (context.running.contains(last) && !hasFault("embedded"))))
+  if (last != self &&
+      (hasPendingTransfer(context) ||
+       (context.running.contains(last) && !hasFault("embedded"))))
     breach("two threads issue NCCL calls on one GPU");
   if (!communicator->connected.insert(kind).second)
     beginRun();
@@ -273,7 +277,8 @@ static Step makeMessage(bool sends, const void *data, size_t bytes, int peer,
       sends,
       communicator->counts.at(peer)[sends]++,
       reinterpret_cast<CUdeviceptr>(data),
-      bytes, groupDepth > 0};
+      bytes,
+      groupDepth > 0};
   return [message]() mutable { return message.step(); };
 }
 
@@ -326,15 +331,16 @@ static ncclResult_t postReduction(bool scatters, const void *from, void *to,
   int ranks = communicator->size;
   void *terms = allocatePinned(bytes * ranks);
   Step gather = trade(from, scatters ? bytes : 0, terms, bytes, communicator);
-  return post(addAlgorithm(scatters ? "ncclReduceScatter" : "ncclAllReduce", bytes), communicator,
-              stream, [=]() mutable {
-                if (!gather())
-                  return false;
-                reduceBlocks(resolve(terms, bytes * ranks), ranks,
-                             resolve(to, bytes), count, type, op);
-                release(reinterpret_cast<CUdeviceptr>(terms));
-                return true;
-              });
+  return post(
+      addAlgorithm(scatters ? "ncclReduceScatter" : "ncclAllReduce", bytes),
+      communicator, stream, [=]() mutable {
+        if (!gather())
+          return false;
+        reduceBlocks(resolve(terms, bytes * ranks), ranks, resolve(to, bytes),
+                     count, type, op);
+        release(reinterpret_cast<CUdeviceptr>(terms));
+        return true;
+      });
 }
 
 ncclResult_t ncclAllReduce(const void *from, void *to, size_t count,
@@ -353,7 +359,8 @@ ncclResult_t ncclAllGather(const void *from, void *to, size_t count,
                            ncclDataType_t type, ncclComm_t communicator,
                            cudaStream_t stream) {
   auto held = lock();
-  return post(addAlgorithm("ncclAllGather", count * getBytes(type)), communicator, stream,
+  return post(addAlgorithm("ncclAllGather", count * getBytes(type)),
+              communicator, stream,
               trade(from, 0, to, count * getBytes(type), communicator));
 }
 

@@ -85,7 +85,8 @@ void doubles::beginRun() {
       context->running.erase(std::this_thread::get_id());
     delete contexts;
   };
-  thread_local std::unique_ptr<std::set<CUctx_st *>, decltype(leave)> entered(new std::set<CUctx_st *>);
+  thread_local std::unique_ptr<std::set<CUctx_st *>, decltype(leave)> entered(
+      new std::set<CUctx_st *>);
   entered->insert(&requireContext());
   requireContext().running.insert(std::this_thread::get_id());
 }
