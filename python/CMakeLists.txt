@@ -7,11 +7,12 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Arrays.cpp
+  native/Generation.cpp
   native/Job.cpp
   native/LinkTransport.cpp
   native/Module.cpp
   native/Program.cpp)
-target_link_libraries(_native PRIVATE BatonSession)
+target_link_libraries(_native PRIVATE BatonGenerate)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 target_compile_definitions(_native PRIVATE BATON_VERSION="${PROJECT_VERSION}")

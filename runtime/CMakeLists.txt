@@ -41,7 +41,7 @@ target_include_directories(BatonRuntimeHeaders SYSTEM INTERFACE $<BUILD_INTERFAC
 
 # Each layer comes after those that it uses.
 include(cmake/Layers.cmake)
-foreach(layer common io hal drivers exec session api tools/baton-run)
+foreach(layer common io hal drivers exec session generate api tools/baton-run)
   add_subdirectory(${layer})
 endforeach()
 

@@ -2,6 +2,7 @@
 
 #include "baton/Analysis/AxisAnalysis.h"
 #include "baton/Dialect/Keys.h"
+#include "baton/Dialect/State.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -10,8 +11,8 @@ using namespace mlir;
 using namespace mlir::baton;
 
 namespace {
-/// Uses whose values become `targets`, by control flow, as a message or under a
-/// key. They all have the axis in the same place, or none has.
+/// Uses whose values become `targets`, by control flow, as a message, under a
+/// key or as state. They all have the axis in the same place, or none has.
 struct Flow {
   Operation *op;
   SmallVector<OpOperand *> sources;
@@ -106,8 +107,12 @@ void Propagator::findKeyFlows(func::FuncOp stage) {
 }
 
 void Propagator::findFlows() {
-  for (func::FuncOp stage : graph.getStages())
+  for (func::FuncOp stage : graph.getStages()) {
     findKeyFlows(stage);
+    for (auto [global, load, store] : findState(stage))
+      if (load)
+        addFlow({store, {&store.getValueMutable()}, {load.getResult()}});
+  }
   for (auto [send, recv] : graph.getPartners())
     addFlow({recv, {&send->getOpOperand(0)}, {recv->getResult(0)}});
   auto yielded = [](Region &region, unsigned i) {

@@ -54,6 +54,8 @@ static double estimateExtCost(Operation *op) {
                      2 * estimateElements(getShape(2).back()) +
                      4 * kElementCost + kTranscendentalCost);
   }
+  if (isa<ext::PagedAttentionOp>(op))
+    return 4 * first * kAssumedKeys;
   if (isa<ext::RoutedMatmulOp>(op))
     return kElementCost * first * estimateElements(getShape(1)[1]);
   if (isa<ext::ScanOp>(op))

@@ -2,6 +2,7 @@
 
 #include "baton/Analysis/Uniformity.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/State.h"
 #include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -20,6 +21,7 @@ Uniformity::Uniformity(ModuleOp module, const ScheduleGraph &graph) {
          llvm::zip(offload.getKeys(), offload->getOpOperands()))
       offloaded[key].push_back(&source);
   });
+  SmallVector<State> state = findState(module);
   auto learnt = [&] {
     return contents.size() + shapes.size() + divergent.size();
   };
@@ -28,6 +30,9 @@ Uniformity::Uniformity(ModuleOp module, const ScheduleGraph &graph) {
     module.walk<WalkOrder::PreOrder>([&](Operation *op) { visit(op); });
     for (auto [send, recv] : graph.getPartners())
       mark(contents, recv->getResults(), contents.lookup(send->getOperand(0)));
+    for (auto [global, load, store] : state)
+      if (load)
+        flow(store.getValue(), load.getResult());
   }
 }
 

@@ -30,6 +30,29 @@ static json::Object describeTensor(Type type) {
       {"shape", std::move(shape)}};
 }
 
+/// Its bytes, the lowest first.
+static json::Array describeElement(TypedAttr element) {
+  auto real = dyn_cast<FloatAttr>(element);
+  APInt bits = real ? real.getValue().bitcastToAPInt()
+                    : cast<IntegerAttr>(element).getValue();
+  json::Array bytes;
+  for (int64_t byte : llvm::seq(getElementBytes(element.getType())))
+    bytes.push_back((bits.getZExtValue() >> 8 * byte) & UINT8_MAX);
+  return bytes;
+}
+
+static json::Object describeDecoder(DecoderAttr decoder) {
+  return json::Object{
+      {"vocabulary", decoder.getVocabulary()},
+      {"max_length", decoder.getMaxLength()},
+      {"max_sequences", decoder.getMaxSequences()},
+      {"step_tokens", decoder.getStepTokens()},
+      {"batched", decoder.getBatched()},
+      {"windows", json::Array(decoder.getWindows().asArrayRef())},
+      {"pages", json::Array(decoder.getPages().asArrayRef())},
+      {"end_tokens", json::Array(decoder.getEndTokens().asArrayRef())}};
+}
+
 static json::Object describeArgument(func::FuncOp function, unsigned index,
                                      const llvm::StringMap<int64_t> &prepared) {
   json::Object tensor = describeTensor(function.getArgumentTypes()[index]);
@@ -48,6 +71,13 @@ static json::Object describeArgument(func::FuncOp function, unsigned index,
       tensor[name.split('.').second] = text(weight);
   if (auto source = cast_if_present<FlatSymbolRefAttr>(get(attr::kPrepared)))
     tensor["prepared"] = prepared.lookup(source.getValue());
+  if (auto state = cast_if_present<StateAttr>(get(attr::kState))) {
+    tensor["state"] = text(state.getName());
+    if (state.getWeight())
+      tensor["inline"] = text(state.getWeight());
+    if (state.getFill())
+      tensor["fill"] = describeElement(state.getFill());
+  }
   return tensor;
 }
 
@@ -174,6 +204,7 @@ static json::Array listFeatures(const json::Object &root, bool isForCuda,
   require(StringRef(text).contains(R"("type":"f8_)"), "f8");
   require(root.get("memory_budget"), "memory_budget");
   require(root.get("keys"), "offloads");
+  require(StringRef(text).contains(R"("state":)"), "state");
   return features;
 }
 
@@ -249,6 +280,8 @@ FailureOr<Manifest> Manifest::describe(ModuleOp module) {
   if (std::optional<::baton::Workload> workload = getWorkload(module))
     manifest.root["workload"] = workload->toJson();
   module->removeAttr(attr::kWorkload);
+  if (auto decoder = module->getAttrOfType<DecoderAttr>(attr::kDecoder))
+    manifest.root["decoder"] = describeDecoder(decoder);
   if (auto budget = module->getAttrOfType<IntegerAttr>(attr::kMemoryBudget))
     manifest.root["memory_budget"] = budget.getInt();
   return manifest;

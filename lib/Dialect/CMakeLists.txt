@@ -7,6 +7,7 @@ baton_library(BatonDialect
   Keys.cpp
   Program.cpp
   ReleasedSpellings.cpp
+  State.cpp
   TensorBuilder.cpp
   Transfers.cpp
   Utils.cpp

@@ -210,3 +210,63 @@ LogicalResult AttentionOp::verify() {
   }
   return verifySizes(*this);
 }
+
+AxisRule PagedAttentionOp::getAxisRule(SizeFacts &) {
+  constexpr StringLiteral kAttends = "it attends along {0}";
+  AxisRule rule(*this);
+  auto mixed = [&] { return rule.addMixed(kAttends); };
+  unsigned row = rule.addParallel(), column = mixed(), heads = mixed();
+  unsigned shared = mixed(), depth = mixed(), features = mixed();
+  SmallVector<AxisRule::Dim> ports = {{row, column, heads, depth},
+                                      {row, column, shared, depth},
+                                      {row, column, shared, features},
+                                      {row, column},
+                                      {row, column},
+                                      {mixed()}};
+  if (getSinks())
+    ports.push_back({heads});
+  ports.push_back({mixed(), shared, mixed(), mixed()});
+  ports.push_back({row, column, heads, features});
+  for (auto [port, factors] : llvm::enumerate(ports))
+    for (unsigned factor : factors)
+      rule.append(port, factor);
+  if (getNumResults() > 0)
+    rule.copyDestinations();
+  return rule;
+}
+
+void PagedAttentionOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : getOperation()->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (&operand != &getOutputMutable())
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    if (isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+  }
+}
+
+LogicalResult PagedAttentionOp::verify() {
+  constexpr int64_t kMostFeatures = 4096;
+  for (Value operand : {getQuery(), getKey(), getValue()})
+    if (getShape(operand)[2] < 1 || getShape(operand)[3] < 1 ||
+        getShape(operand)[3] > kMostFeatures)
+      return emitOpError() << "needs a static number of heads, each with 1 to "
+                           << kMostFeatures << " features, but has a "
+                           << operand.getType();
+  int64_t heads = getShape(getQuery())[2], shared = getShape(getKey())[2];
+  if (heads % shared != 0)
+    return emitOpError() << "needs the query's heads to be a multiple of the "
+                            "key's, but they are "
+                         << heads << " and " << shared;
+  int64_t both = getShape(getKey())[3] + getShape(getValue())[3];
+  if (ArrayRef<int64_t> pages = getShape(getPages());
+      pages[0] < 1 || pages[2] != both || pages[3] != kPageSlots)
+    return emitOpError() << "needs a static number of pages of " << shared
+                         << "x" << both << "x" << kPageSlots << ", but has a "
+                         << getPages().getType();
+  if (getCapAttr() && !(getCapAttr().getValueAsDouble() > 0))
+    return emitOpError("needs a positive cap");
+  return verifySizes(*this);
+}

@@ -1,6 +1,7 @@
 // Verifies which of the dialect's attributes stand where on other ops.
 
 #include "baton/Dialect/Program.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -88,6 +89,8 @@ static LogicalResult verifyModuleAttribute(Operation *op,
   if (name == attr::kWorkload)
     return require(isa<WorkloadAttr, StringAttr>(value), op, attribute,
                    "a #baton.workload");
+  if (name == attr::kDecoder)
+    return require(isa<DecoderAttr>(value), op, attribute, "a #baton.decoder");
   if (name == attr::kManifest)
     return require(isa<StringAttr>(value), op, attribute, "a string");
   return emitError(op->getLoc()) << name << " is not an attribute of modules";
@@ -113,9 +116,14 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
                              }) &&
                        cast<ArrayAttr>(value).size() == op->getNumOperands(),
                    op, attribute, "an axis for each tensor");
-  if (name == attr::kTransient || name == attr::kBySize)
+  if (name == attr::kTransient || name == attr::kBySize || name == attr::kOnce)
     return require(isa<UnitAttr>(value), op, attribute,
                    "written without a value");
+  if (isa<ml_program::GlobalOp>(op) &&
+      (name == attr::kBatch || name == attr::kRows))
+    return require(isa_and_present<BatchAttr>(op->getAttr(attr::kBatch)) &&
+                       isa_and_present<RowsAttr>(op->getAttr(attr::kRows)),
+                   op, attribute, "one of a #baton.batch and a #baton.rows");
   if (isa<FunctionOpInterface>(op)) {
     if (name == attr::kStage)
       return require(isIntegerIn(value, 0, kMaxStages - 1), op, attribute,
@@ -169,6 +177,8 @@ LogicalResult BatonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (name == attr::kRows)
     return require(RowsAttr::read(value) != nullptr, op, attribute,
                    "a #baton.rows");
+  if (name == attr::kState)
+    return require(isa<StateAttr>(value), op, attribute, "a #baton.state");
   if (name == attr::kStreamed)
     return require(StreamedAttr::read(value) != nullptr, op, attribute,
                    "a #baton.streamed");

@@ -4,5 +4,6 @@ baton_library(BatonDistribute
   Partition.cpp
   Specialize.cpp
   SplitBatch.cpp
+  SplitState.cpp
   Staging.cpp
   DEPENDS BatonImport BatonPassCache)

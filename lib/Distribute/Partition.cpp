@@ -4,6 +4,7 @@
 #include "KeysAtCuts.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/State.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Passes.h"
@@ -69,10 +70,11 @@ Partitioner::Partitioner(ModuleOp module, func::FuncOp entry)
       cut.erase();
       continue;
     }
-    bool isPlaced = op.use_empty() || containsAny(&op, [](Operation *inner) {
-                      return isPost(inner) || isTurn(inner) ||
-                             isa<OffloadOp, ReloadOp>(inner);
-                    });
+    bool isPlaced =
+        op.use_empty() || containsAny(&op, [](Operation *inner) {
+          return isPost(inner) || isTurn(inner) ||
+                 isa<OffloadOp, ReloadOp, ml_program::GlobalLoadOp>(inner);
+        });
     for (Value operand : getOperandsAndCaptures(&op)) {
       auto *lifetime = lifetimes.find(operand);
       if (lifetime != lifetimes.end())
@@ -152,6 +154,15 @@ LogicalResult Partitioner::chooseStages(size_t count, PipelineCosts pipeline) {
     ++unsendable[offload + 1];
     --unsendable[reload + 1];
   }
+  // A stage that waits for its state to come back overlaps with nothing.
+  SmallVector<double> costs = llvm::map_to_vector(placed, estimateCost);
+  for (auto [global, load, store] : findState(entry)) {
+    if (!load)
+      continue;
+    double stall = llvm::sum_of(costs) + estimateBytes(global.getType());
+    crossingBytes[lifetimes[load].defined + 1] += stall;
+    crossingBytes[llvm::find(placed, store) - placed.begin() + 1] -= stall;
+  }
   bool addsCuts = count - 1 > marks.size();
   SmallVector<CutCandidate> candidates;
   double bytes = 0;
@@ -171,7 +182,6 @@ LogicalResult Partitioner::chooseStages(size_t count, PipelineCosts pipeline) {
   while (candidates.size() < count - 1)
     candidates.push_back({placed.size(), 0, /*required=*/false});
 
-  SmallVector<double> costs = llvm::map_to_vector(placed, estimateCost);
   bounds = {0};
   bounds.append(chooseCuts(costs, candidates, count - 1, pipeline));
   bounds.push_back(placed.size());
@@ -298,6 +308,25 @@ void Partitioner::buildStage(size_t stage, OpBuilder &builder) {
   eraseUnusedArguments(function);
 }
 
+/// State lives where it is loaded, so a later stage sends its new value there.
+static void returnState(ModuleOp module) {
+  for (auto [global, load, store] : findState(module)) {
+    if (!load || load->getBlock() == store->getBlock())
+      continue;
+    auto getStage = [](Operation *op) {
+      return op->getParentOp()->getAttrOfType<IntegerAttr>(attr::kStage);
+    };
+    ImplicitLocOpBuilder b(store.getLoc(), store);
+    SendOp::create(b, store.getValue(), PeerKind::Stage, getStage(load));
+    b.setInsertionPoint(load->getBlock()->getTerminator());
+    Value ticket = RecvOp::create(
+        b, b.getType<TicketType>(cast<RankedTensorType>(global.getType())),
+        PeerKind::Stage, getStage(store), ValueRange());
+    store.getValueMutable().set(WaitOp::create(b, ticket).getValue());
+    store->moveBefore(load->getBlock()->getTerminator());
+  }
+}
+
 void Partitioner::buildStages() {
   if (marks.empty())
     hideSupersededKeys(placed, bounds);
@@ -313,6 +342,7 @@ void Partitioner::buildStages() {
     symbols.insert(function, Block::iterator(entry));
   }
   entry.erase();
+  returnState(module);
   setMeshStages(module, std::ssize(bounds) - 1);
 }
 

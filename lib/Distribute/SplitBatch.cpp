@@ -1,8 +1,10 @@
 // Rewrites the stages to work on one micro-batch.
 
+#include "SplitState.h"
 #include "baton/Analysis/AxisAnalysis.h"
 #include "baton/Analysis/AxisRules.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/State.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Passes.h"
 #include "baton/Distribute/Staging.h"
@@ -380,9 +382,10 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
                                             : std::nullopt;
       });
   if (where->dim == 0 && !batch.asConstant() &&
-      llvm::all_of(graph->getStages(), [](func::FuncOp stage) {
-        return stage->hasAttr(attr::kRowwise);
-      })) {
+      llvm::all_of(
+          graph->getStages(),
+          [](func::FuncOp stage) { return stage->hasAttr(attr::kRowwise); }) &&
+      findState(module).empty()) {
     for (func::FuncOp stage : graph->getStages())
       splitRowwise(stage, sizes, batch);
   } else {
@@ -391,6 +394,8 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
       return failure();
     Splitter(module.getContext(), sizes, batch, rows)
         .split(*analysis, graph->getStages());
+    if (failed(splitState(module, *analysis)))
+      return failure();
   }
   if (getMeshWidth(module) > 1)
     for (func::FuncOp stage : graph->getStages())

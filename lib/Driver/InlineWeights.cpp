@@ -16,7 +16,8 @@ InlineWeights baton::takeInlineWeights(ModuleOp module) {
   for (auto global : module.getOps<ml_program::GlobalOp>()) {
     auto value = dyn_cast_if_present<ElementsAttr>(global.getValueAttr());
     if (!isa_and_present<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(
-            value))
+            value) ||
+        isa<SplatElementsAttr>(value))
       continue;
     weights.emplace_back(global.getSymNameAttr(), value);
     global.setValueAttr(

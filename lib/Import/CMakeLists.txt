@@ -13,6 +13,7 @@ baton_library(BatonImport
   ResolveSizes.cpp
   SelectEntry.cpp
   Signedness.cpp
+  State.cpp
   TmTensor.cpp
   TosaKernels.cpp
   DEPENDS BatonAnalysis)

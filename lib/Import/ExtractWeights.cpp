@@ -1,5 +1,6 @@
 // Moves large constants into globals, and small globals into constants.
 
+#include "State.h"
 #include "baton/Analysis/Counters.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Import/Passes.h"
@@ -57,42 +58,9 @@ static FailureOr<ElementsAttr> readable(ElementsAttr value, Location loc) {
   return ElementsAttr(DenseElementsAttr::getFromRawBuffer(type, data));
 }
 
-/// Each run starts from the globals' initial values, so a store matters only to
-/// the loads after it.
-static LogicalResult forwardStores(ModuleOp module) {
-  SymbolTableCollection symbols;
-  SymbolUserMap users(symbols, module);
-  for (auto global : module.getOps<ml_program::GlobalOp>()) {
-    SmallVector<Operation *> accesses(users.getUsers(global));
-    if (llvm::none_of(accesses, llvm::IsaPred<ml_program::GlobalStoreOp>))
-      continue;
-    for (Operation *access : accesses) {
-      auto function = dyn_cast<func::FuncOp>(access->getParentOp());
-      if (!function || !function.isPublic() ||
-          access->getBlock() != accesses.front()->getBlock())
-        return emitError(access->getLoc())
-               << "a global that is written must be used in one stage and "
-                  "outside loops and branches, but @"
-               << global.getName() << " is used here; pass it as a value";
-    }
-    llvm::sort(accesses, [](Operation *a, Operation *b) {
-      return a->isBeforeInBlock(b);
-    });
-    Value stored;
-    for (Operation *access : accesses) {
-      if (auto store = dyn_cast<ml_program::GlobalStoreOp>(access))
-        stored = store.getValue();
-      else if (stored)
-        access->getResult(0).replaceAllUsesWith(stored);
-      if (stored)
-        access->erase();
-    }
-  }
-  return success();
-}
-
-/// The value of a constant or of a load, or null for any other op.
-static FailureOr<Attribute> getValue(Operation *op, SymbolTable &symbols) {
+/// The value of a constant or of a load, or null for state and any other op.
+static FailureOr<Attribute> getValue(Operation *op, SymbolTable &symbols,
+                                     const SetVector<Operation *> &state) {
   ElementsAttr constant;
   if (isa<arith::ConstantOp, tosa::ConstOp>(op) &&
       matchPattern(op, m_Constant(&constant)))
@@ -101,6 +69,8 @@ static FailureOr<Attribute> getValue(Operation *op, SymbolTable &symbols) {
     return Attribute();
   auto global = symbols.lookup<ml_program::GlobalOp>(
       op->getAttrOfType<SymbolRefAttr>("global").getRootReference());
+  if (state.contains(global))
+    return Attribute();
   Attribute value = global.getValueAttr();
   if (!isa_and_present<ElementsAttr, IntegerAttr, FloatAttr>(value) ||
       cast<TypedAttr>(value).getType() != global.getType())
@@ -139,7 +109,8 @@ static Operation *computeCountingTable(Operation *op, Attribute value) {
 }
 
 static LogicalResult extractWeights(ModuleOp module) {
-  if (failed(forwardStores(module)))
+  FailureOr<SetVector<Operation *>> state = normalizeState(module);
+  if (failed(state))
     return failure();
   SymbolTable symbols(module);
   auto oldGlobals = llvm::to_vector(module.getOps<ml_program::GlobalOp>());
@@ -149,7 +120,7 @@ static LogicalResult extractWeights(ModuleOp module) {
   DenseMap<Attribute, ml_program::GlobalOp> globals;
   OpBuilder builder(module.getContext());
   for (Operation *op : ops) {
-    FailureOr<Attribute> found = getValue(op, symbols);
+    FailureOr<Attribute> found = getValue(op, symbols, *state);
     if (failed(found))
       return failure();
     if (!*found)
@@ -191,8 +162,16 @@ static LogicalResult extractWeights(ModuleOp module) {
                     SymbolRefAttr::get(global)));
     op->erase();
   }
-  for (ml_program::GlobalOp global : oldGlobals)
-    global.erase();
+  for (ml_program::GlobalOp global : oldGlobals) {
+    if (!state->contains(global)) {
+      global.erase();
+    } else if (auto first = dyn_cast<ElementsAttr>(global.getValueAttr())) {
+      FailureOr<ElementsAttr> checked = readable(first, global.getLoc());
+      if (failed(checked))
+        return failure();
+      global.setValueAttr(*checked);
+    }
+  }
   return success();
 }
 

@@ -57,14 +57,15 @@ static SizePairs getRequiredEqualities(Operation *op, SymbolicSizes &sizes) {
             }
       })
       .Case<ext::AttentionOp, ext::ScanOp, ext::SortOp, ext::TopkOp,
-            ext::ScatterOp, ext::RoutedMatmulOp>([&](auto own) {
-        SizeFacts facts;
-        AxisRule rule = own.getAxisRule(facts);
-        rule.forEachEquality([&](AxisRule::Place a, AxisRule::Place b) {
-          require(sizes.getSize(rule.getValue(a.port), a.dim),
-                  sizes.getSize(rule.getValue(b.port), b.dim));
-        });
-      })
+            ext::ScatterOp, ext::RoutedMatmulOp, ext::PagedAttentionOp>(
+          [&](auto own) {
+            SizeFacts facts;
+            AxisRule rule = own.getAxisRule(facts);
+            rule.forEachEquality([&](AxisRule::Place a, AxisRule::Place b) {
+              require(sizes.getSize(rule.getValue(a.port), a.dim),
+                      sizes.getSize(rule.getValue(b.port), b.dim));
+            });
+          })
       .Case([&](tensor::CastOp cast) {
         for (auto [from, to] : llvm::zip(sizes.getSizes(cast.getSource()),
                                          sizes.getSizes(cast.getDest())))

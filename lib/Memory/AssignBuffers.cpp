@@ -2,6 +2,7 @@
 // one-shot bufferization do the rest.
 
 #include "InsertChains.h"
+#include "StateBuffers.h"
 #include "WeightArguments.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Dialect/Transfers.h"
@@ -235,6 +236,7 @@ struct AssignBuffersPass
       bufferizeKeys(function);
       bufferizeTransfers(function);
       bufferizeSignature(function);
+      bufferizeState(function);
       if (failed(runOneShotBufferize(function, options, state)))
         return signalPassFailure();
     }

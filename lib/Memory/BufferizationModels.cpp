@@ -1,6 +1,7 @@
 // Tells one-shot bufferization about Baton's compute ops.
 
 #include "baton/Dialect/BatonOps.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Memory/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -23,18 +24,31 @@ static bool acceptsLayout(TiledAttentionOp, unsigned, MemRefType) {
   return true;
 }
 
+static bool acceptsLayout(ext::PagedAttentionOp op, unsigned operand,
+                          MemRefType type) {
+  return operand != op.getPagesMutable().getOperandNumber() ||
+         type.getLayout().isIdentity();
+}
+
+static bool isRead(OpOperand &operand) {
+  auto paged = dyn_cast<ext::PagedAttentionOp>(operand.getOwner());
+  return (paged && &operand == &paged.getPagesMutable()) ||
+         !cast<DestinationStyleOpInterface>(operand.getOwner())
+              .isDpsInit(&operand);
+}
+
 static bool acceptsLayout(Operation *, unsigned, MemRefType type) {
   return type.getLayout().isIdentity();
 }
 
 namespace {
-/// For an op that overwrites its destinations.
+/// For an op that overwrites its destinations, other than pages.
 template <typename Op>
 struct Overwrites
     : DstBufferizableOpInterfaceExternalModel<Overwrites<Op>, Op> {
-  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+  bool bufferizesToMemoryRead(Operation *, OpOperand &operand,
                               const AnalysisState &) const {
-    return !cast<Op>(op).isDpsInit(&operand);
+    return isRead(operand);
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
@@ -59,7 +73,7 @@ struct Overwrites
       buffers.back() = memref::AllocOp::create(
           rewriter, loc, memref::getMixedSizes(rewriter, loc, *buffer),
           type.getElementType());
-      if (!cast<Op>(op).isDpsInit(&operand))
+      if (isRead(operand))
         memref::CopyOp::create(rewriter, loc, *buffer, buffers.back());
     }
     OperationState made(loc, op->getName(), buffers, {}, op->getAttrs());
@@ -83,5 +97,9 @@ void baton::registerBufferizationModels(DialectRegistry &registry) {
     TiledAttentionOp::attachInterface<Overwrites<TiledAttentionOp>>(*context);
     ConvolutionOp::attachInterface<Overwrites<ConvolutionOp>>(*context);
     ExternalOp::attachInterface<Overwrites<ExternalOp>>(*context);
+  });
+  registry.addExtension(+[](MLIRContext *context, ext::ExtDialect *) {
+    ext::PagedAttentionOp::attachInterface<Overwrites<ext::PagedAttentionOp>>(
+        *context);
   });
 }

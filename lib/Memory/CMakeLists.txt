@@ -11,6 +11,7 @@ baton_library(BatonMemory
   SliceWeights.cpp
   Spills.cpp
   SplitProducts.cpp
+  StateBuffers.cpp
   WeightArguments.cpp
   WeightStreaming.cpp
   DEPENDS BatonKernels)

@@ -5,6 +5,7 @@
 #include "baton/Analysis/HostTarget.h"
 #include "baton/Analysis/ScheduleGraph.h"
 #include "baton/Analysis/Workload.h"
+#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Memory/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -177,6 +178,11 @@ void Describer::addCompute(Operation *op, double times, Step &step) {
   } else if (auto attention = dyn_cast<TiledAttentionOp>(op)) {
     addAttention(attention, times, step);
     step.launches += times;
+  } else if (auto paged = dyn_cast<ext::PagedAttentionOp>(op)) {
+    step.otherFlops += 4 * times * kAssumedKeys * getBytes(paged.getOutput()) /
+                       static_cast<double>(getElementBytes(
+                           getElementTypeOrSelf(paged.getOutput())));
+    step.launches += 2 * times;
   } else if (auto convolution = dyn_cast<ConvolutionOp>(op)) {
     addConvolution(convolution, times, step);
     step.launches += times;

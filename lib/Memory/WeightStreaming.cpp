@@ -69,7 +69,8 @@ WeightStreaming::WeightStreaming(func::FuncOp stage, Device device)
       loading = std::max(loading, scratch + bytes);
     }
     SmallVector<OpOperand *> reads;
-    if (!isMatrix(cast<MemRefType>(argument.getType())) ||
+    if (stage.getArgAttr(argument.getArgNumber(), attr::kState) ||
+        !isMatrix(cast<MemRefType>(argument.getType())) ||
         failed(findReads(argument, reads)) || reads.empty()) {
       resident += bytes;
       continue;

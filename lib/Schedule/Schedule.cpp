@@ -2,6 +2,7 @@
 
 #include "Chains.h"
 #include "Overlap.h"
+#include "StateOrder.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Staging.h"
@@ -199,6 +200,7 @@ struct SchedulePass : baton::impl::SchedulePassBase<SchedulePass> {
         yieldBeforeWaits(*graph, stage, getMeshWidth(module).value_or(1));
       if (length > 1 && module->hasAttr(attr::kMemoryBudget))
         yieldBeforeWeights(function);
+      orderStateAccesses(function);
     }
     if (!overlap)
       waitAtOnce(module);

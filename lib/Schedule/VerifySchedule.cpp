@@ -1,5 +1,6 @@
 // Reports what the schedule graph finds wrong, or cannot decide.
 
+#include "StateOrder.h"
 #include "VerifyBuffers.h"
 #include "baton/Analysis/Uniformity.h"
 #include "baton/Dialect/Transfers.h"
@@ -40,7 +41,8 @@ struct VerifySchedulePass : impl::VerifySchedulePassBase<VerifySchedulePass> {
   void runOnOperation() override {
     FailureOr<ScheduleGraph> graph = ScheduleGraph::build(getOperation());
     if (failed(graph) || failed(graph->verifySteps(getOperation())) ||
-        failed(checkCollectives(getOperation(), *graph)))
+        failed(checkCollectives(getOperation(), *graph)) ||
+        failed(verifyState(getOperation())))
       return signalPassFailure();
     for (func::FuncOp stage : graph->getStages())
       if (failed(verifyTransferBuffers(stage)))

@@ -5,6 +5,7 @@ baton_library(BatonTargets
   Cuda/GemmKernel.cpp
   Cuda/LibraryCalls.cpp
   Cuda/LoopKernel.cpp
+  Cuda/PagedKernel.cpp
   Cuda/Runs.cpp
   Cuda/SeparateMemory.cpp
   ExpandMath.cpp
@@ -13,6 +14,7 @@ baton_library(BatonTargets
   Host/GemmKernel.cpp
   Host/GemmPlan.cpp
   Host/LoopKernel.cpp
+  Host/PagedKernel.cpp
   Host/PanelReader.cpp
   Host/RegisterTile.cpp
   Host/RoundedRows.cpp
@@ -21,5 +23,6 @@ baton_library(BatonTargets
   KernelBuilder.cpp
   NarrowFloats.cpp
   OutlineKernels.cpp
+  Pages.cpp
   DEPENDS BatonMemory)
 target_include_directories(BatonTargets PRIVATE .)

@@ -4,7 +4,9 @@
 #include "Host/AttentionKernel.h"
 #include "Host/GemmKernel.h"
 #include "Host/LoopKernel.h"
+#include "Host/PagedKernel.h"
 #include "KernelBody.h"
+#include "Pages.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/Utils.h"
@@ -29,6 +31,7 @@ namespace mlir::baton {
 
 using namespace mlir;
 using namespace mlir::baton;
+using ext::PagedAttentionOp;
 
 static SmallVector<OpFoldResult> getLoopSizes(OpBuilder &builder,
                                               Operation *op) {
@@ -48,6 +51,10 @@ static SmallVector<OpFoldResult> getLoopSizes(OpBuilder &builder,
     sizes.push_back(getAsOpFoldResult(attention.getKeys()));
     return sizes;
   }
+  if (auto paged = dyn_cast<PagedAttentionOp>(op))
+    return memref::getMixedSizes(builder, loc,
+                                 op->hasAttr(kStoresPages) ? paged.getKey()
+                                                           : paged.getOutput());
   return llvm::map_to_vector(
       cast<linalg::LinalgOp>(op).createLoopRanges(builder, loc),
       [](Range range) { return range.size; });
@@ -59,6 +66,8 @@ static int64_t getStepCost(Operation *op) {
   constexpr int64_t kRowsWorthReading = 8;
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return static_cast<int64_t>(estimateIterationCost(structured));
+  if (isa<PagedAttentionOp>(op))
+    return 4 * (op->hasAttr(kStoresPages) ? ext::kPageSlots : kAssumedKeys);
   auto gemm = dyn_cast<GemmOp>(op);
   if (!gemm)
     return 4;
@@ -69,7 +78,9 @@ static int64_t getStepCost(Operation *op) {
 /// A name that says something in a trace or a profile, like gemm_1x8x64x256.
 static std::string getKernelName(Operation *op, ArrayRef<OpFoldResult> sizes) {
   std::string name = "map";
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op); !structured)
+  if (isa<PagedAttentionOp>(op))
+    name = op->hasAttr(kStoresPages) ? "store_pages" : "paged_attention";
+  else if (auto structured = dyn_cast<linalg::LinalgOp>(op); !structured)
     name = isa<GemmOp>(op) ? "gemm" : "attention";
   else if (!findRowLoops(structured).empty())
     name = "rows";
@@ -121,12 +132,14 @@ private:
 Value Outliner::countTasks(OpBuilder &builder, Operation *op) const {
   if (!target)
     return TypeSwitch<Operation *, Value>(op)
-        .Case<GemmOp, TiledAttentionOp, linalg::LinalgOp>(
+        .Case<GemmOp, TiledAttentionOp, PagedAttentionOp, linalg::LinalgOp>(
             [&](auto own) { return cuda::countThreads(builder, own); });
   if (auto gemm = dyn_cast<GemmOp>(op))
     return countGemmTasks(builder, gemm, *target);
   if (auto attention = dyn_cast<TiledAttentionOp>(op))
     return countAttentionTasks(builder, attention, *target);
+  if (auto paged = dyn_cast<PagedAttentionOp>(op))
+    return countPagedTasks(builder, paged, *target);
   return countLoopTasks(builder, cast<linalg::LinalgOp>(op));
 }
 
@@ -134,7 +147,7 @@ void Outliner::buildKernel(Operation *op, func::FuncOp kernel) {
   OpBuilder builder(op);
   if (!target) {
     TypeSwitch<Operation *>(op)
-        .Case<GemmOp, TiledAttentionOp, linalg::LinalgOp>(
+        .Case<GemmOp, TiledAttentionOp, PagedAttentionOp, linalg::LinalgOp>(
             [&](auto own) { cuda::buildKernel(builder, own, symbols); });
     return;
   }
@@ -144,6 +157,8 @@ void Outliner::buildKernel(Operation *op, func::FuncOp kernel) {
     buildGemmKernel(builder, gemm, begin, end, *target);
   else if (auto attention = dyn_cast<TiledAttentionOp>(op))
     buildAttentionKernel(builder, attention, begin, end, *target);
+  else if (auto paged = dyn_cast<PagedAttentionOp>(op))
+    buildPagedKernel(builder, paged, begin, end, *target);
   else
     buildLoopKernel(builder, cast<linalg::LinalgOp>(op), begin, end);
 }
@@ -184,6 +199,11 @@ void Outliner::outline(Operation *op) {
                                                      copy.getTarget());
     rewriter.setInsertionPoint(op);
   }
+  if (isa<PagedAttentionOp>(op) && !op->hasAttr(kStoresPages)) {
+    Operation *stores = rewriter.clone(*op);
+    stores->setAttr(kStoresPages, rewriter.getUnitAttr());
+    outline(stores);
+  }
   SmallVector<OpFoldResult> sizes = getLoopSizes(rewriter, op);
   Value work = arith::ConstantIndexOp::create(rewriter, loc, getStepCost(op));
   for (OpFoldResult size : sizes)
@@ -221,7 +241,7 @@ static SmallVector<Operation *> findCompute(ModuleOp module) {
     if (function->hasAttr(attr::kResults))
       function.walk([&](Operation *op) {
         if (isa<linalg::LinalgOp, memref::CopyOp, GemmOp, TiledAttentionOp,
-                ConvolutionOp>(op))
+                ConvolutionOp, PagedAttentionOp>(op))
           ops.push_back(op);
       });
   return ops;

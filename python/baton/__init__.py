@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from ._errors import Error
+from ._generator import Generator
 from ._markers import cut, offload, yield_
 from ._options import Options, Weights
 from ._pipeline import Pipeline
 from ._program import Program
+from ._prompts import PromptError
 
 if TYPE_CHECKING:
     import torch
@@ -19,9 +21,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Error",
+    "Generator",
     "Options",
     "Pipeline",
     "Program",
+    "PromptError",
     "compile",
     "cut",
     "export",

@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 
-from . import __version__
+from . import __version__, _generate_command
 from ._compiler import TOOLS
 
 _USAGE = """Usage: baton COMMAND [flags]
 
+  generate  Generate text from a language model
   compile   Compile an MLIR program to an artefact
   run       Run an artefact or a program
   opt       Run passes, as mlir-opt does
@@ -19,6 +20,8 @@ Each command takes --help."""
 
 def main() -> int:
     command, *flags = sys.argv[1:] or [""]
+    if command == "generate":
+        return _generate_command.main(flags)
     if command in ("cache", "compile", "opt", "run"):
         # Python ignores these, and the tool would inherit that.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -74,6 +74,7 @@ class Artefact:
         try:
             self.manifest: dict[str, Any] = json.loads(file.read_bytes())
             self.is_on_gpu: bool = self.manifest["target"].get("device") == "cuda"
+            self.has_state = "state" in self.manifest.get("required_features", ())
             self.has_captures = any(key["captured"] for key in self.manifest.get("keys", ()))
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise Error(
@@ -84,7 +85,8 @@ class Artefact:
         """The batch size that has code of its own for inputs of these shapes, or else 0."""
         variants = self.manifest.get("variants", ())
         where = self.manifest.get("batch")
-        if not variants or not where:
+        # Under a budget each variant has ranks of its own, which could not share the state.
+        if not variants or not where or (self.has_state and "memory_budget" in self.manifest):
             return 0
         try:
             batch = shapes[where["input"]][where["dim"]]

@@ -43,7 +43,7 @@ class Loaded:
 
 
 @dataclass
-class _Record:
+class Record:
     """What is known of the last run, beyond what its program can still tell."""
 
     loaded: Loaded
@@ -68,7 +68,7 @@ class Pipeline(ABC):
         #: The ranks read these where they lie.
         self._held: Mapping[str, Any] = {}
         self._loaded: dict[tuple[Artefact, int], Loaded] = {}
-        self._last: _Record | None = None
+        self._last: Record | None = None
         if self._job:
             _launchers.members.add(self)
 
@@ -164,7 +164,7 @@ class Pipeline(ABC):
 
     def _can_share_ranks(self, artefact: Artefact) -> bool:
         return (
-            len(self._loaded) < _MAX_LOADED
+            (len(self._loaded) < _MAX_LOADED or artefact.has_state)
             and "memory_budget" not in artefact.manifest
             and artefact.has_captures <= self._keeps_captures
             and all(
@@ -208,7 +208,7 @@ class Pipeline(ABC):
         # On a GPU a trace costs two events for each kernel.
         is_traced = must_trace or not loaded.artefact.is_on_gpu
         self._last = None
-        record = _Record(loaded, None if is_traced else inputs)
+        record = Record(loaded, None if is_traced else inputs)
         if self._job:
             self._together(lambda: program.bind(inputs, targets))
             try:
@@ -235,7 +235,7 @@ class Pipeline(ABC):
         self._last = record
         return outputs
 
-    def _get_last(self, wanted: str) -> _Record:
+    def _get_last(self, wanted: str) -> Record:
         if not self._last:
             raise Error(f"{wanted} describes the last call, and none has succeeded; call it first")
         return self._last
@@ -250,33 +250,45 @@ class Pipeline(ABC):
         """The keys of `baton run --report` for the last call, and the `compiles` so far."""
         with self._lock:
             last = self._get_last(".report")
-            artefact, program = last.loaded.artefact, last.loaded.program
-            peaks = last.peaks or program.peak_bytes
+            program = last.loaded.program
             profile = os.fsencode(self._settings.given.get("profile", ""))
             cache = os.fsencode(self._settings.cache_dir or "")
-            return {
-                "ranks": len(peaks),
+            return self._describe_ranks(last) | {
                 "microbatches": program.microbatches,
-                "device": "cuda" if artefact.is_on_gpu else "host",
-                "variant": program.variant,
-                "transport": program.transport,
-                "threads": program.threads,
-                "compile_seconds": artefact.seconds,
-                "cache": dict(artefact.cache),
-                "load_seconds": last.loaded.seconds,
-                "batches": 1,
                 "predicted_seconds": program.predict(profile, cache),
                 "run_seconds": [program.seconds],
-                "peak_device_bytes": [device for device, _ in peaks],
-                "peak_offloaded_bytes": [offloaded for _, offloaded in peaks],
-                "compiles": self._compiles,
             }
+
+    def _describe_ranks(self, last: Record) -> dict[str, Any]:
+        artefact, program = last.loaded.artefact, last.loaded.program
+        peaks = last.peaks or program.peak_bytes
+        return {
+            "ranks": self._job.size if self._job else len(peaks),
+            "microbatches": artefact.manifest["microbatches"],
+            "device": "cuda" if artefact.is_on_gpu else "host",
+            "variant": program.variant,
+            "transport": program.transport,
+            "threads": program.threads,
+            "compile_seconds": artefact.seconds,
+            "cache": dict(artefact.cache),
+            "load_seconds": last.loaded.seconds,
+            "batches": 1,
+            "predicted_seconds": None,
+            "peak_device_bytes": [device for device, _ in peaks],
+            "peak_offloaded_bytes": [offloaded for _, offloaded in peaks],
+            "compiles": self._compiles,
+        }
 
     def timeline(self) -> Svg:
         """Draws the last call. On a GPU it runs that call again, which every rank must then do."""
         with self._lock:
             last = self._get_last(".timeline()")
             if last.inputs is not None:
+                if last.loaded.artefact.has_state:
+                    raise Error(
+                        "on a GPU a timeline runs the last call again, which would change the "
+                        "program's state; use baton run --timeline"
+                    )
                 self._run(last.loaded, last.inputs, [], must_trace=True)
                 last = self._get_last(".timeline()")
             spans = last.spans or last.loaded.program.spans()

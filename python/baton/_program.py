@@ -168,6 +168,12 @@ class Program(Pipeline):
             ]
             return tuple(map(self._join_parts, outputs, described))
 
+    def reset(self) -> None:
+        """Gives the program's state, which is its mutable globals, its first value."""
+        with self._lock:
+            if self._ranks and self._loaded:
+                self._ranks.reset_state()
+
     @staticmethod
     def _join_parts(array: Any, output: Mapping[str, Any]) -> Any:
         if not output.get("complex"):

@@ -1,6 +1,7 @@
 // baton._native: a thin skin over the session. _native.pyi describes it.
 
 #include "Arrays.h"
+#include "Generation.h"
 #include "LinkTransport.h"
 #include "Program.h"
 #include "common/Error.h"
@@ -243,8 +244,12 @@ NB_MODULE(_native, module) {
                   nb::arg("weights"), nb::arg("timeout"), nb::arg("threads"),
                   nb::arg("first_gpu").none(), nb::arg("pool_bytes").none(),
                   nb::arg("captures"), nb::arg("job").none())
+      .def(
+          "reset_state", [](Ranks &ranks) { ranks.get().resetState(); },
+          WithoutGil())
       .def("close", &Ranks::close);
   defineProgram(module);
+  defineGenerator(module);
   module.def("draw", [](const nb::bytes &packed, const std::string &title) {
     std::vector<TimelineSpan> spans(packed.size() / sizeof(TimelineSpan));
     std::copy_n(packed.c_str(), spans.size() * sizeof(TimelineSpan),

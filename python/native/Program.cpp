@@ -16,7 +16,17 @@ using Source = Manifest::Port::Source;
 /// Every run on the host is traced, however long it loops.
 constexpr size_t kMaxSpans = 1 << 18;
 
+void Ranks::endGenerator() {
+  if (process != getpid())
+    (void)generator.release();
+  std::optional<nb::gil_scoped_release> released;
+  if (generator && PyGILState_Check())
+    released.emplace();
+  generator.reset();
+}
+
 void Ranks::close() {
+  endGenerator();
   // A forked child has none of the threads that the session would wait for.
   if (process != getpid())
     (void)session.release();
@@ -125,6 +135,26 @@ void Program::run(std::optional<void *> stream, bool isTraced,
   waitOrCancel(run, meanwhile);
   seconds = std::chrono::duration<double>(run.getEnd() - start).count();
   last = std::move(held);
+}
+
+Generator &Program::getGenerator() {
+  Entry &own = getEntry();
+  if (!ranks->generator)
+    ranks->generator = std::make_unique<Generator>(own);
+  return *ranks->generator;
+}
+
+void Program::beginGenerating() {
+  constexpr int64_t kTracedSteps = 16;
+  Generator &generator = getGenerator();
+  generator.clearCounts();
+  // A step in flight may still write to the traces. On a GPU they cost too
+  // much.
+  if (!generator.isIdle() || getFirstGpu())
+    return;
+  std::ranges::for_each(traces, &Trace::clear);
+  generator.trace(traces, kTracedSteps);
+  start = Clock::now();
 }
 
 static void copyInto(const Tensor &destination, const Tensor &source) {

@@ -6,7 +6,7 @@
 #include "Job.h"
 #include "common/Profile.h"
 #include "common/Timeline.h"
-#include "session/Session.h"
+#include "generate/Generator.h"
 
 #include <unistd.h>
 
@@ -20,10 +20,14 @@ struct Ranks : std::enable_shared_from_this<Ranks> {
   ~Ranks() { close(); }
 
   void close();
+  /// Waits for its steps, which write to a program's traces.
+  void endGenerator();
   /// Throws if it has been closed, or its threads are another process's.
   Session &get() const;
 
   std::unique_ptr<Session> session;
+  /// It ends before the session.
+  std::unique_ptr<Generator> generator;
   /// Null if the ranks are threads.
   Job *job = nullptr;
   pid_t process = getpid();
@@ -34,6 +38,10 @@ class Program {
 public:
   Program(std::shared_ptr<Ranks> ranks, const std::string &artefact,
           const std::string &name, int64_t batch);
+
+  Program(const Program &) = delete;
+  Program &operator=(const Program &) = delete;
+  ~Program() { ranks->endGenerator(); }
 
   const Manifest &getManifest() const { return manifest; }
   /// The type of an input before it is sharded.
@@ -52,6 +60,11 @@ public:
   std::vector<std::optional<Tensor>> takeOutputs();
   /// After a failure elsewhere, in place of that.
   void dropOutputs() { last.reset(); }
+
+  /// That of a decoder's step, which has the ranks to itself.
+  Generator &getGenerator();
+  /// Starts its counts again, and a trace of its first steps.
+  void beginGenerating();
 
   struct Capture {
     int rank;

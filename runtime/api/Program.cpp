@@ -1,5 +1,6 @@
 // The programs and run tickets of the C interface, over a session.
 
+#include "api/Program.h"
 #include "api/Boundary.h"
 #include "hal/Dlpack.h"
 #include "session/Session.h"
@@ -38,6 +39,8 @@ struct BatonProgramData {
   /// Null unless the last blocking run has succeeded.
   const Run *lastRun = nullptr;
 };
+
+Entry &baton::getEntry(BatonProgram program) { return program->entry; }
 
 Externals::Externals(const BatonProgramOptions &options) {
   require(options.externals || options.externalCount == 0,
@@ -221,6 +224,13 @@ BatonError batonProgramRun(BatonProgram program, void *stream) {
     program->lastRun = nullptr;
     program->lastRun = &program->session->run(
         program->entry, [=] { return program->describeRun(stream); });
+  });
+}
+
+BatonError batonProgramReset(BatonProgram program) {
+  return guard([&] {
+    require(program, "there is no program to reset");
+    program->session->resetState();
   });
 }
 

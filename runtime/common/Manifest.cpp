@@ -9,9 +9,9 @@ using namespace baton;
 using Source = Manifest::Port::Source;
 
 /// What an artefact may ask of this runtime. A name is never taken away.
-constexpr std::array<std::string_view, 8> kFeatures = {
-    "chains",         "collectives", "cuda",          "cuda_libraries",
-    "external_calls", "f8",          "memory_budget", "offloads"};
+constexpr std::array<std::string_view, 9> kFeatures = {
+    "chains", "collectives",   "cuda",     "cuda_libraries", "external_calls",
+    "f8",     "memory_budget", "offloads", "state"};
 
 namespace {
 class Reader {
@@ -33,6 +33,7 @@ private:
   void readPacing(const Json &json);
   void readExternals(const Json &json);
   void readCuda(const Json &json);
+  void readDecoder(const Json &json);
 
   std::string complaint;
   Manifest manifest;
@@ -82,6 +83,8 @@ Manifest::Port Reader::readPort(const Json &json) const {
   } else if (json.contains("param") || json.contains("inline")) {
     port.source = json.contains("param") ? Source::Param : Source::Inline;
     port.name = json.at(json.contains("param") ? "param" : "inline");
+  } else if (json.contains("state")) {
+    port.source = Source::State;
   } else {
     port.index = json.value("output", SIZE_MAX);
   }
@@ -101,6 +104,16 @@ Manifest::Port Reader::readPort(const Json &json) const {
                 port.source != Source::Input && !port.type.shape.empty() &&
                 port.type.tryGetBytes() > 0,
             "no such streamed weight");
+  if (json.contains("state")) {
+    port.state = "@" + json.at("state").get<std::string>();
+    port.fill = json.value("fill", port.fill);
+    require(
+        (port.source == Source::State || port.source == Source::Inline) &&
+            port.type.tryGetBytes() && !port.batch && !port.streamed &&
+            !port.shard && !port.rows &&
+            (port.fill.empty() || port.fill.size() == port.type.element.bytes),
+        "no such state");
+  }
   return port;
 }
 
@@ -218,6 +231,24 @@ void Reader::readCuda(const Json &json) {
   }
 }
 
+void Reader::readDecoder(const Json &json) {
+  const Manifest::Decoder &decoder = manifest.decoder.emplace(Manifest::Decoder{
+      json.at("vocabulary"), json.at("max_length"), json.at("max_sequences"),
+      json.at("step_tokens"), json.at("batched"), json.at("windows"),
+      json.at("pages"), json.at("end_tokens")});
+  auto isCount = [](int64_t count) { return count > 0 && count <= 1 << 30; };
+  require(isCount(decoder.vocabulary) && isCount(decoder.maxLength) &&
+              isCount(decoder.maxSequences) && isCount(decoder.stepTokens) &&
+              !decoder.pages.empty() &&
+              decoder.pages.size() == decoder.windows.size() &&
+              std::ranges::all_of(decoder.pages, isCount) &&
+              std::ranges::all_of(decoder.windows,
+                                  [&](int64_t window) {
+                                    return window == 0 || isCount(window);
+                                  }),
+          "no such decoder");
+}
+
 Manifest Reader::read(const Json &json) {
   readSignature(json);
   readPacing(json);
@@ -256,6 +287,11 @@ Manifest Reader::read(const Json &json) {
   for (const Json &site : json.at("sites"))
     manifest.sites.push_back({site.at("location"), site.at("text")});
   readExternals(json);
+  for (const Manifest::Function &stage : manifest.stages)
+    for (const Manifest::Port &port : stage.arguments)
+      manifest.hasState |= !port.state.empty();
+  if (json.contains("decoder"))
+    readDecoder(json.at("decoder"));
   const Json &target = json.at("target");
   manifest.device = target.value("device", "host");
   if (manifest.device == "cuda")

@@ -20,7 +20,14 @@ struct Manifest {
 
   /// An argument or result of a function; its type is one micro-batch's.
   struct Port {
-    enum class Source : uint8_t { Input, Param, Inline, Prepared, Output };
+    enum class Source : uint8_t {
+      Input,
+      Param,
+      Inline,
+      Prepared,
+      Output,
+      State
+    };
     TensorType type;
     Source source = Source::Output;
     /// Of the input, the prepare function or the output.
@@ -33,6 +40,11 @@ struct Manifest {
     std::optional<std::array<int64_t, 2>> rows;
     /// For a weight that is fetched: its group, and its offset in the window.
     std::optional<std::array<size_t, 2>> streamed;
+    /// The name of the global, if runs update it. Its source is then Inline if
+    /// it starts as a weight, and else State.
+    std::string state;
+    /// The bytes of each element at the start; empty if they may be any.
+    std::vector<uint8_t> fill;
   };
 
   struct Key {
@@ -71,6 +83,19 @@ struct Manifest {
     std::string fingerprint;
   };
 
+  /// What a generator must know of a program that is its step.
+  struct Decoder {
+    int64_t vocabulary = 0;
+    int64_t maxLength = 0;
+    int64_t maxSequences = 0;
+    int64_t stepTokens = 0;
+    /// Whether a step may hold several sequences.
+    bool isBatched = true;
+    /// For each pool of pages; a window of 0 is none.
+    std::vector<int64_t> windows, pages;
+    std::vector<int64_t> endTokens;
+  };
+
   /// From one rank to another.
   using Edge = std::array<int, 2>;
   /// A BatonGemm's type, batch, rows, columns and depth, which may be `?`,
@@ -97,6 +122,8 @@ struct Manifest {
   std::set<size_t> complexOutputs;
   int width = 1;
   bool hasCollectives = false;
+  bool hasState = false;
+  std::optional<Decoder> decoder;
   int64_t chain = 1;
   int64_t prefetch = 1;
   bool overlaps = true;

@@ -57,6 +57,14 @@ std::string Collectives::broadcast(std::string_view text) {
   return std::string(text);
 }
 
+void Collectives::broadcast(int root, std::span<std::byte> bytes) {
+  if (transport.getRank() != root)
+    return exchange(false, root, bytes.data(), bytes.size());
+  for (int peer = 0; peer < transport.getSize(); ++peer)
+    if (peer != root)
+      exchange(true, peer, bytes.data(), bytes.size());
+}
+
 bool Collectives::areEqual(uint64_t word) {
   uint8_t verdict = 1;
   if (transport.getRank() != 0) {

@@ -6,6 +6,7 @@
 #include "hal/Transport.h"
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ public:
   std::vector<std::string> gather(std::string_view text);
   /// Rank 0's text.
   std::string broadcast(std::string_view text);
+  /// Gives all ranks the bytes of `root`. It allocates nothing.
+  void broadcast(int root, std::span<std::byte> bytes);
 
   /// Whether all ranks have the same `word`. It allocates nothing.
   bool areEqual(uint64_t word);

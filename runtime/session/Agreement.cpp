@@ -102,7 +102,7 @@ void Session::talk(const std::function<void(Collectives &)> &exchange) {
     transports[0]->abort();
     if (control)
       control->abort();
-    needsMending = true;
+    needsMending = isStateLost = true;
     ++connection;
   };
   try {
@@ -124,6 +124,7 @@ void Session::agree(Run &run, const std::function<Request()> &describe) {
   uint64_t tensors = 0;
   auto check = [&] {
     std::ranges::fill(run.outputs, nullptr);
+    throwIfStateIsLost(entry);
     Request request = describe();
     entry.check(request);
     for (std::scoped_lock lock(mutex); const Run *other : unsettled)
@@ -160,7 +161,7 @@ void Session::agree(Run &run, const std::function<Request()> &describe) {
     // Another process has moved its tensors, though this one has not.
     run.layout = 0;
   };
-  settings.connect ? talk(std::ref(compare)) : check();
+  settings.connect && !run.isAgreed ? talk(std::ref(compare)) : check();
   if (swapContext && run.layout == 0)
     run.addLayout(tensors);
 }
@@ -186,6 +187,23 @@ void Session::judge(Run &run) {
   } catch (...) {
     run.verdict = run.verdict ? run.verdict : std::current_exception();
   }
+}
+
+void Session::waitAndShare(Run &run, int root, std::span<std::byte> answer) {
+  queue->wait(run);
+  auto share = [&](Collectives &peers) {
+    if (run.getFailure())
+      throw PeerFailed();
+    peers.broadcast(root, answer);
+  };
+  try {
+    if (settings.connect)
+      talk(std::ref(share));
+  } catch (...) {
+    run.verdict =
+        run.getFailure() ? run.getFailure() : std::current_exception();
+  }
+  waitHere(run);
 }
 
 /// So that no later verdict ends a connection that has been made since.

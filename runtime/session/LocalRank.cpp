@@ -144,6 +144,15 @@ void LocalRank::rehearse(Part &part, uint64_t layout,
   part.rehearsed.insert(layout);
 }
 
+void LocalRank::resetState() {
+  for (Part &part : parts) {
+    if (part.gpu)
+      part.gpu->enter();
+    if (part.weights)
+      part.weights->resetState();
+  }
+}
+
 bool LocalRank::usesNccl() const {
   return std::ranges::any_of(parts, [](const Part &part) {
     return part.links && part.links->getName() == "nccl";

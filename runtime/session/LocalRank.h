@@ -10,8 +10,8 @@
 
 namespace baton {
 
-/// All ranks call `load`, `prepare` and `rehearse` together, each on its own
-/// thread. The rest is called while no rank of this process works.
+/// All ranks call `load`, `prepare`, `rehearse` and `resetState` together, each
+/// on its own thread. The rest is called while no rank of this process works.
 class LocalRank {
 public:
   /// Past this many, a part forgets all its rehearsals.
@@ -51,6 +51,8 @@ public:
   /// Readies its GPU for tensors of this layout, unless it is ready.
   void rehearse(Part &part, uint64_t layout,
                 const Rank::Tensors &tensors) const;
+
+  void resetState();
 
   /// A link may hold another rank's events, so all ranks of a process close
   /// theirs before any part ends.

@@ -127,6 +127,7 @@ void Run::shardInputs(Share &share, int rank) {
 
 void Run::execute(size_t index) {
   entry.session.throwIfBroken();
+  entry.session.throwIfStateIsLost(entry);
   LocalRank &local = entry.ranks[index];
   LocalRank::Part &part = local.prepare(entry.index);
   Rank &rank = *part.rank;
@@ -207,6 +208,15 @@ void Run::conclude() {
   end = Clock::now();
   if (request.consume || request.isRehearsal)
     return;
+  try {
+    joinOutputs();
+  } catch (...) {
+    entry.session.isStateLost = true;
+    throw;
+  }
+}
+
+void Run::joinOutputs() {
   for (size_t first = 0; first < shares.size();
        first += entry.getManifest().width) {
     const std::vector<Manifest::Port> &ports =

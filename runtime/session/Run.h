@@ -75,6 +75,7 @@ private:
   void addLayout(uint64_t tensors);
   void execute(size_t rank) override;
   void conclude() override;
+  void joinOutputs();
   void shardInputs(Share &share, int rank);
   const Tensor &join(size_t firstRank, size_t result);
 
@@ -92,6 +93,7 @@ private:
   std::set<uint64_t> sizedFor;
   /// That of the connection between the processes which it was agreed on over.
   uint64_t connection = 0;
+  bool isAgreed = false;
   bool isJudged = true;
   std::exception_ptr verdict;
   std::vector<Share> shares;

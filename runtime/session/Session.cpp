@@ -157,6 +157,12 @@ Entry &Session::load(const std::string &name,
     throw;
   }
   isLoading = false;
+  // What failed before there was any state has lost none.
+  if (std::ranges::none_of(entries, [&](const Entry &other) {
+        return &other != &entry && other.artefact &&
+               other.getManifest().hasState;
+      }))
+    isStateLost = false;
   entry.runs.emplace_back(entry, /*keepsOutputs=*/false);
   return entry;
 }
@@ -194,10 +200,11 @@ void Session::start(Run &run, const std::function<Request()> &describe,
     run.callersWork = gpu->mark(*run.request.stream);
   }
   run.connection = connection;
-  run.isJudged = false;
+  run.isJudged = run.isAgreed;
+  run.verdict = nullptr;
   runsOnCaller(blocks) ? queue->runOnCaller(run) : queue->submit(run);
   // Without a second connection, the next exchange must be the verdict.
-  if (settings.connect && !control)
+  if (settings.connect && !control && !run.isAgreed)
     judge(run);
 }
 
@@ -211,6 +218,16 @@ const Run &Session::run(Entry &entry,
 }
 
 Run &Session::submit(Entry &entry, const std::function<Request()> &describe) {
+  return enqueue(entry, describe, /*isAgreed=*/false);
+}
+
+Run &Session::submitAgreed(Entry &entry,
+                           const std::function<Request()> &describe) {
+  return enqueue(entry, describe, /*isAgreed=*/true);
+}
+
+Run &Session::enqueue(Entry &entry, const std::function<Request()> &describe,
+                      bool isAgreed) {
   std::unique_lock lock(mutex);
   if (entry.idleRuns.empty()) {
     entry.idleRuns.reserve(entry.runs.size());
@@ -219,6 +236,7 @@ Run &Session::submit(Entry &entry, const std::function<Request()> &describe) {
   }
   Run &run = *entry.idleRuns.back();
   entry.idleRuns.pop_back();
+  run.isAgreed = isAgreed;
   lock.unlock();
   try {
     start(run, describe, /*blocks=*/false);
@@ -261,6 +279,22 @@ void Session::release(Run &run) {
   run.entry.idleRuns.push_back(&run);
 }
 
+void Session::resetState() {
+  queue->waitForAll();
+  judgeAll();
+  mend();
+  onEachRank([&](size_t rank) { ranks[rank].resetState(); });
+  isStateLost = false;
+}
+
+void Session::throwIfStateIsLost(const Entry &entry) const {
+  if (isStateLost && entry.getManifest().hasState)
+    throw Error(
+        Status::RunFailure, entry.name,
+        ": the state was lost when a run failed or was cancelled; reset "
+        "the program to start again from its first value");
+}
+
 void Session::stop(const std::exception_ptr &cause) noexcept {
   if (std::exchange(firstCause, firstCause ? firstCause : cause))
     return;
@@ -276,6 +310,8 @@ void Session::stop(const std::exception_ptr &cause) noexcept {
 /// Threads are ready to run again at once. Processes must connect again, which
 /// they do together, in `mend`.
 void Session::recover() noexcept {
+  if (!isLoading)
+    isStateLost = true;
   if (std::exchange(breakage, firstCause) || settings.onFailure)
     return;
   KeptContext kept(swapContext);

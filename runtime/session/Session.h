@@ -32,6 +32,12 @@ public:
   const Run &run(Entry &entry, const std::function<Request()> &describe);
   /// Returns the run's ticket, which the caller must release.
   Run &submit(Entry &entry, const std::function<Request()> &describe);
+  /// For callers that are sure to submit the same, so that the processes need
+  /// not talk first. They wait for it only with `waitAndShare`.
+  Run &submitAgreed(Entry &entry, const std::function<Request()> &describe);
+  /// Gives every process the `answer` of the rank `root`, whose success stands
+  /// for that of the run.
+  void waitAndShare(Run &run, int root, std::span<std::byte> answer);
 
   /// Both throw the run's failure. Only `wait` consults the other processes.
   void wait(Run &run);
@@ -43,6 +49,9 @@ public:
   void cancel(Run &run);
   /// Waits for the run, and takes it back.
   void release(Run &run);
+
+  /// Waits for the runs in flight, and gives all state its first value.
+  void resetState();
 
   /// Calls `body` on the thread of each rank of this process, with its index.
   void onEachRank(const std::function<void(size_t)> &body);
@@ -57,10 +66,13 @@ private:
   void makeRanks(size_t count);
   void wire();
   bool runsOnCaller(bool blocks) const;
+  Run &enqueue(Entry &entry, const std::function<Request()> &describe,
+               bool isAgreed);
   void start(Run &run, const std::function<Request()> &describe, bool blocks);
   void stop(const std::exception_ptr &cause) noexcept;
   void recover() noexcept;
   void throwIfBroken() const;
+  void throwIfStateIsLost(const Entry &entry) const;
 
   // In Agreement.cpp.
   void mend();
@@ -81,6 +93,8 @@ private:
   /// `breakage`, which every run fails with until they are connected again.
   std::exception_ptr firstCause, breakage;
   bool isLoading = false;
+  /// Set when the ranks may have stopped in the midst of a run.
+  std::atomic<bool> isStateLost = false;
   /// The artefacts outlive the ranks, whose memory outlives the runs.
   std::deque<Entry> entries;
   std::deque<LocalRank> ranks;

@@ -1,4 +1,4 @@
-// Loads a stage's weights, and fetches those that are streamed.
+// Loads a stage's weights and state, and fetches those that are streamed.
 
 #include "session/Weights.h"
 #include "common/Error.h"
@@ -48,7 +48,8 @@ Weights::Weights(const Artefact &artefact, Rank &borrower, Checkpoint *params,
         shared[identity] = weight = loaded;
         made.push_back(weight);
       }
-      readsFiles |= !rank.accelerator && ports[i].source != Source::Prepared;
+      readsFiles |= !rank.accelerator && ports[i].source != Source::Prepared &&
+                    ports[i].state.empty();
       arguments[i].view = residents.emplace_back(weight)->view;
     }
     rank.pool.trim();
@@ -87,6 +88,9 @@ bool Weights::retire() {
 
 std::string Weights::identify(const Port &port) const {
   std::string identity = port.type.getName();
+  // The variants of an artefact are one program.
+  if (!port.state.empty())
+    return concat(identity, ' ', rank.manifest.describePlan(), ' ', port.state);
   if (port.source == Source::Prepared) {
     const std::string &code = rank.manifest.prepareFingerprints[port.index];
     identity += concat(' ', code, rank.manifest.tf32 ? " tf32" : "");
@@ -201,7 +205,42 @@ void Weights::releaseFiles() {
     inlineWeights->releasePages();
 }
 
+void Weights::initialize(const Port &state, std::byte *place) {
+  auto write = [&](size_t offset, const std::byte *from, size_t bytes) {
+    if (rank.accelerator)
+      rank.accelerator->wait(
+          rank.accelerator->upload(place + offset, from, bytes, 0));
+    else
+      std::copy_n(from, bytes, place + offset);
+  };
+  size_t bytes = state.type.getBytes();
+  if (state.source == Source::Inline) {
+    write(0, load(state).data.get(), bytes);
+    return releaseFiles();
+  }
+  std::vector<std::byte> piece(
+      state.fill.empty() ? 0 : std::min(bytes, kPieceBytes));
+  for (size_t i = 0; i < piece.size(); ++i)
+    piece[i] = std::byte{state.fill[i % state.fill.size()]};
+  for (size_t done = 0; !piece.empty() && done < bytes; done += piece.size())
+    write(done, piece.data(), std::min(piece.size(), bytes - done));
+}
+
+void Weights::resetState() {
+  // One that has retired may have lost its state's memory.
+  for (size_t i = 0; i < ports.size() && !residents.empty(); ++i)
+    if (!ports[i].state.empty())
+      initialize(ports[i], static_cast<std::byte *>(arguments[i].view.data));
+  checkEveryFile();
+}
+
 void Weights::loadResident(const Port &port, Argument &weight) {
+  if (!port.state.empty()) {
+    weight.storage = rank.pool.acquireNew(port.type.getBytes());
+    weight.whole.type = port.type;
+    weight.view = {weight.storage.get(), weight.whole.type.shape.data()};
+    return initialize(port, weight.storage.get());
+  }
   if (port.source == Source::Prepared)
     return prepare(port, [&](const TensorType &type) {
       weight.storage = rank.pool.acquire(type.getBytes());

@@ -1,4 +1,4 @@
-// Loads a stage's weights, and fetches those that are streamed.
+// Loads a stage's weights and state, and fetches those that are streamed.
 
 #ifndef BATON_RUNTIME_SESSION_WEIGHTS_H
 #define BATON_RUNTIME_SESSION_WEIGHTS_H
@@ -24,6 +24,8 @@ public:
   void use(size_t group, const Trace::Span &label) override;
   /// Throws if a file that a run reads has been written to.
   void checkFiles() const;
+  /// Gives the state its first value.
+  void resetState();
   /// Forgets its weights. Returns false while another entry still uses some.
   bool retire();
   /// After a failure, which may have cut a fetch short.
@@ -56,6 +58,7 @@ private:
   /// Equal for two ports only if they hold the same. Empty if that is unknown.
   std::string identify(const Port &port) const;
   void loadResident(const Port &port, Argument &weight);
+  void initialize(const Port &state, std::byte *place);
   void loadStreamed(size_t argument);
   void releaseFiles();
   /// The weights in files that `port` is made of.

@@ -145,6 +145,12 @@ class Model:
         invoke(*self.command(inputs, "--output", output, *flags, mpi=mpi))
         return read_outputs(output)
 
+    def stream(self, batches, *flags, mpi=False):
+        """Returns the outputs of each of the successive batches."""
+        output, inputs = new_directory(), [each for batch in batches for each in batch]
+        invoke(*self.command(inputs, "--stream", "--output", output, *flags, mpi=mpi))
+        return [read_outputs(output / str(index)) for index in range(len(batches))]
+
     def capture(self, inputs, *flags, mpi=False):
         """Returns the outputs, and the captures by name."""
         path = new_directory() / "captures.safetensors"

@@ -7,6 +7,9 @@
 
 namespace mlir::baton {
 
+/// What a token is taken to see of its pages, which only a run knows.
+constexpr int64_t kAssumedKeys = 512;
+
 /// What each `?` is taken to be.
 constexpr int64_t kAssumedSize = 32;
 

@@ -79,6 +79,29 @@ def Baton_ResultAttr : Baton_RespeltAttr<"Result", "result"> {
   let genVerifyDecl = 1;
 }
 
+def Baton_StateAttr : Baton_Attr<"State", "state"> {
+  let summary = "Internal: an argument is the mutable global `name`";
+  let description = [{
+    It starts as the `weight` of that name in the artefact, or with `fill` in
+    every element, or else with any contents.
+  }];
+  let parameters = (ins "::mlir::StringAttr":$name, OptionalParameter<"::mlir::StringAttr">:$weight,
+                        OptionalParameter<"::mlir::TypedAttr">:$fill);
+}
+
+def Baton_DecoderAttr : Baton_Attr<"Decoder", "decoder"> {
+  let summary = "Internal: the program is one step of a generator";
+  let description = [{
+    Each table of pages, which is an input, serves the layers with one of the
+    `windows`, where 0 means none. Each of those layers has so many `pages`. A
+    step has at most `step_tokens` tokens, of one sequence unless it is `batched`.
+  }];
+  let parameters = (ins Baton_Positive:$vocabulary, Baton_Positive:$max_length,
+                        Baton_Positive:$max_sequences, Baton_Positive:$step_tokens, "bool":$batched,
+                        "::mlir::DenseI64ArrayAttr":$windows, "::mlir::DenseI64ArrayAttr":$pages,
+                        "::mlir::DenseI64ArrayAttr":$end_tokens);
+}
+
 def Baton_Amount : DefaultValuedParameter<"int64_t", "0">;
 
 def Baton_EncodingAttr : Baton_Attr<"Encoding", "encoding"> {

@@ -18,6 +18,8 @@
 
 namespace mlir::baton::ext {
 class YieldOp;
+/// The positions that one page of `paged_attention` holds.
+constexpr int64_t kPageSlots = 16;
 } // namespace mlir::baton::ext
 
 #define GET_OP_CLASSES

@@ -14,7 +14,7 @@ def Ext_Dialect : Dialect {
   let description = [{
     These ops are in destination-passing style, as linalg's are. They stay whole
     while a program is cut and scheduled, and `baton-decompose` then rewrites
-    them as upstream ops. The import reads torch-mlir's `tm_tensor` ops as these.
+    all but one as upstream ops. The import reads torch-mlir's `tm_tensor` ops as these.
   }];
 }
 
@@ -22,6 +22,10 @@ defvar Ext_Tensor = RankedTensorOf<[AnyInteger, Index, AnyFloat]>;
 defvar Ext_Floats = RankedTensorOf<[AnyFloat]>;
 defvar Ext_Indices = RankedTensorOf<[I32, I64, Index]>;
 defvar Ext_Dimension = ConfinedAttr<I64Attr, [IntNonNegative]>;
+
+class Ext_Shaped<list<Type> elements, int rank>
+    : AnyTypeOf<[TensorRankOf<elements, [rank]>, MemRefRankOf<elements, [rank]>], "",
+                "::mlir::ShapedType">;
 
 class Ext_Op<string mnemonic, string destinations, list<Trait> traits>
     : Op<Ext_Dialect, mnemonic, traits # [
@@ -192,6 +196,53 @@ def Ext_RoutedMatmulOp : Ext_Op<"routed_matmul", "getOutputMutable()", [
   let assemblyFormat = [{
     attr-dict `ins` `(` $rows `,` $weights `,` $routes `:` type($rows) `,` type($weights) `,`
     type($routes) `)` `outs` `(` $output `:` type($output) `)`
+  }];
+}
+
+def Ext_PagedAttentionOp : Ext_Op<"paged_attention", "{*this, getNumOperands() - 2, 2}", [
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Causal attention over keys and values that are kept in pages";
+  let description = [{
+    The first two dimensions of the `query`, `key`, `value` and `output` count
+    tokens, and the other two are the heads and the features. Each token has a
+    position in some sequence. The op stores its key and its value, and then
+    attends to those of the positions up to its own, or to the last `window` of
+    them. A token with a negative position is padding, and gives zeros.
+
+    Position `p` is in slot `p % 16` of the page `table[start + p / 16]`, where
+    `start` is the token's element of `starts`. `pages` is pages x the key's heads
+    x (the key's and the value's features) x 16. Within a head lie the keys as
+    features x slots, and then the values as slots x features. They may be of a
+    narrower type. A page or an entry that does not exist fails the run. No token
+    may store what an earlier one reads, so the op can be split along its first
+    dimension if the parts run in order.
+
+    A score is the product times `scale`, and with a `cap` it is then
+    `cap * tanh(score / cap)`. `sinks` has one more score for each head, whose value
+    is zero. This op has kernels of its own, so `baton-decompose` leaves it.
+
+    ```mlir
+    %updated, %y = baton_ext.paged_attention {scale = 0.25 : f64}
+        ins(%q, %k, %v : tensor<1x5x4x16xf32>, tensor<1x5x2x16xf32>, tensor<1x5x2x16xf32>)
+        at(%positions, %starts, %table : tensor<1x5xi32>, tensor<1x5xi32>, tensor<8xi32>)
+        outs(%pages, %empty : tensor<64x2x32x16xf16>, tensor<1x5x4x16xf32>)
+        -> tensor<64x2x32x16xf16>, tensor<1x5x4x16xf32>
+    ```
+  }];
+  defvar Floats = [F16, BF16, F32];
+  let arguments = (ins Ext_Shaped<Floats, 4>:$query, Ext_Shaped<Floats, 4>:$key,
+                       Ext_Shaped<Floats, 4>:$value, Ext_Shaped<[I32], 2>:$positions,
+                       Ext_Shaped<[I32], 2>:$starts, Ext_Shaped<[I32], 1>:$table,
+                       Optional<Ext_Shaped<Floats, 1>>:$sinks, Ext_Shaped<Floats, 4>:$pages,
+                       Ext_Shaped<Floats, 4>:$output, F64Attr:$scale,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$window,
+                       OptionalAttr<F64Attr>:$cap);
+  let results = (outs Variadic<Ext_Floats>:$results);
+  let assemblyFormat = [{
+    attr-dict `ins` `(` $query `,` $key `,` $value `:` type($query) `,` type($key) `,` type($value) `)`
+    `at` `(` $positions `,` $starts `,` $table `:` type($positions) `,` type($starts) `,` type($table) `)`
+    (`sinks` `(` $sinks^ `:` type($sinks) `)`)?
+    `outs` `(` $pages `,` $output `:` type($pages) `,` type($output) `)` (`->` type($results)^)?
   }];
 }
 

@@ -37,6 +37,7 @@ constexpr StringLiteral kComplexOutputs = "baton.complex_outputs";
 constexpr StringLiteral kPacing = "baton.pacing";
 /// The bytes of device memory that a rank may take.
 constexpr StringLiteral kMemoryBudget = "baton.memory_budget";
+constexpr StringLiteral kDecoder = "baton.decoder";
 constexpr StringLiteral kWorkload = "baton.workload";
 /// The JSON that tells the runtime how to call the lowered module.
 constexpr StringLiteral kManifest = "baton.manifest";
@@ -59,15 +60,21 @@ constexpr StringLiteral kTransient = "baton.transient";
 /// On an scf.if that chooses by a size between two ways to do the same.
 constexpr StringLiteral kBySize = "baton.by_size";
 
+// Internal, on the store of a mutable global.
+/// All micro-batches compute the same value, so only the last one stores it.
+constexpr StringLiteral kOnce = "baton.once";
+
 // Internal, on arguments and results.
 constexpr StringLiteral kInput = "baton.input";
 constexpr StringLiteral kOutput = "baton.output";
 /// An offload has a list of these, with `unit` for a tensor without the batch.
+/// A mutable global has one if its type is a micro-batch's, and then kRows too.
 constexpr StringLiteral kBatch = "baton.batch";
 /// A weight that was in the program's text, by its name in the artefact.
 constexpr StringLiteral kInline = "baton.inline";
 /// The result of the named `baton.prepare` function.
 constexpr StringLiteral kPrepared = "baton.prepared";
+constexpr StringLiteral kState = "baton.state";
 constexpr StringLiteral kRows = "baton.rows";
 constexpr StringLiteral kStreamed = "baton.streamed";
 } // namespace attr

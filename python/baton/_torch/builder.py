@@ -62,6 +62,7 @@ class Builder:
         #: Constants and sizes, which come first so that every op can use them.
         self.prologue: list[str] = []
         self.lines: list[str] = []
+        self.globals: list[str] = []
         self.locations: dict[Place, str] = {}
         #: What each symbol stands for. Those of sizes are in the prologue, and those of data not.
         self.sizes: dict[Any, Scalar] = {}

@@ -10,6 +10,7 @@ import safetensors
 import torch
 from safetensors.torch import save_file
 
+from .._compiler import SAVED_WEIGHTS
 from .._errors import Error
 from .._options import PathLike, to_path
 from .exporter import Exporter, Types
@@ -55,6 +56,14 @@ def write_weights(weights: Mapping[str, torch.Tensor], path: Path) -> None:
         for (name, tensor), storage in zip(weights.items(), storages, strict=True)
     }
     _replace(path, lambda temporary: save_file(own, temporary))
+
+
+def save_beside_artefact(weights: Path | Mapping[str, torch.Tensor], folder: Path) -> None:
+    saved = folder / SAVED_WEIGHTS
+    if not isinstance(weights, Path):
+        write_weights(weights, saved)
+    elif saved.exists() and not (saved.samefile(weights) or folder.samefile(weights)):
+        raise Error(f"{saved} holds other weights than {weights}; remove it, or pass weights=")
 
 
 def export_files(

@@ -121,7 +121,8 @@ class _Importer:
                 raise Unsupported(f"has no values for {name}; make it a buffer, or a real tensor")
             return self._b.literal(known)
         if stored not in self._shared:
-            self._shared[stored] = self._declare(kind, stored)
+            held = TensorType(self._weights.get_values(stored).dtype, kind.shape)
+            self._shared[stored] = self._b.convert(self._declare(held, stored), kind.dtype)
         return self._shared[stored]
 
     def _lower(self, node: torch.fx.Node, values: dict[torch.fx.Node, Any]) -> Any:
@@ -240,7 +241,9 @@ class _Importer:
         return "\n".join(
             [
                 *(f"{alias} = {spell_place(place)}" for place, alias in b.locations.items()),
-                f"module {{\nfunc.func @main({ports}) -> ({result_types}) {{",
+                "module {",
+                *b.globals,
+                f"func.func @main({ports}) -> ({result_types}) {{",
                 *b.prologue,
                 *b.lines,
                 f"}} {here}\n}} {here}\n",

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch.utils.dlpack import to_dlpack as to_capsule
 
-from .._compiler import SAVED_WEIGHTS, Artefact
+from .._compiler import Artefact
 from .._errors import Error
 from .._options import PathLike
 from .._pipeline import Loaded, Pipeline
 from .._weights import find_checkpoint
 from .exporter import TRACING, Export, Exporter, Types
-from .files import check_model, describe_inputs, write_weights
+from .files import check_model, describe_inputs, save_beside_artefact
 from .gptq import adapt_to_checkpoint
 from .places import locate_model
 from .sizes import TensorType
@@ -71,7 +71,7 @@ class Model(Pipeline):
         if self._checkpoint:
             self._model = adapt_to_checkpoint(self._given, self._checkpoint)
         weights = Weights(self._model)
-        if not self._checkpoint and any(weights.tensors[name].is_meta for name in weights.stored):
+        if not self._checkpoint and weights.lacks_values():
             raise locate_model(self._model).error(
                 "the model is on the meta device, so it has no weights; pass weights="
             )
@@ -83,11 +83,7 @@ class Model(Pipeline):
         return self._checkpoint or self._weights.gather()
 
     def _save_weights(self, folder: Path) -> None:
-        weights, saved = self._get_weights(), folder / SAVED_WEIGHTS
-        if not isinstance(weights, Path):
-            write_weights(weights, saved)
-        elif saved.exists() and not (saved.samefile(weights) or folder.samefile(weights)):
-            raise Error(f"{saved} holds other weights than {weights}; remove it, or pass weights=")
+        save_beside_artefact(self._get_weights(), folder)
 
     def _wrap(self, array: Any) -> Any:
         return torch.from_dlpack(array)

@@ -187,7 +187,7 @@ def quietly() -> Iterator[None]:
 
 
 def trace(
-    call: Call, tensors: Sequence[torch.Tensor], attempt: Attempt
+    call: torch.nn.Module, tensors: Sequence[torch.Tensor], attempt: Attempt
 ) -> torch.export.ExportedProgram:
     dims = attempt.dims
     shapes = tuple({dim: torch.export.Dim.AUTO for dim in each} or None for each in dims)

@@ -61,8 +61,12 @@ def to_dlpack(tensor: torch.Tensor) -> Any:
 class Weights:
     """Those that a checkpoint would hold are the program's weights, and the rest its constants."""
 
-    def __init__(self, model: torch.nn.Module) -> None:
+    def __init__(
+        self, model: torch.nn.Module, narrow: dict[int, torch.Tensor] | None = None
+    ) -> None:
+        """`narrow` has, by their `id`, the values of tensors on the meta device, in fewer bits."""
         self.model = model
+        self._narrow = narrow or {}
         self._slots = list(_list_slots(model))
         self.tensors: dict[str, torch.Tensor] = {}
         #: For each name that a checkpoint would have: the first name of the same tensor.
@@ -108,10 +112,16 @@ class Weights:
             or any(map(_TRAINING, self._modules))
         )
 
+    def get_values(self, name: str) -> torch.Tensor:
+        return self._narrow.get(id(self.tensors[name]), self.tensors[name])
+
+    def lacks_values(self) -> bool:
+        return any(self.get_values(name).is_meta for name in self.stored)
+
     def gather(self) -> dict[str, torch.Tensor]:
         """Those to store, each once and on the host."""
         names = dict.fromkeys(self.stored.values())
-        return {name: to_dlpack(self.tensors[name]).cpu() for name in names}
+        return {name: to_dlpack(self.get_values(name)).cpu() for name in names}
 
     def _initialise(self, name: str, module: Any, key: str) -> torch.Tensor:
         """Has the model compute a buffer that is in no checkpoint, as it does when it loads one."""

@@ -205,7 +205,9 @@ void Job::runBatches(Entry &entry, int64_t repeats, std::span<Trace> traces,
     for (; count-- > 0; runs.pop_front())
       session->release(*runs.front());
   };
-  for (int64_t repeat = 1; repeat <= repeats; ++repeat)
+  for (int64_t repeat = 1; repeat <= repeats; ++repeat) {
+    if (repeat > 1 && entry.getManifest().hasState)
+      session->resetState();
     for (const std::vector<Tensor> &inputs : batches) {
       if (runs.size() == 2 * kRunsPerWait)
         retire(kRunsPerWait);
@@ -215,6 +217,7 @@ void Job::runBatches(Entry &entry, int64_t repeats, std::span<Trace> traces,
                        .consume = repeat == repeats ? &save : &leave};
       }));
     }
+  }
   retire(runs.size());
 }
 
@@ -242,6 +245,9 @@ void Job::measureRuns(Entry &entry, Transport &processes) {
   int64_t together = options.streams ? repeats : 1;
   Clock::time_point origin;
   for (int64_t done = together; done <= repeats; done += together) {
+    // A repeat is the same run again, and so gives the same outputs.
+    if (options.repeat && entry.getManifest().hasState)
+      session->resetState();
     if (done == repeats)
       origin = agreeOnOrigin(group);
     Clock::time_point start = Clock::now();

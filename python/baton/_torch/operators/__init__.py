@@ -1,6 +1,6 @@
 """The table of PyTorch's operators that Baton lowers. PyTorch reduces the others to these."""
 
-from . import effects, elementwise, indexing, layout, ordering, products, reductions, windows
+from . import effects, elementwise, indexing, layout, ordering, pages, products, reductions, windows
 from .table import LOWERINGS
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "indexing",
     "layout",
     "ordering",
+    "pages",
     "products",
     "reductions",
     "windows",

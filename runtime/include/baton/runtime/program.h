@@ -93,6 +93,12 @@ BATON_API BatonError batonProgramRun(BatonProgram program, void *stream);
 BATON_API BatonError batonProgramGetOutput(BatonProgram program, size_t index,
                                            DLTensor *output);
 
+/* Waits for the runs in flight, and gives the state of the program and of the
+ * entries that share its ranks its first value. A run that fails or is
+ * cancelled once it has started loses the state, and later runs fail until this
+ * call. */
+BATON_API BatonError batonProgramReset(BatonProgram program);
+
 /* Starts a run on the tensors that are bound now, behind those submitted
  * before, and does not wait for it. The tensors' memory must last until it is
  * over, and no other run that has not been waited for may write what it uses.
