@@ -31,6 +31,7 @@ add_executable(baton-runtime-tests
   ChainTest.cpp
   ChannelTest.cpp
   FormatsTest.cpp
+  GenerateTest.cpp
   HostTest.cpp
   ManifestTest.cpp
   OffloadTest.cpp
@@ -38,7 +39,7 @@ add_executable(baton-runtime-tests
   RunQueueTest.cpp
   TensorTest.cpp)
 target_link_libraries(baton-runtime-tests PRIVATE
-  Baton::Runtime BatonSession GTest::gtest_main)
+  Baton::Runtime BatonGenerate GTest::gtest_main)
 add_test(NAME units COMMAND baton-runtime-tests --gtest_brief=1)
 
 set_tests_properties(units PROPERTIES TIMEOUT 300)
@@ -46,7 +47,9 @@ set_tests_properties(units PROPERTIES TIMEOUT 300)
 set_tests_properties(units PROPERTIES ENVIRONMENT
   "ASAN_OPTIONS=allocator_may_return_null=1;TSAN_OPTIONS=allocator_may_return_null=1")
 
-# Takes an artefact, so the compiler's tests run it.
+# These take an artefact, so the compiler's tests run them.
+add_executable(baton-generating-test Generating.c)
+target_link_libraries(baton-generating-test PRIVATE Baton::Runtime)
 add_executable(baton-embedding-test Embedding.c)
 target_link_libraries(baton-embedding-test PRIVATE Baton::Runtime)
 

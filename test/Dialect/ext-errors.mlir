@@ -84,3 +84,51 @@ func.func @depth(%x: tensor<2x4xf32>, %w: tensor<3x4x5xf32>, %r: tensor<2xi64>) 
   %y = baton_ext.routed_matmul ins(%x, %w, %r : tensor<2x4xf32>, tensor<3x4x5xf32>, tensor<2xi64>) outs(%x : tensor<2x4xf32>)
   return
 }
+
+// -----
+
+!q = tensor<1x1x3x4xf32>
+!k = tensor<1x1x2x4xf32>
+!pages = tensor<4x2x8x16xf32>
+func.func @paged_heads(%q: !q, %k: !k, %at: tensor<1x1xi32>, %table: tensor<4xi32>, %pages: !pages) {
+  // expected-error @below {{'baton_ext.paged_attention' op needs the query's heads to be a multiple of the key's, but they are 3 and 2}}
+  %new, %y = baton_ext.paged_attention {scale = 1.0} ins(%q, %k, %k : !q, !k, !k)
+      at(%at, %at, %table : tensor<1x1xi32>, tensor<1x1xi32>, tensor<4xi32>) outs(%pages, %q : !pages, !q) -> !pages, !q
+  return
+}
+
+// -----
+
+!q = tensor<1x1x2x?xf32>
+!k = tensor<1x1x2x4xf32>
+!pages = tensor<4x2x8x16xf32>
+func.func @paged_features(%q: !q, %k: !k, %at: tensor<1x1xi32>, %table: tensor<4xi32>, %pages: !pages) {
+  // expected-error @below {{'baton_ext.paged_attention' op needs a static number of heads, each with 1 to 4096 features, but has a 'tensor<1x1x2x?xf32>'}}
+  %new, %y = baton_ext.paged_attention {scale = 1.0} ins(%q, %k, %k : !q, !k, !k)
+      at(%at, %at, %table : tensor<1x1xi32>, tensor<1x1xi32>, tensor<4xi32>) outs(%pages, %q : !pages, !q) -> !pages, !q
+  return
+}
+
+// -----
+
+!q = tensor<1x1x2x4xf32>
+!k = tensor<1x1x2x4xf32>
+!pages = tensor<4x2x8x32xf32>
+func.func @pages(%q: !q, %k: !k, %at: tensor<1x1xi32>, %table: tensor<4xi32>, %pages: !pages) {
+  // expected-error @below {{'baton_ext.paged_attention' op needs a static number of pages of 2x8x16, but has a 'tensor<4x2x8x32xf32>'}}
+  %new, %y = baton_ext.paged_attention {scale = 1.0} ins(%q, %k, %k : !q, !k, !k)
+      at(%at, %at, %table : tensor<1x1xi32>, tensor<1x1xi32>, tensor<4xi32>) outs(%pages, %q : !pages, !q) -> !pages, !q
+  return
+}
+
+// -----
+
+!q = tensor<1x1x2x4xf32>
+!k = tensor<1x1x2x4xf32>
+!pages = tensor<4x2x8x16xf32>
+func.func @cap(%q: !q, %k: !k, %at: tensor<1x1xi32>, %table: tensor<4xi32>, %pages: !pages) {
+  // expected-error @below {{'baton_ext.paged_attention' op needs a positive cap}}
+  %new, %y = baton_ext.paged_attention {scale = 1.0, cap = 0.0} ins(%q, %k, %k : !q, !k, !k)
+      at(%at, %at, %table : tensor<1x1xi32>, tensor<1x1xi32>, tensor<4xi32>) outs(%pages, %q : !pages, !q) -> !pages, !q
+  return
+}

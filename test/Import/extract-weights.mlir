@@ -33,9 +33,11 @@ func.func @readable_by_folders() {
 // -----
 
 // CHECK-NOT: ml_program
+// CHECK: ml_program.global private mutable @state(dense<[1, 2]>
 // CHECK: @stores_are_forwarded
-// CHECK-NEXT: %[[INITIAL:.*]] = arith.constant dense<[1, 2]>
-// CHECK-NEXT: return %[[INITIAL]], %arg0
+// CHECK-NEXT: %[[BEFORE:.*]] = ml_program.global_load @state
+// CHECK-NEXT: ml_program.global_store @state = %arg0
+// CHECK-NEXT: return %[[BEFORE]], %arg0
 ml_program.global private mutable @state(dense<[1, 2]> : tensor<2xi32>) : tensor<2xi32>
 func.func @stores_are_forwarded(%x: tensor<2xi32>) -> (tensor<2xi32>, tensor<2xi32>) {
   %before = ml_program.global_load @state : tensor<2xi32>

@@ -27,6 +27,15 @@ def test_mpirun():
     assert done.returncode != 0 and "a fault of rank 1" in done.stderr
 
 
+def test_generating():
+    job = JOB.with_name("generating_job.py")
+    commands = [[*LOCAL, job, "gloo"], ["mpirun", "-n", 2, sys.executable, job, "mpi"]]
+    for command in commands:
+        if not shutil.which(command[0]):
+            return print("skipped: there is no mpirun")
+        assert_mentions(invoke(*command).stdout, "rank 0 is done", "rank 1 is done")
+
+
 def test_a_rank_of_torchrun_that_dies():
     assert_mentions(invoke(*LOCAL, JOB, "gloo", "dies").stdout, "rank 0 has heard")
 

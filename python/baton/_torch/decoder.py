@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -58,9 +58,15 @@ def _count_logits(sizes: Sizes, step: Step, is_split: bool) -> int:
 def _trace(step: Step, device: torch.device, is_split: bool) -> torch.export.ExportedProgram:
     tables = 1
     while True:
-        kinds = _list_inputs(1 + is_split, 3, 2, 4, tables)
+        kinds = _list_inputs(
+            1 + is_split,
+            min(3, step.limits.step_tokens),
+            min(2, step.limits.step_tokens),
+            4,
+            tables,
+        )
         tensors = [torch.empty(kind.shape, dtype=kind.dtype, device=device) for kind in kinds]
-        dims = [[0, 1] if is_split else [1]] * _PAST + [[0]] * (1 + tables)
+        dims = [[0] * is_split + [1] * (step.limits.step_tokens > 1)] * _PAST + [[0]] * (1 + tables)
         try:
             return trace(step, tensors, Attempt(dims, admits_ones=True))
         except TooFewTables:
@@ -104,15 +110,18 @@ def export_decoder(
             "the model has an encoder, and a generator runs only decoders; use baton.compile"
         )
     with TRACING, progress("exporting"), weights.on_a_real_device(), torch.inference_mode(False):
+        # Each form asks less of the model, and is slower. The last either works or says why not.
+        for is_batched in (True, False):
+            try:
+                step = Step(model, limits, is_batched)
+                return _export(step, weights, is_split and is_batched, end_tokens)
+            except OtherState:
+                raise
+            except Exception:
+                continue
         try:
-            return _export(Step(model, limits, True), weights, is_split, end_tokens)
-        except OtherState:
-            raise
-        except Exception:
-            # Whatever keeps it from a batch, one sequence at a time either works or says why not.
-            pass
-        try:
-            return _export(Step(model, limits, False), weights, False, end_tokens)
+            step = Step(model, replace(limits, step_tokens=1), is_batched=False)
+            return _export(step, weights, False, end_tokens)
         except Error:
             raise
         except Exception as error:
