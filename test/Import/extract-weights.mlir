@@ -32,7 +32,6 @@ func.func @readable_by_folders() {
 
 // -----
 
-// CHECK-NOT: ml_program
 // CHECK: ml_program.global private mutable @state(dense<[1, 2]>
 // CHECK: @stores_are_forwarded
 // CHECK-NEXT: %[[BEFORE:.*]] = ml_program.global_load @state

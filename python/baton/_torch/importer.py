@@ -121,7 +121,8 @@ class _Importer:
                 raise Unsupported(f"has no values for {name}; make it a buffer, or a real tensor")
             return self._b.literal(known)
         if stored not in self._shared:
-            held = TensorType(self._weights.get_values(stored).dtype, kind.shape)
+            values = self._weights.get_values(stored) if self._weights.stay_narrow else kind
+            held = TensorType(values.dtype, kind.shape)
             self._shared[stored] = self._b.convert(self._declare(held, stored), kind.dtype)
         return self._shared[stored]
 

@@ -82,6 +82,8 @@ class LanguageModel:
             raise Error(f"a generator cannot compute in {self._model.dtype}; use model.float()")
         if options.get("quantize") and self._model.dtype == torch.float32:
             cache_dtype = cache_dtype or torch.float16
+        # The compiler finds a tied table to quantise only if it is read as it is stored.
+        self._weights.stay_narrow = not options.get("quantize")
         longest, is_firm = find_longest(self._model)
         length = max_length or min(longest or _USUAL_LENGTH, _USUAL_LENGTH)
         length = min(length, longest) if longest and is_firm else length

@@ -67,6 +67,8 @@ class Weights:
         """`narrow` has, by their `id`, the values of tensors on the meta device, in fewer bits."""
         self.model = model
         self._narrow = narrow or {}
+        #: Whether a program takes those as they are. Otherwise they are widened at load.
+        self.stay_narrow = True
         self._slots = list(_list_slots(model))
         self.tensors: dict[str, torch.Tensor] = {}
         #: For each name that a checkpoint would have: the first name of the same tensor.
