@@ -14,6 +14,9 @@ constexpr int64_t kNarrowColumns = 64;
 constexpr int64_t kStreams = 4;
 /// Every group is a whole number of so many steps, and so is a word of 4 bits.
 constexpr int64_t kGroupUnroll = 8;
+/// With more sums, LLVM spills registers if it sees several steps of bytes at
+/// once.
+constexpr int64_t kMostUnrolledSums = 6;
 
 using Values = SmallVector<Value>;
 
@@ -211,6 +214,14 @@ void TileBuilder::sumLevels(Value firstStep, ArrayRef<Scaling> scalings) {
       total = b.sum(total, b.loadVector(lhs.getElements(), b.add(start, at),
                                         kGroupUnroll));
     Values words;
+    if (!inNibbles && count > kMostUnrolledSums)
+      return b.loop(0, kGroupUnroll, 1, parts, [&](Value i) {
+        words = loadWords(b.add(first, i));
+        addProducts(mapVectors([&](int64_t vector) {
+                      return decode(words[vector], 0);
+                    }),
+                    b.add(at, i), parts);
+      });
     for (int64_t i : llvm::seq(kGroupUnroll)) {
       if (i % plan.perWord == 0)
         words = loadWords(b.add(first, i));
