@@ -28,6 +28,16 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
 
 
+def over_link(rate: str | None, ranks: int = 2) -> list[str]:
+    """An mpirun over TCP, on the loopback of a new network namespace that `tc` limits."""
+    limit = f"tc qdisc add dev lo root tbf rate {rate} burst 256kb latency 50ms" if rate else "true"
+    script = f'ip link set lo up && {limit} && exec "$@"'
+    tcp = ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self"]
+    tcp += ["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"]
+    namespace = ["unshare", "--map-root-user", "--net", "sh", "-c", script, "sh"]
+    return [*namespace, *MPIRUN[:-1], str(ranks), *tcp]
+
+
 def measure_resident(command: Sequence[str], directory: Path) -> int:
     output = subprocess.check_output(
         [sys.executable, "-c", _MEASURE_MEMORY, *command], cwd=directory
@@ -105,10 +115,15 @@ class Baton:
         return dict(json.loads((self.directory / "report.json").read_text()))
 
     def contender(
-        self, *, threads: int = 1, mpi: bool = False, flags: Sequence[str] = ()
+        self,
+        *,
+        threads: int = 1,
+        mpi: bool = False,
+        flags: Sequence[str] = (),
+        launcher: Sequence[str] = (),
     ) -> Contender:
         return lambda runs: self.run(
-            [f"--threads={threads}", f"--repeat={runs}", *flags], MPIRUN if mpi else ()
+            [f"--threads={threads}", f"--repeat={runs}", *flags], MPIRUN if mpi else launcher
         )["run_seconds"]
 
 

@@ -21,6 +21,7 @@ SUITES = [
     "python",
     "rows",
     "runs",
+    "sharding",
     "verify",
 ]
 # These can be run without the rest of their suite.

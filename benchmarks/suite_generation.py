@@ -14,10 +14,9 @@ from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM
 
 from generator_process import Generate, Result, Tokens, start_generator
-from harness import MPIRUN, print_speedup
+from harness import MPIRUN, over_link, print_speedup
 from llama_cpp_peer import LlamaCpp
 from subjects import SMOLLM2
-from suite_overlap import _over_link
 
 PROMPT, NEW, SEQUENCES = 256, 64, 8
 
@@ -182,7 +181,7 @@ def _choose_rpc(llama: LlamaCpp, layers: int, link: list[str]) -> tuple[str, Gen
 
 
 def run_stages(directory: Path, rounds: int) -> None:
-    subject, mpirun = _Subject(), _over_link(limited=True)
+    subject, mpirun = _Subject(), over_link("1gbit")
     link = mpirun[: mpirun.index(MPIRUN[0])]
     llama = LlamaCpp(directory, subject.checkpoint)
     peer, rpc = _choose_rpc(llama, subject.model.config.num_hidden_layers, link)

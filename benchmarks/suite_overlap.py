@@ -11,17 +11,9 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from harness import MPIRUN, Contender, print_speedup, race
+from harness import MPIRUN, Contender, over_link, print_speedup, race
 
-_TCP = ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self"]
-_TCP += ["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"]
-_LIMIT = "tc qdisc add dev lo root tbf rate 1gbit burst 256kb latency 50ms"
 _WIDTH = 1024
-
-
-def _over_link(limited: bool) -> list[str]:
-    script = f'ip link set lo up && {_LIMIT if limited else "true"} && exec "$@"'
-    return ["unshare", "--map-root-user", "--net", "sh", "-c", script, "sh", *MPIRUN, *_TCP]
 
 
 def _write_model(directory: Path, rows: int, steps: list[str]) -> None:
@@ -71,10 +63,10 @@ def _race_link(
     _write_model(directory, rows, steps)
     _write_model(directory / "link", rows, [s.replace("product", "abs") for s in steps])
     contenders = {
-        "default": _contender(directory, flags, _over_link(True)),
-        "--no-overlap": _contender(directory, [*flags, "--no-overlap"], _over_link(True)),
-        "unlimited link": _contender(directory, flags, _over_link(False)),
-        "without the products": _contender(directory / "link", flags, _over_link(True)),
+        "default": _contender(directory, flags, over_link("1gbit")),
+        "--no-overlap": _contender(directory, [*flags, "--no-overlap"], over_link("1gbit")),
+        "unlimited link": _contender(directory, flags, over_link(None)),
+        "without the products": _contender(directory / "link", flags, over_link("1gbit")),
     }
     # On any CPU, the compute should take about as long as the link.
     compute, link = (min(contenders[n](3)) for n in ("unlimited link", "without the products"))

@@ -127,7 +127,7 @@ static AxisRule getRule(Op op, SizeFacts &facts) {
                                      tensor::InsertOp>::value)
     return getRuleByDim(op, [](int64_t) { return kPicksRows; });
   else if constexpr (llvm::is_one_of<Op, tensor::EmptyOp, tensor::CastOp,
-                                     WaitOp>::value)
+                                     WaitOp, arith::SelectOp>::value)
     return getRuleByDim(op, [](int64_t) { return ""; });
   else if constexpr (llvm::is_one_of<Op, AllReduceOp, AllGatherOp,
                                      ReduceScatterOp, AllToAllOp>::value)
@@ -196,6 +196,7 @@ void baton::registerAxisRules(DialectRegistry &registry) {
              tensor::ConcatOp, tensor::EmptyOp, tensor::ExpandShapeOp,
              tensor::ExtractOp, tensor::ExtractSliceOp, tensor::InsertOp,
              tensor::InsertSliceOp, tensor::PadOp>);
+  registry.addExtension(attach<arith::ArithDialect, arith::SelectOp>);
   registry.addExtension(attach<func::FuncDialect, func::CallOp>);
   registry.addExtension(
       attach<BatonDialect, AllGatherOp, AllReduceOp, AllToAllOp, ExternalOp,

@@ -1,6 +1,7 @@
 // Rough costs of ops and transfers, enough to balance stages.
 
 #include "baton/Analysis/Cost.h"
+#include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -23,6 +24,17 @@ double baton::estimateElements(ArrayRef<int64_t> sizes) {
     elements *=
         static_cast<double>(ShapedType::isDynamic(size) ? kAssumedSize : size);
   return elements;
+}
+
+double baton::estimateElements(Value tensor, SymbolicSizes &sizes) {
+  Polynomial product = 1;
+  for (const Polynomial &size : sizes.getSizes(tensor))
+    product = product * size;
+  double elements = 0;
+  for (const auto &[symbols, factor] : product.getTerms())
+    elements +=
+        static_cast<double>(factor) * std::pow(kAssumedSize, symbols.size());
+  return std::max(elements, 1.0);
 }
 
 double baton::estimateIterationCost(linalg::LinalgOp op) {

@@ -14,8 +14,9 @@ using namespace mlir::baton;
 Uniformity::Uniformity(ModuleOp module, const ScheduleGraph &graph) {
   for (auto function : module.getOps<func::FuncOp>())
     for (BlockArgument argument : function.getArguments())
-      if (function.getArgAttr(argument.getArgNumber(), attr::kShard))
-        contents[argument] = argument;
+      for (StringRef name : {attr::kShard, attr::kPart, attr::kRankIndex})
+        if (function.getArgAttr(argument.getArgNumber(), name))
+          contents[argument] = argument;
   module.walk([&](OffloadOp offload) {
     for (auto [key, source] :
          llvm::zip(offload.getKeys(), offload->getOpOperands()))

@@ -28,7 +28,8 @@ bool baton::isStoredWeight(Value value) {
   auto function = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
   unsigned number = argument.getArgNumber();
   return function && (function.getArgAttr(number, attr::kParam) ||
-                      function.getArgAttr(number, attr::kInline));
+                      function.getArgAttr(number, attr::kInline) ||
+                      function.getArgAttr(number, attr::kRankIndex));
 }
 
 bool baton::dependsOnlyOnWeights(Value value, SetVector<Operation *> *ops) {

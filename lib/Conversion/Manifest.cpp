@@ -61,6 +61,12 @@ static json::Object describeArgument(func::FuncOp function, unsigned index,
     tensor["batch"] = describeAxis(batch);
   if (auto rows = RowsAttr::read(get(attr::kRows)))
     tensor["rows"] = json::Array{rows.getFirst(), rows.getTotal()};
+  if (auto part = cast_if_present<PartAttr>(get(attr::kPart)))
+    tensor["part"] =
+        json::Array{part.getDim(),   part.getOuter(), part.getExtent(),
+                    part.getFirst(), part.getUsed(),  part.getEach()};
+  if (get(attr::kRankIndex))
+    tensor["rank_index"] = true;
   if (auto place = StreamedAttr::read(get(attr::kStreamed)))
     tensor["streamed"] = json::Array{place.getGroup(), place.getOffset()};
   for (StringRef name : {attr::kInput, attr::kShard})
@@ -204,6 +210,9 @@ static json::Array listFeatures(const json::Object &root, bool isForCuda,
   require(StringRef(text).contains(R"("type":"f8_)"), "f8");
   require(root.get("memory_budget"), "memory_budget");
   require(root.get("keys"), "offloads");
+  require(StringRef(text).contains(R"("part":)") ||
+              StringRef(text).contains(R"("rank_index":)"),
+          "parts");
   require(StringRef(text).contains(R"("state":)"), "state");
   return features;
 }

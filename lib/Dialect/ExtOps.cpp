@@ -215,21 +215,23 @@ AxisRule PagedAttentionOp::getAxisRule(SizeFacts &) {
   constexpr StringLiteral kAttends = "it attends along {0}";
   AxisRule rule(*this);
   auto mixed = [&] { return rule.addMixed(kAttends); };
-  unsigned row = rule.addParallel(), column = mixed(), heads = mixed();
-  unsigned shared = mixed(), depth = mixed(), features = mixed();
-  SmallVector<AxisRule::Dim> ports = {{row, column, heads, depth},
-                                      {row, column, shared, depth},
-                                      {row, column, shared, features},
-                                      {row, column},
-                                      {row, column},
-                                      {mixed()}};
+  using Dims = SmallVector<AxisRule::Dim, 4>;
+  AxisRule::Dim row = {rule.addParallel()}, column = {mixed()};
+  AxisRule::Dim shared = {rule.addParallel()}, heads = {shared[0], mixed()};
+  AxisRule::Dim depth = {mixed()}, features = {mixed()};
+  SmallVector<Dims, 0> ports = {{row, column, heads, depth},
+                                {row, column, shared, depth},
+                                {row, column, shared, features},
+                                {row, column},
+                                {row, column},
+                                Dims(1, {mixed()})};
   if (getSinks())
     ports.push_back({heads});
-  ports.push_back({mixed(), shared, mixed(), mixed()});
+  ports.push_back({{mixed()}, shared, {mixed()}, {mixed()}});
   ports.push_back({row, column, heads, features});
-  for (auto [port, factors] : llvm::enumerate(ports))
-    for (unsigned factor : factors)
-      rule.append(port, factor);
+  for (auto [port, dims] : llvm::enumerate(ports))
+    for (const AxisRule::Dim &dim : dims)
+      rule.append(port, dim);
   if (getNumResults() > 0)
     rule.copyDestinations();
   return rule;

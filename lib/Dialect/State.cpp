@@ -1,7 +1,6 @@
 // Finds the mutable globals of a program that has been imported.
 
 #include "baton/Dialect/State.h"
-#include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Program.h"
 
 using namespace mlir;
@@ -18,6 +17,15 @@ SmallVector<State> baton::findState(Operation *root) {
         {store.getGlobalOp(symbols), loads.lookup(store.getGlobal()), store});
   });
   return all;
+}
+
+ml_program::GlobalStoreOp baton::findStoreOfPages(ext::PagedAttentionOp op) {
+  auto load = op.getPages().getDefiningOp<ml_program::GlobalLoadOp>();
+  if (!load || !load->hasOneUse() || !op.getResult(0).hasOneUse())
+    return nullptr;
+  auto store =
+      dyn_cast<ml_program::GlobalStoreOp>(*op.getResult(0).user_begin());
+  return store && store.getGlobal() == load.getGlobal() ? store : nullptr;
 }
 
 bool baton::needsMicrobatchOrder(Operation *op) {

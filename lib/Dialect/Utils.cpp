@@ -3,7 +3,9 @@
 #include "baton/Dialect/Utils.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -105,4 +107,14 @@ void baton::addCleanup(OpPassManager &pm) {
       {"(anonymous namespace)::ForOpTensorCastFolder",
        "(anonymous namespace)::FoldInsertPadIntoFill"}));
   pm.addPass(createCSEPass());
+}
+
+bool baton::startsFromZero(Value init) {
+  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
+      init.getDefiningOp()))
+    init = init.getDefiningOp()->getOperand(0);
+  if (auto fill = init.getDefiningOp<linalg::FillOp>())
+    init = fill.value();
+  return matchPattern(init, m_AnyZeroFloat()) || matchPattern(init, m_Zero()) ||
+         init.getDefiningOp<tensor::EmptyOp>();
 }

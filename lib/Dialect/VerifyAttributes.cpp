@@ -177,6 +177,11 @@ LogicalResult BatonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (name == attr::kRows)
     return require(RowsAttr::read(value) != nullptr, op, attribute,
                    "a #baton.rows");
+  if (name == attr::kPart)
+    return require(isa<PartAttr>(value), op, attribute, "a #baton.part");
+  if (name == attr::kRankIndex)
+    return require(isa<UnitAttr>(value), op, attribute,
+                   "written without a value");
   if (name == attr::kState)
     return require(isa<StateAttr>(value), op, attribute, "a #baton.state");
   if (name == attr::kStreamed)

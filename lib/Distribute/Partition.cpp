@@ -157,8 +157,6 @@ LogicalResult Partitioner::chooseStages(size_t count, PipelineCosts pipeline) {
   // A stage that waits for its state to come back overlaps with nothing.
   SmallVector<double> costs = llvm::map_to_vector(placed, estimateCost);
   for (auto [global, load, store] : findState(entry)) {
-    if (!load)
-      continue;
     double stall = llvm::sum_of(costs) + estimateBytes(global.getType());
     crossingBytes[lifetimes[load].defined + 1] += stall;
     crossingBytes[llvm::find(placed, store) - placed.begin() + 1] -= stall;
@@ -311,7 +309,7 @@ void Partitioner::buildStage(size_t stage, OpBuilder &builder) {
 /// State lives where it is loaded, so a later stage sends its new value there.
 static void returnState(ModuleOp module) {
   for (auto [global, load, store] : findState(module)) {
-    if (!load || load->getBlock() == store->getBlock())
+    if (load->getBlock() == store->getBlock())
       continue;
     auto getStage = [](Operation *op) {
       return op->getParentOp()->getAttrOfType<IntegerAttr>(attr::kStage);
@@ -371,6 +369,10 @@ static LogicalResult partition(ModuleOp module, int64_t requested,
   if (requested > kMaxStages)
     return emitError(module.getLoc()) << "there may be at most " << kMaxStages
                                       << " stages, not " << requested;
+  // What read the old value may have turned out to be dead.
+  for (auto [global, load, store] : findState(module))
+    if (!load)
+      store.erase();
   FailureOr<SmallVector<func::FuncOp>> written = getStages(module);
   if (failed(written))
     return failure();

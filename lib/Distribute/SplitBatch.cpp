@@ -1,5 +1,6 @@
 // Rewrites the stages to work on one micro-batch.
 
+#include "LocalSizes.h"
 #include "SplitState.h"
 #include "baton/Analysis/AxisAnalysis.h"
 #include "baton/Analysis/AxisRules.h"
@@ -193,44 +194,15 @@ void Splitter::offsetIndices(linalg::LinalgOp op, const Axis &loop) {
   }
 }
 
-/// Brings an op's size operands in line with its operands' new types.
 void Splitter::updateSizes(Operation *op, const OpAxes &axes) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(op);
-  Location loc = op->getLoc();
-  auto update = [&](SmallVector<OpFoldResult> mixed, unsigned position,
-                    Value shaped, const Axis &axis,
-                    MutableOperandRange dynamic) {
-    mixed[position] = getLocalSize(shaped.getType(), axis, loc);
-    auto [constants, values] = decomposeMixedValues(mixed);
-    dynamic.assign(values);
-    return constants;
-  };
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     offsetIndices(structured, *axes.factor);
-  } else if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
-    const Axis &axis = *axes.results[0];
-    RankedTensorType type = empty.getType();
-    if (!type.isDynamicDim(axis.dim))
-      return;
-    SmallVector<Value> values = empty.getDynamicSizes();
-    unsigned position = type.getDynamicDimIndex(axis.dim);
-    if (values.size() < type.getNumDynamicDims())
-      values.insert(values.begin() + position, Value());
-    values[position] = cast<Value>(getLocalSize(type, axis, loc));
-    empty->setOperands(values);
-  } else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
-    expand.setStaticOutputShape(
-        update(expand.getMixedOutputShape(), axes.results[0]->dim, expand,
-               *axes.results[0], expand.getOutputShapeMutable()));
-  } else if (auto part = dyn_cast<tensor::ExtractSliceOp>(op)) {
-    part.setStaticSizes(update(part.getMixedSizes(), axes.operands[0]->dim,
-                               part, *axes.results[0], part.getSizesMutable()));
-  } else if (auto part = dyn_cast<tensor::InsertSliceOp>(op)) {
-    part.setStaticSizes(update(part.getMixedSizes(), axes.results[0]->dim,
-                               part.getSource(), *axes.operands[0],
-                               part.getSizesMutable()));
-  }
+  setLocalSizes(op, axes, [&](const Axis &axis) {
+    return multiply(getRows(op->getLoc()), axis.outer * axis.inner,
+                    op->getLoc());
+  });
 }
 
 void Splitter::split(const AxisAnalysis &analysis,

@@ -8,17 +8,6 @@
 using namespace mlir;
 using namespace mlir::baton;
 
-/// Null unless the op takes its pages from a global and puts them straight
-/// back.
-static Operation *findStoreOfPages(ext::PagedAttentionOp op) {
-  auto load = op.getPages().getDefiningOp<ml_program::GlobalLoadOp>();
-  if (!load || !load->hasOneUse() || !op.getResult(0).hasOneUse())
-    return nullptr;
-  auto store =
-      dyn_cast<ml_program::GlobalStoreOp>(*op.getResult(0).user_begin());
-  return store && store.getGlobal() == load.getGlobal() ? store : nullptr;
-}
-
 LogicalResult baton::splitState(ModuleOp module, const AxisAnalysis &analysis) {
   DenseSet<Operation *> storesOfPages;
   for (Operation *op : llvm::make_first_range(analysis.ops)) {

@@ -1,6 +1,7 @@
 // What later phases need to know of stages and the batch.
 
 #include "baton/Distribute/Staging.h"
+#include "baton/Dialect/Transfers.h"
 #include "baton/Distribute/Passes.h"
 
 using namespace mlir;
@@ -17,6 +18,20 @@ bool baton::isStaged(ModuleOp module) {
          llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
            return function->hasAttr(attr::kStage);
          });
+}
+
+bool baton::isSplitOverRanks(ModuleOp module) {
+  return containsAny(module, [](Operation *op) {
+    auto function = dyn_cast<func::FuncOp>(op);
+    if (!function)
+      return Collective::of(op).has_value();
+    SmallVector<DictionaryAttr> ports;
+    function.getAllArgAttrs(ports);
+    function.getAllResultAttrs(ports);
+    return llvm::any_of(ports, [](DictionaryAttr port) {
+      return port.contains(attr::kShard) || port.contains(attr::kPart);
+    });
+  });
 }
 
 FailureOr<InputDim> baton::findBatch(ModuleOp module, StringRef option) {

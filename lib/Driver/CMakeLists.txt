@@ -12,6 +12,7 @@ baton_library(BatonDriver
   Planner.cpp
   Ptx.cpp
   ReadSource.cpp
+  SplitTable.cpp
   Terminal.cpp
   DEPENDS BatonConversion
   # The released headers that gather the phases.

@@ -9,6 +9,7 @@
 #include "Planner.h"
 #include "Ptx.h"
 #include "ReadSource.h"
+#include "SplitTable.h"
 #include "Terminal.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Distribute/Staging.h"
@@ -69,6 +70,10 @@ private:
   void show(StringRef step) const {
     if (source.isVerbose)
       showProgress(step);
+  }
+  bool makesPlan() const {
+    return planning.choosesMicrobatches || planning.ranks > 0 ||
+           !planning.profile.empty();
   }
   StringRef getDeviceName() const {
     return options.device == Device::Cuda ? "cuda" : "host";
@@ -266,7 +271,7 @@ LogicalResult Compilation::loadProfile() {
   std::string error;
   if (!planning.profile.empty())
     profile = ::baton::readProfile(planning.profile, error);
-  else if (planning.choosesMicrobatches || !planning.timeline.empty() ||
+  else if (makesPlan() || !planning.timeline.empty() ||
            (!planning.report.empty() && planning.reportsPrediction))
     profile = ::baton::getLocalProfile(options.device == Device::Cuda,
                                        planning.profileDirectory,
@@ -279,7 +284,7 @@ LogicalResult Compilation::loadProfile() {
 
 LogicalResult Compilation::schedule() {
   // Otherwise the artefact is the same on every machine.
-  bool plans = planning.choosesMicrobatches || !planning.profile.empty();
+  bool plans = makesPlan();
   if (failed(runPasses(*program, "shared", {}, [&](OpPassManager &pm) {
         addNormalization(pm);
         if (!plans)
@@ -296,8 +301,16 @@ LogicalResult Compilation::schedule() {
         return runPasses(trial, "trial", {}, build);
       });
   planTime = std::chrono::steady_clock::now() - begin;
-  return runPasses(*program, "planned", {},
-                   [&](OpPassManager &pm) { addScheduling(pm, options); });
+  if (failed(runPasses(*program, "planned", {},
+                       [&](OpPassManager &pm) { addScheduling(pm, options); })))
+    return failure();
+  int64_t ranks =
+      getMeshStages(*program).value_or(1) * getMeshWidth(*program).value_or(1);
+  if (planning.ranks > 0 && ranks != planning.ranks)
+    return emitError(program->getLoc())
+           << "the program's own stages and width make " << ranks
+           << " ranks, not " << planning.ranks << "; change --ranks";
+  return success();
 }
 
 void Compilation::predict() {
@@ -339,6 +352,7 @@ std::string Compilation::makeReport() {
                       {"compile_seconds", elapsed.count()},
                       {"plan_seconds", planTime.count()},
                       {"cache", cache.getReport()}};
+  SplitTable(*program, workload, profile).addTo(report);
   if (prediction && std::isfinite(prediction->seconds)) {
     report["predicted_seconds"] = prediction->seconds;
     report["profile"] = llvm::cantFail(json::parse(profile->toJson()));
@@ -443,9 +457,10 @@ LogicalResult Compilation::run() {
   if (failed(writeFiles()))
     return failure();
   show("");
-  if (source.isVerbose &&
-      (planning.choosesMicrobatches || !planning.profile.empty()))
-    printPlan(workload, plan, *prediction, llvm::outs());
+  if (source.isVerbose && makesPlan()) {
+    printPlan(workload, plan, *prediction, planning.ranks > 0, llvm::outs());
+    SplitTable(*program, workload, profile).print(llvm::outs());
+  }
   return success();
 }
 

@@ -15,6 +15,8 @@ ArrayRef<Flag> mlir::baton::getCompileFlags() {
   static constexpr auto kFlags = std::to_array<Flag>(
       {{"stages", "S", "Pipeline stages (default: the program's, else 1)"},
        {"width", "W", "Ranks per stage (default: the program's, else 1)"},
+       {"ranks", "N",
+        "Choose the stages, the width and the micro-batches for so many ranks"},
        {"microbatches", "M|auto",
         "Micro-batches; need not divide the batch (default: 1)"},
        {"chain", "N", "Micro-batches that take turns at yields (default: 2)"},
@@ -98,7 +100,14 @@ static void readSchedule(FlagReader &flags, CompileOptions &options,
   for (auto [name, number] :
        {std::pair{"stages", &options.stages}, {"width", &options.width}})
     flags.readNumber(name, *number, 1, UINT32_MAX);
-  bool plans = flags.get("microbatches") == "auto";
+  flags.readNumber("ranks", planning.ranks, 1, kMaxStages);
+  uint64_t given =
+      uint64_t{std::max(options.stages, 1U)} * std::max(options.width, 1U);
+  flags.require(planning.ranks % given == 0,
+                "--ranks " + Twine(planning.ranks) +
+                    " is not a multiple of --stages times --width");
+  bool plans =
+      flags.get("microbatches", flags.has("ranks") ? "auto" : "") == "auto";
   flags.expect(plans || (!StringRef(flags.get("microbatches", "1"))
                               .getAsInteger(10, options.microbatches) &&
                          options.microbatches > 0),

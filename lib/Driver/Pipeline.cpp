@@ -22,6 +22,7 @@ void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
 }
 
 void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
+  pm.addPass(createShardPass({options.width, options.linkCost}));
   PartitionPassOptions cuts{options.stages};
   cuts.linkCost = options.linkCost;
   pm.addPass(createPartitionPass(cuts));

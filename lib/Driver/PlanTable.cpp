@@ -15,20 +15,24 @@ static std::string describe(double amount, double step,
                        units.front());
 }
 
-static std::string describeTime(double seconds) {
+std::string mlir::baton::describeTime(double seconds) {
   return describe(seconds * 1e6, 1000, {"us", "ms", "s"});
 }
 
-static std::string describeBytes(double bytes) {
+std::string mlir::baton::describeBytes(double bytes) {
   return describe(bytes, 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
 }
 
 void mlir::baton::printPlan(const ::baton::Workload &workload,
                             const ::baton::Plan &plan,
                             const ::baton::Prediction &prediction,
-                            llvm::raw_ostream &os) {
+                            bool showsMesh, llvm::raw_ostream &os) {
+  os << "Plan: ";
+  if (showsMesh)
+    os << llvm::formatv("--stages {0} --width {1} ", workload.stages.size(),
+                        workload.width);
   os << llvm::formatv(
-      "Plan: --microbatches {0} --chain {1} --prefetch {2}, predicted {3}\n",
+      "--microbatches {0} --chain {1} --prefetch {2}, predicted {3}\n",
       plan.microbatches, plan.chain, plan.prefetch,
       describeTime(prediction.seconds));
   const char *row = "{0,5}  {1,9}  {2,10}  {3,10}  {4,5}\n";

@@ -9,7 +9,11 @@
 namespace mlir::baton {
 
 void printPlan(const ::baton::Workload &workload, const ::baton::Plan &plan,
-               const ::baton::Prediction &prediction, llvm::raw_ostream &os);
+               const ::baton::Prediction &prediction, bool showsMesh,
+               llvm::raw_ostream &os);
+
+std::string describeTime(double seconds);
+std::string describeBytes(double bytes);
 
 } // namespace mlir::baton
 

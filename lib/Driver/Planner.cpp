@@ -37,6 +37,8 @@ public:
         profile(profile), run(run) {}
 
   CompileOptions choose();
+  /// The time of what `choose` has given; infinite if that does not compile.
+  double predict(const CompileOptions &chosen);
 
 private:
   CompileOptions apply(const Plan &plan) const;
@@ -53,6 +55,7 @@ private:
   /// The plan that was compiled, and what it does.
   Plan reference;
   Workload workload;
+  std::optional<double> seconds;
 };
 } // namespace
 
@@ -180,7 +183,7 @@ CompileOptions Planner::choose() {
     return options;
   int64_t size = getInputTypes(program)[where->input].getDimSize(where->dim);
   reference.batch = static_cast<int64_t>(estimateElements(size));
-  if (reference.batch < 2)
+  if (reference.batch < 2 || !planning.choosesMicrobatches)
     return options;
   reference.microbatches = 2;
   reference.chain = options.scheduling.chain;
@@ -204,8 +207,49 @@ CompileOptions Planner::choose() {
     reference.batch = options.specialize.back();
   }
   SmallVector<Candidate> candidates = listCandidates();
-  return apply(options.memoryBudget > 0 ? fitBudget(candidates)
-                                        : findBest(candidates).plan);
+  if (options.memoryBudget > 0)
+    return apply(fitBudget(candidates));
+  seconds = findBest(candidates).seconds;
+  return apply(findBest(candidates).plan);
+}
+
+double Planner::predict(const CompileOptions &chosen) {
+  if (seconds)
+    return *seconds;
+  std::optional<Workload> compiled = compile(chosen);
+  if (!compiled)
+    return INFINITY;
+  int64_t batch = std::max<int64_t>(reference.batch, chosen.microbatches);
+  int64_t chain =
+      std::min<int64_t>(chosen.scheduling.chain, chosen.microbatches);
+  Plan plan{batch,
+            chosen.microbatches,
+            chain,
+            chain,
+            chosen.scheduling.overlap,
+            profile.shareCores(std::ssize(compiled->stages) * compiled->width)};
+  return ::baton::predict(*compiled, plan, profile).seconds;
+}
+
+/// The narrowest first.
+static SmallVector<CompileOptions, 0>
+listMeshes(ModuleOp program, const CompileOptions &options, unsigned ranks) {
+  std::optional<int64_t> fixed = getMeshWidth(program);
+  if (!fixed && isSplitOverRanks(program))
+    fixed = 1;
+  bool isStagedByHand =
+      llvm::none_of(program.getOps<func::FuncOp>(), [](func::FuncOp function) {
+        return function->hasAttr(attr::kEntry);
+      });
+  SmallVector<CompileOptions, 0> meshes;
+  for (unsigned width = 1; width <= ranks && !isStagedByHand; ++width)
+    if (ranks % width == 0 && fixed.value_or(width) == width &&
+        (options.stages == 0 || options.stages == ranks / width)) {
+      meshes.push_back(options);
+      meshes.back().stages = ranks / width;
+      meshes.back().width = width;
+    }
+  return meshes;
 }
 
 CompileOptions mlir::baton::choosePlan(ModuleOp program, CompileOptions options,
@@ -213,12 +257,26 @@ CompileOptions mlir::baton::choosePlan(ModuleOp program, CompileOptions options,
                                        const Profile &profile,
                                        TrialRunner run) {
   int64_t width = getMeshWidth(program).value_or(1);
-  int64_t ranks = width * std::max<int64_t>(options.stages, 2);
+  int64_t ranks = std::max<int64_t>(
+      planning.ranks, width * std::max<int64_t>(options.stages, 2));
   // The cuts are for the slowest link that any of them may have.
   options.linkCost = profile.flopsPerSecond *
                      static_cast<double>(profile.shareCores(ranks)) /
                      profile.getLink(0, ranks - 1).bytesPerSecond;
-  if (!planning.choosesMicrobatches)
-    return options;
-  return Planner(program, options, planning, profile, run).choose();
+  SmallVector<CompileOptions, 0> meshes =
+      listMeshes(program, options, planning.ranks);
+  if (meshes.size() < 2)
+    return Planner(program, meshes.empty() ? options : meshes[0], planning,
+                   profile, run)
+        .choose();
+  CompileOptions best = meshes[0];
+  double least = INFINITY;
+  for (const CompileOptions &mesh : meshes) {
+    Planner planner(program, mesh, planning, profile, run);
+    CompileOptions chosen = planner.choose();
+    if (double seconds = planner.predict(chosen);
+        seconds < least * (1 - kLeastGain))
+      std::tie(best, least) = std::pair(chosen, seconds);
+  }
+  return best;
 }

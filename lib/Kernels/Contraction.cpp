@@ -5,7 +5,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -173,16 +172,6 @@ bool baton::hasSkewedRows(GemmOp gemm) {
          (gemm.getTransposed() || gemm.isPacked()) && !gemm.getRouted() &&
          !gemm.isLhsTransposed() && gemm.getEpilogueInputs().empty() &&
          out[0] == 1 && out[2] >= kLeastColumns && out[2] % kAlignedRow != 0;
-}
-
-bool baton::startsFromZero(Value init) {
-  while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(
-      init.getDefiningOp()))
-    init = init.getDefiningOp()->getOperand(0);
-  if (auto fill = init.getDefiningOp<linalg::FillOp>())
-    init = fill.value();
-  return matchPattern(init, m_AnyZeroFloat()) || matchPattern(init, m_Zero()) ||
-         init.getDefiningOp<tensor::EmptyOp>();
 }
 
 void baton::generalizeNamedOps(Operation *root) {

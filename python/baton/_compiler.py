@@ -70,6 +70,8 @@ class Artefact:
         self.path = path
         self.seconds = 0.0
         self.cache = {"hits": 0, "misses": 0}
+        #: What the compile's report says of the ranks of a stage.
+        self.split: dict[str, Any] = {}
         file = path / "manifest.json"
         try:
             self.manifest: dict[str, Any] = json.loads(file.read_bytes())
@@ -113,8 +115,9 @@ class CompiledArtefact(Artefact):
         _run_compiler(source, path, [*flags, f"--report={report}", "--no-prediction"])
         super().__init__(path)
         self.seconds = time.perf_counter() - start
-        counts = json.loads(report.read_bytes())["cache"]
-        self.cache = {name: counts[name] for name in self.cache}
+        told = json.loads(report.read_bytes())
+        self.cache = {name: told["cache"][name] for name in self.cache}
+        self.split = {name: told[name] for name in ("weights", "collectives") if name in told}
         self._source, self._flags = source, flags
 
     def save(self, destination: Path) -> None:

@@ -43,7 +43,7 @@ def _parse(flags: Sequence[str]) -> dict[str, Any]:
     for name in (*_SIZES, *Options.__annotations__):
         if Options.__annotations__.get(name) is bool and name != "join":
             add(_spell(name), action="store_true")
-        elif name not in ("batch", "entry", "specialize", "link", "join"):
+        elif name not in ("batch", "entry", "specialize", "ranks", "link", "join"):
             add(_spell(name), type=int if name in _NUMBERS else float if name == "timeout" else str)
     return vars(parser.parse_intermixed_args(flags))
 

@@ -11,7 +11,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Generator as Coroutine
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -106,8 +106,8 @@ class Generator(Pipeline):
             ) from error
         is_name = isinstance(model, str | os.PathLike)
         super().__init__(str(model) if is_name else type(model).__name__, options)
-        for name in {"batch", "entry", "specialize"} & self._settings.given.keys():
-            raise Error(f"{name}= does not apply to a generator, which makes its own batches")
+        for name in {"batch", "entry", "specialize", "ranks"} & self._settings.given.keys():
+            raise Error(f"{name}= does not apply to a generator, which plans its own steps")
         sizes = (
             _check_count("max_length", max_length, 2, 2**24),
             _check_number("max_sequences", max_sequences, numbers.Integral, 1, 4096),
@@ -120,7 +120,7 @@ class Generator(Pipeline):
         def prepare() -> Any:
             given = self._settings.given
             self._model = LanguageModel(model, weights, dtype, given.get("device"))
-            ranks = self._job.size if self._job else given.get("stages", 1)
+            ranks = self._job.size if self._job else given.get("stages", 1) * given.get("width", 1)
             text, defaults = self._model.export(*sizes, cache_dtype, ranks != 1, given)
             return self._compile(text.encode(), **defaults)
 
@@ -159,12 +159,15 @@ class Generator(Pipeline):
     def _submit(self, prompts: list[Any], most: Any, sampling: Sampling) -> tuple[_Call, Loaded]:
         call = _Call()
 
-        def read() -> tuple[list[Any], dict[int, list[int]]]:
+        def read() -> tuple[list[Any], dict[int, list[int]], bool]:
             for name in sampling.keys() - Sampling.__annotations__.keys():
                 raise Error(
                     f"there is no option {name}=; use {', '.join(Sampling.__annotations__)}"
                 )
-            ends = [_check_count("end_tokens", t, 0) for t in sampling.get("end_tokens", ())]
+            given = sampling.get("end_tokens") or ()
+            if not isinstance(given, Iterable):
+                raise Error(f"end_tokens= takes a list of tokens, not {given!r}")
+            ends = [_check_number("end_tokens", t, numbers.Integral, 0, 2**30) for t in given]
             ends += [] if sampling.get("ignore_eos") else self._model.end_tokens
             top_p = sampling.get("top_p")
             settings = [
@@ -184,13 +187,17 @@ class Generator(Pipeline):
                     )
                 except Error as error:
                     call.causes[index] = str(error)
-            return settings, encoded
+            return settings, encoded, self._model.has_changed()
 
         def describe(found: Any) -> str:
             return f"the prompts {hashlib.sha256(repr(found).encode()).hexdigest()[:8]}"
 
         seeds = _list_seeds(sampling.get("seed"), len(prompts))
-        (most, temperature, top_k, top_p, ends), encoded = self._agree(read, describe)
+        (most, temperature, top_k, top_p, ends), encoded, is_stale = self._agree(read, describe)
+        if is_stale:
+            self._end_calls(Error("the model's weights were changed during the call"))
+            self.close()
+            self._model.read_weights_again()
         loaded = self._load(self._artefact, 0)
         if not self._calls:
             _native.begin_generating(loaded.program)
@@ -333,6 +340,11 @@ class Generator(Pipeline):
                 raise Error("the generator is still running; finish or close its streams first")
             return super().timeline()
 
+    def save(self, path: PathLike) -> None:
+        """Writes an artefact for the C interface. Of several processes, the first does."""
+        write = super().save
+        self._agree(lambda: write(path) if self.rank == 0 else None, lambda _: "")
+
     def close(self) -> None:
         with self._lock:
             self._end_calls(Error("the generator was closed during the call"))
@@ -342,6 +354,8 @@ class Generator(Pipeline):
 
 
 def _list_prompts(prompts: Any) -> list[Any]:
+    if isinstance(prompts, Mapping):
+        raise Error('the prompts are a mapping; pass a list, such as its "input_ids"')
     try:
         return [prompts] if isinstance(prompts, str) else list(prompts)
     except TypeError:

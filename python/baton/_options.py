@@ -16,6 +16,7 @@ Weights = PathLike | Mapping[str, Any]
 class _CompileOptions(TypedDict, total=False):
     stages: int
     width: int
+    ranks: int
     microbatches: int | Literal["auto"]
     chain: int
     schedule: str

@@ -88,7 +88,12 @@ class Pipeline(ABC):
 
     def _compile(self, source: Path | bytes, **defaults: Any) -> Artefact:
         width = self._settings.given.get("width", 1)
-        if self._job and isinstance(width, int) and width > 0:
+        if (
+            self._job
+            and isinstance(width, int)
+            and width > 0
+            and "ranks" not in self._settings.given
+        ):
             defaults["stages"] = max(self._job.size // width, 1)
         artefact = CompiledArtefact(source, self._settings.list_flags(defaults))
         self._compiles += 1
@@ -277,6 +282,7 @@ class Pipeline(ABC):
             "peak_device_bytes": [device for device, _ in peaks],
             "peak_offloaded_bytes": [offloaded for _, offloaded in peaks],
             "compiles": self._compiles,
+            **artefact.split,
         }
 
     def timeline(self) -> Svg:

@@ -9,9 +9,9 @@ using namespace baton;
 using Source = Manifest::Port::Source;
 
 /// What an artefact may ask of this runtime. A name is never taken away.
-constexpr std::array<std::string_view, 9> kFeatures = {
+constexpr std::array<std::string_view, 10> kFeatures = {
     "chains", "collectives",   "cuda",     "cuda_libraries", "external_calls",
-    "f8",     "memory_budget", "offloads", "state"};
+    "f8",     "memory_budget", "offloads", "parts",          "state"};
 
 namespace {
 class Reader {
@@ -27,6 +27,7 @@ private:
   TensorType readType(const Json &json) const;
   ShardDim readShard(const Json &json) const;
   std::optional<Manifest::BatchAxis> readAxis(const Json &json) const;
+  void readPart(const Json &json, Manifest::Port &port) const;
   Manifest::Port readPort(const Json &json) const;
   Manifest::Function readFunction(const Json &json) const;
   void readSignature(const Json &json);
@@ -65,6 +66,22 @@ std::optional<Manifest::BatchAxis> Reader::readAxis(const Json &json) const {
   return axis;
 }
 
+void Reader::readPart(const Json &json, Manifest::Port &port) const {
+  auto [dim, outer, extent, first, used, each] =
+      json.get<std::array<int64_t, 6>>();
+  constexpr int64_t kMost = int64_t{1} << 40;
+  require((port.source == Source::Param || port.source == Source::Inline) &&
+              !port.shard && port.type.tryGetBytes() > 0 && dim >= 0 &&
+              dim < std::ssize(port.type.shape) && outer > 0 && extent > 0 &&
+              extent <= kMost / outer && first >= 0 && used > 0 &&
+              used <= extent && first <= extent - used && each > 0 &&
+              each <= extent &&
+              outer * each == (dim == 0 && port.rows ? (*port.rows)[1]
+                                                     : port.type.shape[dim]),
+          "no such part");
+  port.part = {dim, outer, extent, first, used, each};
+}
+
 Manifest::Port Reader::readPort(const Json &json) const {
   Manifest::Port port;
   port.type = readType(json);
@@ -83,6 +100,10 @@ Manifest::Port Reader::readPort(const Json &json) const {
   } else if (json.contains("param") || json.contains("inline")) {
     port.source = json.contains("param") ? Source::Param : Source::Inline;
     port.name = json.at(json.contains("param") ? "param" : "inline");
+  } else if (json.contains("rank_index")) {
+    port.source = Source::RankIndex;
+    port.name = "the rank's index";
+    require(port.type.shape.empty(), "no such index");
   } else if (json.contains("state")) {
     port.source = Source::State;
   } else {
@@ -97,6 +118,8 @@ Manifest::Port Reader::readPort(const Json &json) const {
                 total <= INT64_MAX / manifest.width,
             "no such rows");
   }
+  if (json.contains("part"))
+    readPart(json.at("part"), port);
   if (json.contains("streamed"))
     require(port.streamed.emplace(
                 json.at("streamed").get<std::array<size_t, 2>>())[1] <=
@@ -110,7 +133,7 @@ Manifest::Port Reader::readPort(const Json &json) const {
     require(
         (port.source == Source::State || port.source == Source::Inline) &&
             port.type.tryGetBytes() && !port.batch && !port.streamed &&
-            !port.shard && !port.rows &&
+            !port.shard && !port.rows && !port.part &&
             (port.fill.empty() || port.fill.size() == port.type.element.bytes),
         "no such state");
   }

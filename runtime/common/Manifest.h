@@ -26,7 +26,8 @@ struct Manifest {
       Inline,
       Prepared,
       Output,
-      State
+      State,
+      RankIndex
     };
     TensorType type;
     Source source = Source::Output;
@@ -36,7 +37,10 @@ struct Manifest {
     std::string name;
     std::optional<BatchAxis> batch;
     ShardDim shard;
-    /// For a part of a weight: its first row, and how many the whole has.
+    /// For a weight that the compiler has split over the ranks.
+    std::optional<WeightPart> part;
+    /// For some rows of a weight, or of that: its first row, and how many the
+    /// whole has.
     std::optional<std::array<int64_t, 2>> rows;
     /// For a weight that is fetched: its group, and its offset in the window.
     std::optional<std::array<size_t, 2>> streamed;

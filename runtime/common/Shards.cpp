@@ -2,6 +2,7 @@
 
 #include "common/Shards.h"
 
+#include <algorithm>
 #include <cstring>
 
 using namespace baton;
@@ -51,4 +52,30 @@ void baton::putShard(const Tensor &whole, size_t dim, int index, int width,
              [&](size_t to, size_t from, size_t bytes) {
                std::memcpy(whole.data.get() + to, part + from, bytes);
              });
+}
+
+int64_t WeightPart::locate(int64_t local, int index) const {
+  return local / each * extent + first +
+         std::min(index * each + local % each, used - 1);
+}
+
+void baton::copyPart(const Tensor &whole, const WeightPart &how, int index,
+                     const Tensor &part, int64_t firstWhole,
+                     int64_t firstLocal) {
+  const Shape &shape = part.type.shape;
+  size_t bytes =
+      countBytes(part.type.element, std::span(shape).subspan(how.dim + 1));
+  int64_t count = shape[how.dim], pitch = whole.type.shape[how.dim];
+  size_t runs = part.type.getBytes() / bytes / count;
+  for (size_t run = 0; run < runs; ++run)
+    for (int64_t done = 0, length = 0; done < count; done += length) {
+      int64_t local = firstLocal + done, within = local % how.each;
+      length = std::clamp<int64_t>(how.used - index * how.each - within, 1,
+                                   std::min(how.each - within, count - done));
+      std::memcpy(part.data.get() + (run * count + done) * bytes,
+                  whole.data.get() +
+                      (run * pitch + how.locate(local, index) - firstWhole) *
+                          bytes,
+                  length * bytes);
+    }
 }

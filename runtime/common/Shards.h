@@ -20,6 +20,21 @@ void getShard(const Tensor &whole, size_t dim, int index, int width,
 void putShard(const Tensor &whole, size_t dim, int index, int width,
               const std::byte *part);
 
+/// Dimension `dim` of a weight is `outer` stretches of `extent` elements. In
+/// each, the ranks take `each` in turn, of the `used` ones from the `first` on.
+/// Beyond those, the last is repeated.
+struct WeightPart {
+  int64_t dim, outer, extent, first, used, each;
+
+  /// Where the element `local` of the rank `index` lies in the dimension.
+  int64_t locate(int64_t local, int index) const;
+};
+
+/// Fills `part` with the elements of `whole` that the rank `index` has, from
+/// its `firstLocal` on. Along the dimension, `whole` starts at `firstWhole`.
+void copyPart(const Tensor &whole, const WeightPart &how, int index,
+              const Tensor &part, int64_t firstWhole, int64_t firstLocal);
+
 } // namespace baton
 
 #endif // BATON_RUNTIME_COMMON_SHARDS_H

@@ -178,6 +178,17 @@ void PageCache::slide(Holding &holding, int64_t position) {
       drop(pools[i], holding.pages[i][page]);
 }
 
+void PageCache::withdraw(const Holding &holding) {
+  // The sequence itself keeps each of them in use.
+  for (Prefix *prefix = holding.prefix; prefix; prefix = prefix->key->first)
+    for (size_t i = 0; i < pools.size(); ++i)
+      if (int32_t page = std::exchange(prefix->pages[i], kNoPage);
+          page != kNoPage) {
+        pools[i].pages[page].prefix = nullptr;
+        --prefix->users;
+      }
+}
+
 /// The last pages go first, so that a prefix is forgotten from its end.
 void PageCache::release(Holding &holding) {
   for (size_t i = 0; i < holding.pages.size(); ++i) {

@@ -48,6 +48,8 @@ public:
   /// Frees what no token from `position` on can see. The step has been planned.
   void slide(Holding &holding, int64_t position);
   void release(Holding &holding);
+  /// Offers none of its prefixes' pages to later sequences.
+  void withdraw(const Holding &holding);
 
   /// These count the pages of all pools.
   int64_t countUsed() const;

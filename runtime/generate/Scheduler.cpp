@@ -15,7 +15,7 @@ void Scheduler::check(const Prompt &prompt) const {
   };
   auto [temperature, topK, topP, seed] = prompt.sampling;
   require(std::isfinite(temperature) && temperature >= 0,
-          "the temperature must be 0 or more, not ", temperature);
+          "the temperature must be finite and 0 or more, not ", temperature);
   require(topK >= 0, "top_k must be 0 or more, not ", topK);
   require(topP > 0 && topP <= 1, "top_p must be above 0 and at most 1, not ",
           topP);
@@ -72,12 +72,15 @@ bool Scheduler::admitNext() {
   if (waiting.empty() || std::ssize(running) >= decoder.maxSequences)
     return false;
   Sequence &next = waiting.front();
-  std::optional<int64_t> shared =
-      cache.admit(next.holding, next.tokens, next.finalLength - 1);
+  std::optional<int64_t> shared = cache.admit(
+      next.holding,
+      std::span(next.tokens).first(next.mayShare ? next.tokens.size() : 0),
+      next.finalLength - 1);
   if (!shared)
     return false;
   sharedTokens += next.planned = *shared;
   next.isRunning = true;
+  next.hasShared = *shared > 0;
   running.splice(running.end(), waiting, waiting.begin());
   return true;
 }
@@ -145,6 +148,16 @@ std::optional<NewToken> Scheduler::accept(uint64_t request, int32_t token) {
   if (found == sequences.end())
     return std::nullopt;
   Sequence &sequence = *found->second;
+  // A NaN reaches the tokens before it in its step, since 0 times it is NaN. So
+  // the fault may be that of the sequence which filled the shared pages.
+  if (token == kNoToken)
+    cache.withdraw(sequence.holding);
+  if (token == kNoToken && sequence.hasShared) {
+    cache.release(sequence.holding);
+    sequence.isRunning = sequence.mayShare = false;
+    waiting.splice(waiting.begin(), running, found->second);
+    return std::nullopt;
+  }
   sequence.tokens.push_back(token);
   Ending ending = Ending::None;
   if (token == kNoToken)

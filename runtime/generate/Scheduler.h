@@ -56,7 +56,7 @@ public:
 
   /// Returns false if no sequence can go on before a step has ended.
   bool plan(StepPlan &step);
-  /// Gives nothing for a request that has been cancelled.
+  /// Gives nothing for a request that has been cancelled, or that starts again.
   std::optional<NewToken> accept(uint64_t request, int32_t token);
 
   const PageCache &getCache() const { return cache; }
@@ -72,7 +72,7 @@ private:
     int64_t promptLength, finalLength;
     /// So many of its tokens have been in a step, or were shared.
     int64_t planned = 0;
-    bool isRunning = false;
+    bool isRunning = false, hasShared = false, mayShare = true;
     PageCache::Holding holding{};
   };
   using Queue = std::list<Sequence>;

@@ -98,6 +98,11 @@ std::string Weights::identify(const Port &port) const {
       identity += concat(" (", identify(source), ')');
     return code.empty() ? "" : identity;
   }
+  if (port.source == Source::RankIndex)
+    return port.name;
+  if (auto part = port.part)
+    identity += concat(" part ", part->dim, ' ', part->outer, ' ', part->first,
+                       ' ', part->used, ' ', part->each);
   auto [first, total] = port.rows.value_or(std::array<int64_t, 2>{0, -1});
   const std::string &name = port.source == Source::Param && params
                                 ? params->getStoredName(port.name)
@@ -130,17 +135,46 @@ Weights::locate(const Port &port, std::optional<RowRange> rows) const {
     rows->first += (*port.rows)[0];
     type.shape[0] = (*port.rows)[1];
   }
+  if (port.part) {
+    if (port.part->dim == 0) {
+      RowRange own = rows.value_or(RowRange{0, type.shape[0]});
+      int index = rank.number % width;
+      int64_t first = port.part->locate(own.first, index);
+      rows = {first,
+              port.part->locate(own.first + own.count - 1, index) + 1 - first};
+    }
+    type.shape[port.part->dim] = port.part->outer * port.part->extent;
+  }
   if (rows && port.shard == 0)
     rows->first += rank.number % width * type.shape[0];
   return {getWholeType(type, port.shard, width), rows};
 }
 
 Tensor Weights::load(const Port &port, std::optional<RowRange> rows) {
+  int index = rank.number % rank.manifest.width;
+  if (port.source == Source::RankIndex) {
+    Tensor own = Tensor::allocate(port.type);
+    own.setNumber(0, index);
+    return own;
+  }
   auto [type, range] = locate(port, rows);
   Tensor whole = getCheckpoint(port).get(
       port.name, type, range,
       port.source == Source::Param &&
           rank.manifest.signedParams.contains(port.name));
+  if (port.part) {
+    TensorType own = port.type;
+    own.shape[0] = rows ? rows->count : own.shape[0];
+    bool isOfRows = port.part->dim == 0;
+    if (isOfRows && port.part->outer == 1 && whole.type == own)
+      return whole;
+    Tensor part = Tensor::allocate(own);
+    int64_t firstLocal =
+        (port.rows ? (*port.rows)[0] : 0) + (rows ? rows->first : 0);
+    copyPart(whole, *port.part, index, part, isOfRows ? range->first : 0,
+             isOfRows ? firstLocal : 0);
+    return part;
+  }
   if (!port.shard || (range && port.shard == 0))
     return whole;
   int width = rank.manifest.width;
@@ -148,7 +182,7 @@ Tensor Weights::load(const Port &port, std::optional<RowRange> rows) {
     throw Error(Status::InvalidInput, "the weight '", port.name, "' is a ",
                 whole.type.getName(), ", whose dimension ", *port.shard,
                 " does not split evenly among ", width, " ranks");
-  return takeShard(whole, port.shard, rank.number % width, width);
+  return takeShard(whole, port.shard, index, width);
 }
 
 void Weights::copyInPieces(const Port &port, std::byte *destination) {
@@ -252,7 +286,7 @@ void Weights::loadResident(const Port &port, Argument &weight) {
   weight.expose(rank);
   if (!rank.accelerator)
     rank.pool.charge(weight.whole.type.getBytes());
-  if (rank.accelerator || port.shard)
+  if (rank.accelerator || port.shard || port.part)
     releaseFiles();
 }
 
@@ -276,11 +310,13 @@ void Weights::loadStreamed(size_t argument) {
   }
   // What is missing or of the wrong shape is an error now, and not in the run.
   for (const Port &source : getSources(port)) {
+    if (source.source == Source::RankIndex)
+      continue;
     auto [type, range] = locate(source, {});
     Tensor stored = getCheckpoint(source).getStored(source.name, type, range);
     weight.isInPlace =
-        port.source != Source::Prepared && port.shard.value_or(0) == 0 &&
-        stored.type.element == type.element &&
+        port.source != Source::Prepared && !port.part &&
+        port.shard.value_or(0) == 0 && stored.type.element == type.element &&
         reinterpret_cast<uintptr_t>(stored.data.get()) % type.element.bytes ==
             0;
   }
@@ -294,6 +330,8 @@ void Weights::fetchOnHost(size_t group) {
   // that can work ahead.
   for (const Streamed &weight : groups[(group + 1) % groups.size()])
     for (const Port &source : getSources(ports[weight.argument])) {
+      if (source.source == Source::RankIndex)
+        continue;
       auto [type, range] = locate(source, {});
       Tensor stored = getCheckpoint(source).getStored(source.name, type, range);
       readAhead(stored.data.get(), stored.type.getBytes());

@@ -84,6 +84,15 @@ def test_a_counter_counts_runs_and_not_microbatches():
         check(COUNTER.replace("YIELDS", yields), batches, lambda n, x, _: (n + 1, [x * n]), 3)
 
 
+def test_a_counter_that_chooses_between_rows():
+    choice = f"""%odd = arith.trunci %count : i32 to i1
+      %minus = arith.negf %x : {T}
+      %a = scf.if %odd -> {T} {{ scf.yield %minus : {T} }} else {{ scf.yield %x : {T} }}"""
+    batches = [[normal(4, 8), np.int64([0] * 4)] for _ in range(2)]
+    source = COUNTER.replace("YIELDS", choice)
+    check(source, batches, lambda n, x, _: (n + 1, [x * n * (-1) ** n]), 3, [(1, 2)])
+
+
 def test_members_with_streams_of_their_own_cannot_share_it():
     source = COUNTER.replace("YIELDS", f"%a = baton.yield(%x) : {T}")
     message = harness.refuse(source, 1, 2, flags=["--chain-streams=member"])
@@ -149,6 +158,17 @@ def test_each_rank_of_a_wide_stage_has_its_own():
     }}"""
     batches = [[normal(8, 8)] for _ in range(3)]
     check(source, batches, lambda s, x: (s + x, [s + x]), 0, [(1, 1)], ["--width=2"], mpi=True)
+
+
+def test_an_old_value_that_only_dead_code_reads():
+    source = f"""ml_program.global private mutable @s : {T}
+    func.func @main(%x: {T}) -> {T} {{
+      %old = ml_program.global_load @s : {T}
+      %dead = arith.addf %old, %old : {T}
+      ml_program.global_store @s = %x : {T}
+      return %x : {T}
+    }}"""
+    check(source, [[normal(4, 8)]], lambda s, x: (s, [x]), None, [(1, 2)])
 
 
 def test_a_repeat_starts_again():

@@ -123,6 +123,8 @@ def test_models_that_are_refused():
     hybrid = zoo.hf("Lfm2ForCausalLM", zoo.GROUPED, layer_types=["conv", "full_attention"])().eval()
     for model in (mamba, hybrid):
         refuse(lambda model=model: baton.Generator(model), type(model).__name__, "not a KV cache")
+    both_ways = zoo.hf("LlamaForCausalLM", zoo.GROUPED, is_causal=False)().eval()
+    refuse(lambda: baton.Generator(both_ways), "attend to later ones")
     refuse(lambda: baton.Generator(zoo.t5()[0]), "has an encoder")
     refuse(lambda: baton.Generator(zoo.bert()[0]), "pass a causal language model")
     refuse(lambda: baton.Generator(new_directory()), "cannot load a causal language model")
@@ -145,6 +147,24 @@ def test_streams_and_threads_run_together():
     assert [results[index] for index in range(4)] == wanted
     GENERATOR.close()
     assert generate(prompts, 30) == wanted
+
+
+def test_new_weights_and_one_that_is_not_finite():
+    model = zoo.Entry(
+        zoo.hf("BloomForCausalLM", zoo.TOKENS, zoo.STACK, tie_word_embeddings=False), zoo.prompts
+    )()[0]
+    generator = baton.Generator(model, max_length=64, stages=2)
+    prompt = make_prompts([20], vocabulary=99)[0]
+    generator.generate([prompt], 4)
+    zoo.randomise(model, 1, 1.0)
+    model.get_input_embeddings().weight.detach()[99] = torch.nan
+    try:
+        generator.generate([[*prompt, 99], prompt], 1)
+    except baton.PromptError as error:
+        assert list(error.causes) == [0] and "not finite" in error.causes[0]
+        assert_greedy(model, prompt, error.results[1])
+    else:
+        raise AssertionError("nothing was refused")
 
 
 def test_memory_is_flat():

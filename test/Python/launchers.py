@@ -33,7 +33,9 @@ def test_generating():
     for command in commands:
         if not shutil.which(command[0]):
             return print("skipped: there is no mpirun")
-        assert_mentions(invoke(*command).stdout, "rank 0 is done", "rank 1 is done")
+        assert_mentions(
+            invoke(*command, cwd=new_directory()).stdout, "rank 0 is done", "rank 1 is done"
+        )
 
 
 def test_a_rank_of_torchrun_that_dies():

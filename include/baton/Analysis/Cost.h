@@ -7,6 +7,8 @@
 
 namespace mlir::baton {
 
+class SymbolicSizes;
+
 /// What a token is taken to see of its pages, which only a run knows.
 constexpr int64_t kAssumedKeys = 512;
 
@@ -32,6 +34,8 @@ double estimateBytes(Type type);
 
 /// The product of `sizes`, with a nominal size for each `?`.
 double estimateElements(ArrayRef<int64_t> sizes);
+/// Here a `?` that is the product of two counts as that.
+double estimateElements(Value tensor, SymbolicSizes &sizes);
 
 } // namespace mlir::baton
 

@@ -65,6 +65,17 @@ def Baton_RowsAttr : Baton_RespeltAttr<"Rows", "rows"> {
   let parameters = (ins Baton_Natural:$first, Baton_Natural:$total);
 }
 
+def Baton_PartAttr : Baton_Attr<"Part", "part"> {
+  let summary = "Internal: an argument is one rank's part of its weight";
+  let description = [{
+    Dimension `dim` of the weight is `outer` stretches of `extent` elements. In each,
+    the ranks of a stage take `each` in turn, of the `used` ones from the `first`
+    on. Beyond those, the last is repeated.
+  }];
+  let parameters = (ins Baton_Natural:$dim, Baton_Positive:$outer, Baton_Positive:$extent,
+                        Baton_Natural:$first, Baton_Positive:$used, Baton_Positive:$each);
+}
+
 def Baton_StreamedAttr : Baton_RespeltAttr<"Streamed", "streamed"> {
   let summary = "Internal: a weight is fetched with `group`, to `offset` in the window";
   let parameters = (ins Baton_Natural:$group, Baton_Natural:$offset);

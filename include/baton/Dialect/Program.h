@@ -75,6 +75,9 @@ constexpr StringLiteral kInline = "baton.inline";
 /// The result of the named `baton.prepare` function.
 constexpr StringLiteral kPrepared = "baton.prepared";
 constexpr StringLiteral kState = "baton.state";
+constexpr StringLiteral kPart = "baton.part";
+/// Not a weight, but which of its stage's ranks this is.
+constexpr StringLiteral kRankIndex = "baton.rank_index";
 constexpr StringLiteral kRows = "baton.rows";
 constexpr StringLiteral kStreamed = "baton.streamed";
 } // namespace attr

@@ -3,6 +3,7 @@
 #ifndef BATON_DIALECT_STATE_H
 #define BATON_DIALECT_STATE_H
 
+#include "baton/Dialect/ExtOps.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 namespace mlir::baton {
@@ -16,6 +17,10 @@ struct State {
 
 /// Those that are loaded and stored within `root`, in the order of the stores.
 SmallVector<State> findState(Operation *root);
+
+/// Null unless the op takes its pages from a global and puts them straight
+/// back.
+ml_program::GlobalStoreOp findStoreOfPages(ext::PagedAttentionOp op);
 
 /// Whether `op` needs a stage's micro-batches to reach it in their order.
 bool needsMicrobatchOrder(Operation *op);

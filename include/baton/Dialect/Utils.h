@@ -28,6 +28,9 @@ SmallVector<Value> buildIndices(OpBuilder &builder, Location loc,
                                 ArrayRef<AffineExpr> indices,
                                 ValueRange counters);
 
+/// Whether a sum into `init` has nothing to add to.
+bool startsFromZero(Value init);
+
 /// Erases the arguments of `function` that nothing uses.
 void eraseUnusedArguments(func::FuncOp function);
 

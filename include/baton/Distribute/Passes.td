@@ -5,6 +5,45 @@
 
 include "baton/Analysis/PassOptions.td"
 
+def ShardPass : Pass<"baton-shard", "ModuleOp"> {
+  let summary = "Splits the weights, and the work on them, over the ranks of a stage";
+  let description = [{
+    Takes the products with weights from the last to the first. It splits the loop
+    of each that costs least, and with it all the ops before that serve only that
+    product. A table is split by rows, and routed rows by their matrices. A program
+    that has a collective, a `baton.shard` or stages is left alone.
+
+    ```mlir
+    !x = tensor<64x32xf32>
+    !h = tensor<64x128xf32>
+    func.func @main(%x: !x, %up: tensor<32x128xf32> {baton.param = "up"},
+                    %down: tensor<128x32xf32> {baton.param = "down"}) -> !x {
+      %h0 = arith.constant dense<0.0> : !h
+      %y0 = arith.constant dense<0.0> : !x
+      %h = linalg.matmul ins(%x, %up : !x, tensor<32x128xf32>) outs(%h0 : !h) -> !h
+      %y = linalg.matmul ins(%h, %down : !h, tensor<128x32xf32>) outs(%y0 : !x) -> !x
+      return %y : !x
+    }
+    ```
+
+    `baton-opt --baton-shard=width=2` gives:
+
+    ```mlir
+    %h = linalg.matmul ins(... : tensor<64x32xf32>, tensor<32x64xf32>) ...
+    ...
+    %part = linalg.matmul ins(%h, ... : tensor<64x64xf32>, tensor<64x32xf32>) ...
+    %ticket = baton.all_reduce sum %part : tensor<64x32xf32>
+    %y = baton.wait %ticket : !baton.ticket<tensor<64x32xf32>>
+    return %y : tensor<64x32xf32>
+    ```
+  }];
+  let options = [
+    WidthOption,
+    Option<"linkCost", "link-cost", "double", "8",
+           "The flops that a rank does while its link carries one byte">
+  ];
+}
+
 def PartitionPass : Pass<"baton-partition", "ModuleOp"> {
   let summary = "Cuts the entry into one function per stage";
   let description = [{

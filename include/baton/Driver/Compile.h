@@ -23,6 +23,9 @@ struct PlanningOptions {
   std::string report;
   std::string timeline;
   bool reportsPrediction = true;
+  /// Unless this is 0, the stages and the width that are not given are chosen
+  /// to make so many ranks.
+  unsigned ranks = 0;
 };
 
 /// Compiles `source`, or standard input for "-", into the directory `artefact`.

@@ -3,7 +3,7 @@
 #ifndef BATON_KERNELS_CONTRACTION_H
 #define BATON_KERNELS_CONTRACTION_H
 
-#include "baton/Dialect/BatonOps.h"
+#include "baton/Dialect/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::baton {
@@ -45,9 +45,6 @@ constexpr int64_t kAlignedRow = 8;
 /// Whether a GPU's product has long rows of results that are not aligned so,
 /// as a vocabulary of 50,257 makes them. `baton-split-products` mends that.
 bool hasSkewedRows(GemmOp gemm);
-
-/// Whether a sum into `init` has nothing to add to.
-bool startsFromZero(Value init);
 
 /// Contractions are matched on generic ops. Fills keep their name.
 void generalizeNamedOps(Operation *root);

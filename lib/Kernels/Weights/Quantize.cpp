@@ -239,8 +239,10 @@ static Attribute getWeightName(Value tensor) {
   if (!isStoredWeight(tensor))
     return {};
   auto argument = cast<BlockArgument>(tensor);
-  return cast<func::FuncOp>(argument.getOwner()->getParentOp())
-      .getArgAttr(argument.getArgNumber(), attr::kParam);
+  DictionaryAttr source = cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                              .getArgAttrDict(argument.getArgNumber());
+  auto stored = source.getAs<StringAttr>(attr::kInline);
+  return stored ? FlatSymbolRefAttr::get(stored) : source.get(attr::kParam);
 }
 
 /// Whether it comes from stored floats, and not from levels or from nothing.

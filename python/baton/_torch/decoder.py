@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._errors import Error
 from .._progress import progress
 from .exporter import TRACING
 from .importer import import_program
-from .paging import Limits, OtherState, Step, TooFewTables, refuse_state
+from .paging import Limits, Step, TooFewTables, Unfit, refuse_state
 from .places import locate_model
 from .sizes import Sizes, TensorType
 from .tracing import Attempt, explain, trace
@@ -103,7 +104,8 @@ def export_decoder(
 ) -> Decoder:
     """Batches the sequences if the model lets its attention be replaced."""
     model: Any = weights.model
-    if getattr(model, "_is_stateful", False):
+    kinds = " ".join(getattr(model.config.get_text_config(), "layer_types", None) or ())
+    if getattr(model, "_is_stateful", False) or re.search("linear|mamba|conv|hybrid", kinds):
         refuse_state(model)
     if model.config.is_encoder_decoder:
         raise locate_model(model).error(
@@ -115,7 +117,7 @@ def export_decoder(
             try:
                 step = Step(model, limits, is_batched)
                 return _export(step, weights, is_split and is_batched, end_tokens)
-            except OtherState:
+            except Unfit:
                 raise
             except Exception:
                 continue

@@ -109,6 +109,13 @@ class LanguageModel:
         }
         return decoder.text, defaults
 
+    def has_changed(self) -> bool:
+        return not self._checkpoint and self._weights.have_changed()
+
+    def read_weights_again(self) -> None:
+        require_eval(self._model)
+        self._weights = Weights(self._model)
+
     def get_weights(self) -> Path | Mapping[str, Any]:
         return self._checkpoint or self._weights.gather()
 

@@ -120,7 +120,9 @@ class Model(Pipeline):
         cache = self._settings.cache_dir
         key = (arguments, _describe_modes())
         if key not in self._exporters:
-            is_split = self._settings.given.get("microbatches", 1) != 1
+            is_split = (
+                self._settings.given.get("microbatches", self._settings.given.get("ranks", 1)) != 1
+            )
             call = Call(self._model, arguments, self._captures, is_split)
             self._exporters[key] = Exporter(weights, call, self._dynamic, cache)
         export, outputs = self._exporters[key].find(inputs, device)

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ _IMPLEMENTATION = "baton_pages"
 _HARMLESS = {"position_ids", "cache_position"}
 
 
-class OtherState(Error):
-    """The model keeps more than keys and values."""
+class Unfit(Error):
+    """No form of step can run the model."""
 
 
 class TooFewTables(Exception):
@@ -45,7 +45,7 @@ class Limits:
 
 
 def refuse_state(model: torch.nn.Module) -> NoReturn:
-    raise OtherState(
+    raise Unfit(
         f"{type(model).__name__} keeps state that is not a KV cache, which a generator cannot "
         "hold; use baton.compile for whole passes"
     )
@@ -104,31 +104,33 @@ class _Cache(transformers.Cache):
 class _Mask:
     """Stands where a model passes its mask from layer to layer."""
 
-    rule: Any
     window: int
-    is_checked: bool = False
-
-    def check(self, length: int) -> None:
-        """Throws unless the model's rule is the causal one with this window."""
-
-        def compare() -> bool:
-            near = [
-                max(self.window * times + step, 0) for times in (0, 1, 2) for step in (-1, 0, 1)
-            ]
-            queries = torch.tensor([*near, length // 2, length]).clamp(max=length - 1)[:, None]
-            keys, zero = torch.arange(length)[None], torch.zeros(1, 1, dtype=torch.int64)
-            wanted = (keys <= queries) & (keys > queries - (self.window or length))
-            return bool((self.rule(zero, zero, queries, keys) == wanted).all())
-
-        # On another thread, tensors are real and nothing is traced.
-        with ThreadPoolExecutor(1) as thread:
-            if not self.is_checked and not thread.submit(compare).result():
-                raise ValueError("a mask is neither causal nor a sliding window")
-        self.is_checked = True
+    #: Whether the model's rule is the causal one with this window.
+    is_plain: bool
 
 
-def _make_mask(*_: Any, mask_function: Any, local_size: int | None = None, **__: Any) -> _Mask:
-    return _Mask(mask_function, local_size or 0)
+def _make_mask(
+    model: Any, length: int, *_: Any, mask_function: Any, local_size: int | None = None, **__: Any
+) -> _Mask:
+    window = local_size or 0
+
+    def compare() -> tuple[bool, bool]:
+        near = [max(window * times + step, 0) for times in (0, 1, 2) for step in (-1, 0, 1)]
+        queries = torch.tensor([*near, length // 2, length]).clamp(max=length - 1)[:, None]
+        keys, zero = torch.arange(length)[None], torch.zeros(1, 1, dtype=torch.int64)
+        seen = mask_function(zero, zero, queries, keys)
+        plain = (keys <= queries) & (keys > queries - (window or length))
+        return bool((seen == plain).all()), bool((seen & (keys > queries)).any())
+
+    # On another thread, tensors are real and nothing is traced.
+    with ThreadPoolExecutor(1) as thread:
+        is_plain, sees_later = thread.submit(compare).result()
+    if sees_later:
+        raise Unfit(
+            f"{type(model).__name__} lets a token attend to later ones, so its keys cannot be "
+            "cached; use a causal model, or baton.compile for whole passes"
+        )
+    return _Mask(window, is_plain)
 
 
 def _list_configs(model: torch.nn.Module) -> list[Any]:
@@ -177,7 +179,7 @@ class Step(torch.nn.Module):
         self.limits, self.is_batched = limits, is_batched
         # In a closure, since a tracer restores a module's attributes.
         windows: list[int] = []
-        self._get_windows = lambda: windows
+        self._get_windows: Callable[[], list[int]] = lambda: windows
 
     @property
     def windows(self) -> list[int]:
@@ -190,9 +192,8 @@ class Step(torch.nn.Module):
         mask = rest[0] if len(rest) == 1 else more.pop("attention_mask", None)
         sinks, scale = more.pop("s_aux", None), more.get("scaling")
         tensors = {name for name, given in more.items() if isinstance(given, torch.Tensor)}
-        if not isinstance(mask, _Mask) or tensors - _HARMLESS:
+        if not isinstance(mask, _Mask) or not mask.is_plain or tensors - _HARMLESS:
             raise ValueError("the attention takes more than a causal mask")
-        mask.check(self.limits.max_length)
         cache.awaits_attention = False
         window = mask.window if mask.window < self.limits.max_length else 0
         factors = [factor.transpose(1, 2) for factor in (query, key, value)]
@@ -204,7 +205,8 @@ class Step(torch.nn.Module):
     def _attending(self, model: torch.nn.Module, cache: _Cache) -> Iterator[None]:
         attend = functools.partial(self._attend, cache)
         transformers.AttentionInterface.register(_IMPLEMENTATION, attend)
-        transformers.AttentionMaskInterface.register(_IMPLEMENTATION, _make_mask)
+        make_mask = functools.partial(_make_mask, model, self.limits.max_length)
+        transformers.AttentionMaskInterface.register(_IMPLEMENTATION, make_mask)
         before = [(config, config._attn_implementation) for config in _list_configs(model)]
         try:
             for config, _ in before:
@@ -214,7 +216,8 @@ class Step(torch.nn.Module):
             for config, implementation in before:
                 config._attn_implementation = implementation
             # The library would otherwise keep the model alive.
-            transformers.AttentionInterface.register(_IMPLEMENTATION, _make_mask)
+            transformers.AttentionInterface.register(_IMPLEMENTATION, None)
+            transformers.AttentionMaskInterface.register(_IMPLEMENTATION, None)
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor]:
         tokens, positions, starts, columns, past, *tables = tensors
@@ -241,7 +244,9 @@ class Step(torch.nn.Module):
                 changes.enter_context(head.register_forward_pre_hook(lambda _, x: pick(*x)))
             logits = model(input_ids=tokens.long(), return_dict=True, **arguments).logits
         if not cache.updates:
-            refuse_state(model)
+            raise Unfit(
+                f"{type(model).__name__} has no KV cache; use baton.compile for whole passes"
+            )
         if cache.awaits_attention:
             raise ValueError("a layer computes its attention itself")
         return ((logits if picked else pick(logits)).float(),)

@@ -37,18 +37,18 @@ With a source, these go to baton-compile, whose --help explains them:
   --device host|cuda  --cuda-arch sm_XX  --tf32  --width W  --specialize N,...
   --chain N  --schedule NAME  --chain-streams KIND  --prefetch D  --no-overlap
   --cache-dir DIR  --no-cache  --cache-explain  --cache-verify
-  --memory-budget SIZE  --link LIB  --quantize int8|int4
+  --memory-budget SIZE  --link LIB  --quantize int8|int4  --ranks N
 
 Exit status: 0 success, 1 invalid program or input, 2 wrong usage, 3 failure
 while running.
 )";
 
-constexpr std::array<std::string_view, 17> kCompileFlags = {
+constexpr std::array<std::string_view, 18> kCompileFlags = {
     "--chain",      "--schedule",  "--chain-streams", "--prefetch",
     "--specialize", "--cache-dir", "--stages",        "--microbatches",
     "--batch",      "--entry",     "--target-cpu",    "--device",
-    "--width",      "--cuda-arch", "--memory-budget", "--link",
-    "--quantize"};
+    "--width",      "--ranks",     "--cuda-arch",     "--memory-budget",
+    "--link",       "--quantize"};
 
 template <typename... Parts>
 static Error wrongUsage(const Parts &...parts) {

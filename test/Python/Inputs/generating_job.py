@@ -1,6 +1,7 @@
 """What each process of a job does to generate."""
 
 import sys
+from pathlib import Path
 
 import zoo
 
@@ -18,4 +19,6 @@ assert_greedy(model, prompt, tokens)
 # Only the last rank draws, so all agree even without a seed.
 drawn = generator.generate([prompt], 8, temperature=1, ignore_eos=True)[0]
 generator.generate([prompt + drawn], 1)
+generator.save("saved.baton")
+assert Path("saved.baton/params.safetensors").exists()
 print(f"rank {generator.rank} is done")

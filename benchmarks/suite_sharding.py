@@ -1,0 +1,113 @@
+"""Unmodified models at width 2: beside PyTorch's tensor parallelism, and across a slow link."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+import baton
+from harness import Baton, check, over_link, print_speedup, race, timed
+
+_SIZES = {"vocab_size": 8192, "hidden_size": 1024, "num_hidden_layers": 4}
+_SIZES |= {"num_attention_heads": 16, "num_key_value_heads": 4, "use_cache": False}
+_SHAPE = (8, 64)
+
+
+def _build(name: str) -> Any:
+    torch.manual_seed(0)
+    if name == "dense":
+        config = transformers.LlamaConfig(**_SIZES, intermediate_size=2816)
+    else:
+        config = transformers.MixtralConfig(**_SIZES, intermediate_size=1408)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def _export(name: str, directory: Path) -> Path:
+    place, model = directory / name, _build(name)
+    ids = torch.randint(_SIZES["vocab_size"], _SHAPE)
+    baton.export(model, (ids,), {}, place, dynamic=False)
+    np.save(place / "input0.npy", ids.numpy())
+    with torch.no_grad():
+        np.save(place / "expected0.npy", model(ids).logits.numpy())
+    return place
+
+
+def _serve_as_pytorch(place: Path, runs: int) -> None:
+    """What each of torchrun's processes does."""
+    from torch.distributed.tensor import Replicate, parallel
+
+    torch.set_num_threads(1)
+    mesh = torch.distributed.init_device_mesh("cpu", (2,))
+    model, ids = _build("dense"), torch.from_numpy(np.load(place / "input0.npy"))
+    plan = {"lm_head": parallel.ColwiseParallel(output_layouts=Replicate())}
+    for names, style in [
+        ("self_attn.q self_attn.k self_attn.v mlp.gate mlp.up", parallel.ColwiseParallel),
+        ("self_attn.o mlp.down", parallel.RowwiseParallel),
+    ]:
+        plan |= {f"model.layers.*.{name}_proj": style() for name in names.split()}
+    parallel.parallelize_module(model, mesh, plan)
+    with torch.no_grad():
+        check(model(ids).logits.numpy(), place, "PyTorch's tensor parallelism")
+        seconds = timed(lambda: model(ids).logits[0, 0, 0].item())(runs)
+    if mesh.get_rank() == 0:
+        print(json.dumps(seconds))
+    torch.distributed.destroy_process_group()
+
+
+def _race_pytorch(place: Path, rounds: int) -> None:
+    def run_pytorch(runs: int) -> list[float]:
+        command = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+        command += ["--local-addr=127.0.0.1", "--nproc-per-node=2", __file__, str(place), str(runs)]
+        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+        return list(json.loads(subprocess.check_output(command, env=environment).splitlines()[-1]))
+
+    ours = Baton(place, microbatches=2, flags=["--width=2"])
+    serial = Baton(place, microbatches=1, flags=["--width=2", "--no-overlap"])
+    contenders = {
+        "Baton on MPI": ours.contender(mpi=True),
+        "Baton on MPI, one micro-batch": serial.contender(mpi=True),
+        "Baton on threads": ours.contender(),
+        "PyTorch on Gloo": run_pytorch,
+    }
+    medians = race("A dense model at width 2", contenders, rounds=rounds, runs=3)
+    for peer in ("PyTorch on Gloo", "Baton on MPI, one micro-batch"):
+        print_speedup(medians, "Baton on MPI", peer)
+
+
+def _race_link(place: Path, stages: int, rounds: int) -> None:
+    """The link gets the rate at which the collectives' bytes take as long as the compute."""
+    layout: dict[str, Any] = {"stages": stages, "microbatches": 8}
+    default = Baton(place, flags=["--width=2", "--report=plan.json"], **layout)
+    serial = Baton(place, flags=["--width=2", "--no-overlap"], **layout)
+    sent = 2 * sum(c["bytes"] for c in json.loads((place / "plan.json").read_text())["collectives"])
+    unlimited = default.contender(launcher=over_link(None, 2 * stages))
+    link = statistics.median(unlimited(3))
+    limited = over_link(f"{round(8 * sent / link)}bit", 2 * stages)
+    contenders = {
+        "default": default.contender(launcher=limited),
+        "--no-overlap": serial.contender(launcher=limited),
+        "unlimited link": unlimited,
+    }
+    medians = race(f"{place.name} at width 2 on {stages} stages", contenders, rounds=rounds, runs=2)
+    ours, without, compute = map(statistics.median, medians.values())
+    hidden = (without - ours) / (without - max(compute, link))
+    print(f"- The link alone: {1e3 * link:.4g} ms. Hidden: **{hidden:.0%}**", flush=True)
+
+
+def run(directory: Path, rounds: int) -> None:
+    places = [_export(name, directory) for name in ("dense", "experts")]
+    _race_pytorch(places[0], rounds)
+    for place in places:
+        for stages in (1, 2):
+            _race_link(place, stages, rounds)
+
+
+if __name__ == "__main__":
+    _serve_as_pytorch(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,45 @@
+// Finds the ways to split a product over ranks, and the cheapest of them.
+
+#ifndef BATON_LIB_DISTRIBUTE_SHARD_CHOICES_H
+#define BATON_LIB_DISTRIBUTE_SHARD_CHOICES_H
+
+#include "Reach.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::baton::shard {
+
+/// Costs are in flops.
+struct Machine {
+  int64_t width;
+  double linkPerByte;
+};
+
+/// However short a collective is, it costs about as much as these.
+constexpr double kLatencyBytes = 16384;
+
+/// Null unless `op` sums over a matrix of weights in every run.
+Value findMatrix(Operation *op);
+
+/// A split of one of a product's loops. The ranks' results are then added up if
+/// it `isReduced`, and else joined.
+struct Choice {
+  Part loop;
+  bool isReduced;
+  /// For each operand, or for the result of a product that is joined.
+  SmallVector<std::optional<Part>, 0> parts;
+  Reach reach;
+  /// What it saves, against every rank doing all of the work.
+  double gain = 0;
+};
+
+std::optional<Choice> choose(linalg::LinalgOp op, const Machine &machine,
+                             const DenseSet<Operation *> &gone,
+                             SymbolicSizes &sizes);
+
+/// Whether every part that the reach cuts from a whole, or counts along, is
+/// static.
+bool canBuild(const Reach &reach);
+
+} // namespace mlir::baton::shard
+
+#endif // BATON_LIB_DISTRIBUTE_SHARD_CHOICES_H
