@@ -92,13 +92,23 @@ LogicalResult WaitOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
   return success();
 }
 
-/// A received tensor's sizes are known before it arrives.
+/// A tensor's sizes are known before it arrives.
 static LogicalResult foldDimOfWait(tensor::DimOp op,
                                    PatternRewriter &rewriter) {
   auto wait = op.getSource().getDefiningOp<WaitOp>();
-  auto recv = wait ? wait.getTicket().getDefiningOp<RecvOp>() : RecvOp();
+  Operation *post = wait ? wait.getTicket().getDefiningOp() : nullptr;
   std::optional<int64_t> dim = op.getConstantIndex();
-  if (!recv || recv.getSizes().empty() || !dim || *dim < 0 ||
+  if (!post || !dim)
+    return failure();
+  if (std::optional<Collective> collective = Collective::of(post);
+      collective && !collective->changes(*dim) &&
+      isa<TensorType>(post->getOperand(0).getType())) {
+    rewriter.modifyOpInPlace(
+        op, [&] { op.getSourceMutable().set(post->getOperand(0)); });
+    return success();
+  }
+  auto recv = dyn_cast<RecvOp>(post);
+  if (!recv || recv.getSizes().empty() || *dim < 0 ||
       *dim >= recv.getPayload().getRank() ||
       !recv.getPayload().isDynamicDim(*dim))
     return failure();

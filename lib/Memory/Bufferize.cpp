@@ -5,7 +5,7 @@
 #include "baton/Import/Import.h"
 #include "baton/Memory/Passes.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
-#include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
@@ -13,6 +13,28 @@
 namespace mlir::baton {
 #define GEN_PASS_DEF_BUFFERIZEPASS
 #include "baton/Memory/Passes.h.inc"
+
+/// Upstream refuses an op that has buffers and two regions, even if those hold
+/// only numbers. So a cast stands in for each product meanwhile.
+static LogicalResult deallocate(func::FuncOp function) {
+  SmallVector<std::pair<GemmOp, Operation *>> standIns;
+  function.walk([&](GemmOp gemm) {
+    OpBuilder builder(gemm);
+    Operation *cast = UnrealizedConversionCastOp::create(
+        builder, gemm.getLoc(), builder.getIndexType(), gemm->getOperands());
+    gemm->setOperands(
+        SmallVector<Value>(gemm->getNumOperands(), cast->getResult(0)));
+    standIns.emplace_back(gemm, cast);
+  });
+  SymbolTableCollection symbols;
+  LogicalResult result =
+      bufferization::deallocateBuffersOwnershipBased(function, {}, symbols);
+  for (auto [gemm, cast] : standIns) {
+    gemm->setOperands(cast->getOperands());
+    cast->erase();
+  }
+  return result;
+}
 
 namespace {
 struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
@@ -28,7 +50,10 @@ struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
 
   static OpPassManager buildDeallocation() {
     OpPassManager pm(ModuleOp::getOperationName());
-    bufferization::buildBufferDeallocationPipeline(pm);
+    addCleanup(pm);
+    pm.addPass(bufferization::createBufferDeallocationSimplificationPass());
+    pm.addPass(bufferization::createLowerDeallocationsPass());
+    addCleanup(pm);
     pm.addPass(createConvertBufferizationToMemRefPass());
     return pm;
   }
@@ -37,6 +62,8 @@ struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
     buildStagingPipeline().getDependentDialects(registry);
     buildPlanning().getDependentDialects(registry);
     buildDeallocation().getDependentDialects(registry);
+    bufferization::createOwnershipBasedBufferDeallocationPass()
+        ->getDependentDialects(registry);
   }
 
   LogicalResult run(OpPassManager pm) {
@@ -56,9 +83,13 @@ struct BufferizePass : impl::BufferizePassBase<BufferizePass> {
     if ((!isStaged(module) && failed(run(buildStagingPipeline()))) ||
         failed(inlineCalls(module)) || failed(run(buildPlanning())))
       return signalPassFailure();
+    if (!contains.operator()<memref::AllocOp>())
+      return;
+    for (auto function : module.getOps<func::FuncOp>())
+      if (!function.isExternal() && failed(deallocate(function)))
+        return signalPassFailure();
     // Deallocation brings a helper function of its own.
-    if (contains.operator()<memref::AllocOp>() &&
-        (failed(run(buildDeallocation())) || failed(inlineCalls(module))))
+    if (failed(run(buildDeallocation())) || failed(inlineCalls(module)))
       signalPassFailure();
   }
 };
