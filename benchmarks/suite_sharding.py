@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,15 @@ import torch
 import transformers
 
 import baton
-from harness import Baton, check, over_link, print_speedup, race, timed
+from harness import Baton, check, measure_resident, over_link, print_speedup, race, timed
 
 _SIZES = {"vocab_size": 8192, "hidden_size": 1024, "num_hidden_layers": 4}
 _SIZES |= {"num_attention_heads": 16, "num_key_value_heads": 4, "use_cache": False}
 _SHAPE = (8, 64)
+# Four hosts of eight H200s, at what such cards sustain rather than at their peaks.
+_CLUSTER = {"flops_per_second": 6e14, "memory_bytes_per_second": 4e12, "launch_seconds": 2e-6}
+_CLUSTER |= {"ranks_per_host": 8, "local_bytes_per_second": 3.5e11, "local_latency_seconds": 1e-5}
+_CLUSTER |= {"network_bytes_per_second": 4.5e10, "network_latency_seconds": 2e-5}
 
 
 def _build(name: str) -> Any:
@@ -101,12 +106,36 @@ def _race_link(place: Path, stages: int, rounds: int) -> None:
     print(f"- The link alone: {1e3 * link:.4g} ms. Hidden: **{hidden:.0%}**", flush=True)
 
 
+def run_plan(place: Path, rounds: int) -> None:
+    """A model of DeepSeek-V3's size, without its weights. Nothing runs."""
+    start = time.perf_counter()
+    with torch.device("meta"):
+        config = transformers.DeepseekV3Config(use_cache=False)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    baton.export(model, (torch.zeros(32, 1024, dtype=torch.long),), {}, place, dynamic=False)
+    exported = time.perf_counter()
+    (place / "cluster.json").write_text(json.dumps(_CLUSTER))
+    command = "baton-compile model.mlir -o m.baton --no-cache --device cuda --cuda-arch sm_90"
+    command += " --ranks 32 --profile cluster.json --report report.json > plan.txt"
+    resident = measure_resident(["sh", "-c", command], place)
+    report = json.loads((place / "report.json").read_text())
+    print(f"\n### A plan for 32 GPUs\n\n```\n{(place / 'plan.txt').read_text()}```\n")
+    print(
+        f"- {model.num_parameters() / 1e9:.0f} billion parameters: "
+        f"exported in {exported - start:.0f} s, "
+        f"planned in {report['plan_seconds']:.0f} s, and compiled with that in "
+        f"{report['compile_seconds']:.0f} s and {resident / 1e6:.0f} MB",
+        flush=True,
+    )
+
+
 def run(directory: Path, rounds: int) -> None:
     places = [_export(name, directory) for name in ("dense", "experts")]
     _race_pytorch(places[0], rounds)
     for place in places:
         for stages in (1, 2):
             _race_link(place, stages, rounds)
+    run_plan(directory / "cluster", rounds)
 
 
 if __name__ == "__main__":

@@ -45,13 +45,22 @@ void SymbolicSizes::visitFunctions(ModuleOp module) {
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal())
       continue;
-    for (Value argument : function.getArguments()) {
+    for (BlockArgument argument : function.getArguments()) {
       std::optional<int64_t> input = getInputIndex(argument);
       if (!input || !isDynamic(argument))
         continue;
       SmallVector<Polynomial> sizes;
       for (int64_t dim : llvm::seq(getTensorType(argument).getRank()))
         sizes.push_back(getInputSize({*input, dim}));
+      auto split = getMicrobatches(module);
+      if (auto axis = BatchAttr::read(
+              function.getArgAttr(argument.getArgNumber(), attr::kBatch));
+          axis && split) {
+        std::optional<Polynomial> each = sizes[axis.getDim()].divideExactly(
+            getInputSize({split.getInput(), split.getDim()}));
+        sizes[axis.getDim()] = each ? *each * getInputSize(kRows)
+                                    : getOpaqueSize(argument, axis.getDim());
+      }
       setSizes(argument, std::move(sizes));
     }
     visitRegions(function);
@@ -61,7 +70,7 @@ void SymbolicSizes::visitFunctions(ModuleOp module) {
 Polynomial SymbolicSizes::getInputSize(InputDim size) {
   while (equalSizes.contains(size))
     size = equalSizes[size];
-  if (size.input < std::ssize(inputTypes) &&
+  if (size != kRows && size.input < std::ssize(inputTypes) &&
       size.dim < inputTypes[size.input].getRank() &&
       !inputTypes[size.input].isDynamicDim(size.dim))
     return inputTypes[size.input].getDimSize(size.dim);
@@ -174,6 +183,9 @@ void SymbolicSizes::visit(Operation *op) {
         setSizes(result, std::move(*sizes));
     } else if (result.getType().isIntOrIndexOrFloat()) {
       std::optional<Polynomial> value = inferValue(op);
+      if (auto microbatch = dyn_cast<MicrobatchOp>(op);
+          microbatch && result == microbatch.getRows())
+        value = getInputSize(kRows);
       valueOf[result] = value ? *value : getOpaqueValue(result);
     }
   }
@@ -207,20 +219,20 @@ SymbolicSizes::inferSizes(OpResult result) {
         return getSizes(op->getOperand(0));
       })
       .Case([&](YieldOp op) { return getSizes(op.getOperand(number)); })
-      .Case<AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp>(
-          [&](Operation *op) {
-            Collective collective = *Collective::of(op);
-            Polynomial width =
-                getMeshWidth(op->getParentOfType<ModuleOp>()).value_or(1);
-            SmallVector<Polynomial> sizes = getSizes(op->getOperand(0));
-            if (collective.concat)
-              sizes[*collective.concat] = sizes[*collective.concat] * width;
-            if (std::optional<int64_t> dim = collective.split) {
-              std::optional<Polynomial> part = sizes[*dim].divideExactly(width);
-              sizes[*dim] = part ? *part : getOpaqueSize(result, *dim);
-            }
-            return sizes;
-          })
+      .Case<AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp,
+            CountedAllToAllOp>([&](Operation *op) {
+        Collective collective = *Collective::of(op);
+        Polynomial width =
+            getMeshWidth(op->getParentOfType<ModuleOp>()).value_or(1);
+        SmallVector<Polynomial> sizes = getSizes(op->getOperand(0));
+        if (collective.concat)
+          sizes[*collective.concat] = sizes[*collective.concat] * width;
+        if (std::optional<int64_t> dim = collective.split) {
+          std::optional<Polynomial> part = sizes[*dim].divideExactly(width);
+          sizes[*dim] = part ? *part : getOpaqueSize(result, *dim);
+        }
+        return sizes;
+      })
       .Case([&](ReloadOp op) {
         SmallVector<Polynomial> sizes(keySizes.lookup(op.getKeyAttr()));
         bool isKnown = std::ssize(sizes) == type.getRank() &&

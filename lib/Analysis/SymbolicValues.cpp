@@ -62,7 +62,7 @@ Polynomial SymbolicSizes::getOpaqueValue(Value value) {
 std::optional<InputDim>
 SymbolicSizes::asInputSize(const Polynomial &polynomial) const {
   std::optional<unsigned> id = polynomial.asSymbol();
-  return id ? symbols[*id].input : std::nullopt;
+  return id && symbols[*id].input != kRows ? symbols[*id].input : std::nullopt;
 }
 
 bool SymbolicSizes::followsFromInputs(const Polynomial &polynomial) const {
@@ -227,6 +227,8 @@ static Value castTo(OpBuilder &builder, Location loc, Value value, Type type) {
 Value SymbolicSizes::materializeSymbol(OpBuilder &builder, Location loc,
                                        unsigned id) {
   const Symbol &symbol = symbols[id];
+  if (symbol.input == kRows)
+    return MicrobatchOp::create(builder, loc).getRows();
   if (symbol.input)
     return InputSizeOp::create(builder, loc, symbol.input->input,
                                symbol.input->dim);

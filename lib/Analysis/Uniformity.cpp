@@ -114,7 +114,7 @@ void Uniformity::visitCompute(Operation *op) {
 
 void Uniformity::visit(Operation *op) {
   if (std::optional<Collective> collective = Collective::of(op)) {
-    if (collective->split)
+    if (collective->split || collective->counts)
       mark(contents, op->getResults(), op->getResult(0));
   } else if (auto call = dyn_cast<func::CallOp>(op)) {
     auto callee =

@@ -194,7 +194,7 @@ static std::string fingerprint(Operation *symbol, ModuleOp module,
 /// What the runtime must be able to do for this manifest, beyond running
 /// stages.
 static json::Array listFeatures(const json::Object &root, bool isForCuda,
-                                bool callsLibraries) {
+                                bool callsLibraries, bool hasCounts) {
   json::Array features;
   auto require = [&](bool isNeeded, StringRef feature) {
     if (isNeeded)
@@ -202,6 +202,7 @@ static json::Array listFeatures(const json::Object &root, bool isForCuda,
   };
   require(*root.getObject("pacing")->getInteger("chain") > 1, "chains");
   require(root.get("collectives"), "collectives");
+  require(hasCounts, "counted_rows");
   require(isForCuda, "cuda");
   require(callsLibraries, "cuda_libraries");
   require(root.get("external_calls"), "external_calls");
@@ -355,8 +356,8 @@ void Manifest::attachTo(ModuleOp module) && {
     root["keys"] = std::move(keys);
   if (!gemms.empty())
     root["gemms"] = describeRows(gemms);
-  root["required_features"] =
-      listFeatures(root, getCudaKernels(module) != nullptr, callsLibraries);
+  root["required_features"] = listFeatures(
+      root, getCudaKernels(module) != nullptr, callsLibraries, hasCounts);
   root["sites"] = std::move(sites);
   std::string result;
   llvm::raw_string_ostream(result) << json::Value(std::move(root));

@@ -27,7 +27,10 @@ public:
   int64_t addSite(Location loc, StringRef text);
 
   void addEdge(int64_t from, int64_t to) { edges.insert({from, to}); }
-  void addCollective() { root["collectives"] = true; }
+  void addCollective(bool isCounted) {
+    root["collectives"] = true;
+    hasCounts |= isCounted;
+  }
   /// Returns the number of a key of the function that `user` is in. `axis` is
   /// where it has the batch, if that is known here.
   int64_t addKey(Operation *user, StringAttr name, Type type, Attribute axis);
@@ -52,6 +55,7 @@ private:
   std::set<std::array<int64_t, 2>> edges;
   std::set<Gemm> gemms;
   bool callsLibraries = false;
+  bool hasCounts = false;
   llvm::json::Array keys;
   DenseMap<std::pair<Attribute, Attribute>, int64_t> keyNumbers;
   llvm::json::Array externalCalls;

@@ -226,12 +226,15 @@ struct Lowering {
         b.constant(type.getRank()),
         b.spill(sizes),
         buffer.alignedPtr(b, b.getLoc())};
-    manifest.addCollective();
-    StringRef name = collective.reduction
-                         ? (collective.split ? "reduce_scatter" : "all_reduce")
-                         : (collective.split ? "all_to_all" : "all_gather");
-    return {b.callService(offsetof(BatonServices, collective), b.getI64Type(),
-                          {b.spill(words), site(name)})};
+    manifest.addCollective(collective.counts != nullptr);
+    SmallVector<Value> arguments = {b.spill(words), site(collective.getName())};
+    if (!collective.counts)
+      return {b.callService(offsetof(BatonServices, collective), b.getI64Type(),
+                            arguments)};
+    arguments.push_back(
+        MemRefDescriptor(operands[1]).alignedPtr(b, b.getLoc()));
+    return {b.callService(offsetof(BatonServices, exchangeRows), b.getI64Type(),
+                          arguments)};
   }
 
   Results lower(OffloadBufferOp op, ValueRange operands) {

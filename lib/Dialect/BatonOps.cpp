@@ -154,6 +154,7 @@ static LogicalResult verifyCollective(Operation *op) {
 LogicalResult AllReduceOp::verify() { return verifyCollective(*this); }
 LogicalResult AllGatherOp::verify() { return verifyCollective(*this); }
 LogicalResult ReduceScatterOp::verify() { return verifyCollective(*this); }
+LogicalResult CountedAllToAllOp::verify() { return verifyCollective(*this); }
 LogicalResult AllToAllOp::verify() { return verifyCollective(*this); }
 
 LogicalResult OffloadOp::verify() {

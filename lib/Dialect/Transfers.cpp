@@ -17,10 +17,21 @@ std::optional<Collective> Collective::of(Operation *op) {
       .Case([](AllToAllOp op) {
         return Collective{{}, op.getSplit(), op.getConcat()};
       })
+      .Case([](CountedAllToAllOp op) {
+        return op.getBack() ? Collective{{}, 0, {}, op.getCounts()}
+                            : Collective{{}, {}, 0, op.getCounts()};
+      })
       .Case([](CollectiveBufferOp op) {
-        return Collective{op.getReduction(), op.getSplit(), op.getConcat()};
+        return Collective{op.getReduction(), op.getSplit(), op.getConcat(),
+                          op.getCounts()};
       })
       .Default(std::nullopt);
+}
+
+StringRef Collective::getName() const {
+  if (reduction)
+    return split ? "reduce_scatter" : "all_reduce";
+  return split || counts ? "all_to_all" : "all_gather";
 }
 
 bool baton::isMessage(Operation *op) {

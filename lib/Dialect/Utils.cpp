@@ -118,3 +118,10 @@ bool baton::startsFromZero(Value init) {
   return matchPattern(init, m_AnyZeroFloat()) || matchPattern(init, m_Zero()) ||
          init.getDefiningOp<tensor::EmptyOp>();
 }
+
+Value baton::findRankIndex(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments())
+    if (function.getArgAttr(argument.getArgNumber(), attr::kRankIndex))
+      return argument;
+  return {};
+}

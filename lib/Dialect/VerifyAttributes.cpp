@@ -119,6 +119,8 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
   if (name == attr::kTransient || name == attr::kBySize || name == attr::kOnce)
     return require(isa<UnitAttr>(value), op, attribute,
                    "written without a value");
+  if (name == attr::kAllExperts && op->getNumOperands() > 0)
+    return require(isIntegerIn(value, 1, INT64_MAX), op, attribute, "a count");
   if (isa<ml_program::GlobalOp>(op) &&
       (name == attr::kBatch || name == attr::kRows))
     return require(isa_and_present<BatchAttr>(op->getAttr(attr::kBatch)) &&

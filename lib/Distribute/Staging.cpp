@@ -20,16 +20,18 @@ bool baton::isStaged(ModuleOp module) {
          });
 }
 
-bool baton::isSplitOverRanks(ModuleOp module) {
-  return containsAny(module, [](Operation *op) {
+bool baton::isSplitOverRanks(ModuleOp module, bool countsWeights) {
+  return containsAny(module, [&](Operation *op) {
     auto function = dyn_cast<func::FuncOp>(op);
     if (!function)
       return Collective::of(op).has_value();
     SmallVector<DictionaryAttr> ports;
     function.getAllArgAttrs(ports);
     function.getAllResultAttrs(ports);
-    return llvm::any_of(ports, [](DictionaryAttr port) {
-      return port.contains(attr::kShard) || port.contains(attr::kPart);
+    return llvm::any_of(ports, [&](DictionaryAttr port) {
+      return (port.contains(attr::kShard) &&
+              (countsWeights || !port.contains(attr::kParam))) ||
+             port.contains(attr::kPart);
     });
   });
 }

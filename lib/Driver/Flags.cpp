@@ -17,6 +17,10 @@ ArrayRef<Flag> mlir::baton::getCompileFlags() {
        {"width", "W", "Ranks per stage (default: the program's, else 1)"},
        {"ranks", "N",
         "Choose the stages, the width and the micro-batches for so many ranks"},
+       {"shard", "PATTERN=D",
+        "Split the weights that match along D, or keep them whole"},
+       {"split-rows", "auto|always|never",
+        "Share out the rows between a stage's products (default: auto)"},
        {"microbatches", "M|auto",
         "Micro-batches; need not divide the batch (default: 1)"},
        {"chain", "N", "Micro-batches that take turns at yields (default: 2)"},
@@ -106,6 +110,12 @@ static void readSchedule(FlagReader &flags, CompileOptions &options,
   flags.require(planning.ranks % given == 0,
                 "--ranks " + Twine(planning.ranks) +
                     " is not a multiple of --stages times --width");
+  options.shard = flags.getAll("shard");
+  if (std::string rows = flags.get("split-rows", "auto"); rows != "auto") {
+    flags.expect(rows == "always" || rows == "never", "split-rows",
+                 "auto, always or never");
+    options.splitsRows = rows == "always";
+  }
   bool plans =
       flags.get("microbatches", flags.has("ranks") ? "auto" : "") == "auto";
   flags.expect(plans || (!StringRef(flags.get("microbatches", "1"))

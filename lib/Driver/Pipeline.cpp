@@ -22,12 +22,19 @@ void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
 }
 
 void baton::addScheduling(OpPassManager &pm, const CompileOptions &options) {
-  pm.addPass(createShardPass({options.width, options.linkCost}));
+  pm.addPass(
+      createShardPass({options.width, options.linkCost,
+                       llvm::to_vector(options.shard), /*localShards=*/true}));
   PartitionPassOptions cuts{options.stages};
   cuts.linkCost = options.linkCost;
   pm.addPass(createPartitionPass(cuts));
   pm.addPass(createSplitBatchPass({options.microbatches, options.batch}));
   pm.addPass(createVerifySchedulePass());
+  bool isChained = options.microbatches > 1 && options.scheduling.chain > 1 &&
+                   options.scheduling.overlap;
+  if (options.splitsRows.value_or(true))
+    pm.addPass(createSplitRowsPass(
+        {options.linkCost, isChained, options.splitsRows.has_value()}));
   if (options.memoryBudget > 0)
     pm.addPass(createSliceWeightsPass({options.memoryBudget}));
   // The later checks are of Baton's own work, and would only repeat a warning.

@@ -67,7 +67,7 @@ SplitTable::SplitTable(ModuleOp program, const Workload &workload,
           return step.kind == Workload::Step::Kind::Collective;
         });
     for (auto [post, step] : llvm::zip(posts, steps)) {
-      exchanges.push_back({post->getName().stripDialect().str(),
+      exchanges.push_back({Collective::of(post)->getName().str(),
                            describePlace(post->getLoc()),
                            index,
                            step.bytes,

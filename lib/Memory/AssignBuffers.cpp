@@ -167,10 +167,11 @@ static void bufferizeTransfers(func::FuncOp function) {
       auto dimension = [&](std::optional<int64_t> dim) {
         return dim ? rewriter.getI64IntegerAttr(*dim) : nullptr;
       };
+      SmallVector<Value, 2> buffers(2);
+      for (auto [buffer, operand] : llvm::zip(buffers, op->getOperands()))
+        buffer = copyToBuffer<MessageBufferOp>(rewriter, op->getLoc(), operand);
       rewriter.replaceOpWithNewOp<CollectiveBufferOp>(
-          op, op->getResultTypes()[0],
-          copyToBuffer<MessageBufferOp>(rewriter, op->getLoc(),
-                                        op->getOperand(0)),
+          op, op->getResultTypes()[0], buffers[0], buffers[1],
           op->getAttrOfType<ReductionAttr>("reduction"),
           dimension(collective->split), dimension(collective->concat));
     } else if (auto yield = dyn_cast<YieldOp>(op)) {

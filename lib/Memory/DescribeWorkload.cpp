@@ -7,6 +7,7 @@
 #include "baton/Analysis/Workload.h"
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Transfers.h"
+#include "baton/Dialect/Utils.h"
 #include "baton/Memory/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -107,6 +108,11 @@ void Describer::addGemm(GemmOp op, double times, Step &step) {
                      ? static_cast<double>(op.getDepth())
                      : getSize(op.getLhs(), op.isLhsTransposed() ? 1 : 2);
   double flops = 2 * depth * sums * getRelativeCost(op, workload.onGpu);
+  // Where the experts are split, most rows are for other ranks.
+  if (op.getRouted() && findRankIndex(op->getParentOfType<func::FuncOp>())) {
+    flops /= static_cast<double>(workload.width);
+    rows /= static_cast<double>(workload.width);
+  }
   // Each row chooses at most one more matrix.
   double share =
       op.getRouted() ? std::min(1.0, rows / getSize(op.getRhs(), 0)) : 1;
@@ -233,6 +239,9 @@ void Describer::addCollective(CollectiveBufferOp op, double times) {
   double blocks = op.getSplit()       ? others / (others + 1)
                   : op.getReduction() ? 2 * others / (others + 1)
                                       : others;
+  // The rows are taken to go evenly to all ranks.
+  if (op.getCounts())
+    blocks /= others + 1;
   collectives[op] = workload.transfers;
   workload.stages.back().steps.push_back(
       {Step::Kind::Collective, workload.transfers++,

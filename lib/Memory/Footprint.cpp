@@ -77,7 +77,8 @@ void PoolModel::release(Value ticket) {
   if (!isa<SendBufferOp, OffloadBufferOp>(post)) {
     free(ticket);
     if (isa<CollectiveBufferOp>(post))
-      free(post->getOperand(0));
+      for (Value source : post->getOperands())
+        free(source);
     return;
   }
   SmallVector<int64_t> &latest = lingering[isa<SendBufferOp>(post)];

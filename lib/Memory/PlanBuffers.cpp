@@ -112,8 +112,8 @@ static void releaseTransfers(func::FuncOp function,
           !post->hasOneUse() || post->getBlock() != op->getBlock())
         return;
       buffers = {wait.getBuffer()};
-      if (auto collective = dyn_cast<CollectiveBufferOp>(post))
-        buffers.push_back(collective.getBuffer());
+      if (isa<CollectiveBufferOp>(post))
+        llvm::append_range(buffers, post->getOperands());
       ticket = wait.getTicket();
     }
     if (buffers.empty())

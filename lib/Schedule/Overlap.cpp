@@ -23,7 +23,10 @@ static bool usesValue(Operation *op, Value value) {
 static void startEarly(Operation *post) {
   Operation *point = post;
   while (Operation *previous = point->getPrevNode()) {
-    if (previous == post->getOperand(0).getDefiningOp() ||
+    if (llvm::any_of(post->getOperands(),
+                     [&](Value operand) {
+                       return operand.getDefiningOp() == previous;
+                     }) ||
         containsAny(previous,
                     [](Operation *op) { return isPost(op) || isTurn(op); }))
       break;

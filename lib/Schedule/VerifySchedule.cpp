@@ -19,8 +19,20 @@ static LogicalResult checkCollectives(ModuleOp module,
     return success();
   Uniformity uniformity(module, graph);
   return failure(containsAny(module, [&](Operation *op) {
+    std::optional<Collective> collective = Collective::of(op);
+    if (!collective)
+      return false;
+    if (Value origin = isa<CountedAllToAllOp>(op)
+                           ? uniformity.findOrigin(collective->counts)
+                           : nullptr) {
+      emitError(op->getLoc(),
+                "the ranks of a stage may disagree on these counts")
+              .attachNote(origin.getLoc())
+          << "this differs between the ranks; all_gather it first";
+      return true;
+    }
     std::optional<Uniformity::Divergence> divergence =
-        isCollective(op) ? uniformity.findDivergence(op) : std::nullopt;
+        uniformity.findDivergence(op);
     if (!divergence)
       return false;
     InFlightDiagnostic error = emitError(

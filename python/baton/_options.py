@@ -17,6 +17,8 @@ class _CompileOptions(TypedDict, total=False):
     stages: int
     width: int
     ranks: int
+    shard: Mapping[str, int | None]
+    split_rows: Literal["auto", "always", "never"]
     microbatches: int | Literal["auto"]
     chain: int
     schedule: str
@@ -119,6 +121,8 @@ class Settings:
                 continue
             if value is True:
                 flags.append(flag)
+            elif name == "shard" and isinstance(value, Mapping):
+                flags += [f"{flag}={key}={'whole' if d is None else d}" for key, d in value.items()]
             elif not isinstance(value, list | tuple):
                 flags.append(f"{flag}={value}")
             elif name == "link":

@@ -9,9 +9,10 @@ using namespace baton;
 using Source = Manifest::Port::Source;
 
 /// What an artefact may ask of this runtime. A name is never taken away.
-constexpr std::array<std::string_view, 10> kFeatures = {
-    "chains", "collectives",   "cuda",     "cuda_libraries", "external_calls",
-    "f8",     "memory_budget", "offloads", "parts",          "state"};
+constexpr std::array<std::string_view, 11> kFeatures = {
+    "chains",         "collectives",    "counted_rows", "cuda",
+    "cuda_libraries", "external_calls", "f8",           "memory_budget",
+    "offloads",       "parts",          "state"};
 
 namespace {
 class Reader {

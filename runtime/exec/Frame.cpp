@@ -56,7 +56,8 @@ const BatonServices Frame::kServices = {
     .callExternal = serve<&Frame::callExternal>,
     .multiplyAndFinish = serve<&Frame::multiplyAndFinish>,
     .attend = serve<&Frame::attend>,
-    .convolve = serve<&Frame::convolve>};
+    .convolve = serve<&Frame::convolve>,
+    .exchangeRows = serve<&Frame::exchangeRows>};
 
 Frame::Frame(RankServices &rank, size_t member)
     : BatonCall{&kServices, nullptr, nullptr, 0, 0}, rank(rank),
@@ -236,17 +237,21 @@ int64_t Frame::convolve(const BatonConvolution *convolution, int64_t site) {
                                    makeSpan(Category::Compute, site));
 }
 
-const void *Frame::read(const void *data, int64_t bytes, int64_t site) {
+void Frame::download(void *to, const void *from, size_t bytes, int64_t site) {
   Accelerator &accelerator = getAccelerator();
   accelerator.flush();
   if (rank.rehearsing)
     throw RehearsalEnds();
   Trace::Span span = makeSpan(Category::Wait, site);
-  accelerator.wait(accelerator.download(
-      reinterpret_cast<std::byte *>(&lastRead),
-      static_cast<const std::byte *>(data), bytes, microbatch));
+  accelerator.wait(accelerator.download(static_cast<std::byte *>(to),
+                                        static_cast<const std::byte *>(from),
+                                        bytes, microbatch));
   if (rank.trace)
     rank.trace->addUntilNow(span);
+}
+
+const void *Frame::read(const void *data, int64_t bytes, int64_t site) {
+  download(&lastRead, data, bytes, site);
   return &lastRead;
 }
 
@@ -303,11 +308,24 @@ int64_t Frame::receive(int64_t stage, int64_t elementBytes, int64_t dims,
   return std::ssize(tickets) - 1;
 }
 
-int64_t Frame::collective(const BatonCollective *collective, int64_t site) {
+int64_t Frame::exchangeRows(const BatonCollective *collective, int64_t site,
+                            const int64_t *counts) {
+  int width = rank.manifest.width;
+  std::pmr::vector<int64_t> onHost(&rank.recycler);
+  if (counts && rank.accelerator) {
+    onHost.resize(static_cast<size_t>(width) * width);
+    download(onHost.data(), counts, onHost.size() * sizeof(int64_t), site);
+    counts = onHost.data();
+  }
   Exchange exchange;
+  std::pmr::vector<size_t> offsets(counts ? 2 * (width + 1) : 0,
+                                   &rank.recycler);
   std::pmr::vector<int64_t> sizes(collective->rank, &rank.recycler);
   try {
-    exchange.describe(*collective, rank.manifest.width, sizes);
+    exchange.describe(*collective, width, sizes);
+    if (counts && !rank.rehearsing)
+      exchange.count(*collective, counts, rank.transport->getRank() % width,
+                     offsets);
   } catch (const Error &error) {
     throw Error(error.getStatus(), rank.manifest.sites.at(site).location, ": ",
                 error.what());
@@ -316,6 +334,7 @@ int64_t Frame::collective(const BatonCollective *collective, int64_t site) {
   Ticket &ticket =
       addTicket(Category::Collective, 0, acquire(bytes), bytes, site);
   ticket.sizes = std::move(sizes);
+  ticket.offsets = std::move(offsets);
   ticket.tensor = {ticket.transfer.data, ticket.sizes.data()};
   exchange.scratch = acquire(rank.getGroup().getScratchBytes(exchange));
   exchange.result = &ticket.transfer;

@@ -53,7 +53,8 @@ public:
 private:
   struct Ticket {
     explicit Ticket(Recycler *recycler)
-        : sizes(recycler), copies(recycler), sources(recycler) {}
+        : sizes(recycler), offsets(recycler), copies(recycler),
+          sources(recycler) {}
 
     /// Whether its buffers may be used again.
     bool isOver() const {
@@ -68,10 +69,14 @@ private:
     bool redeemed = false;
     /// Only for a collective.
     std::optional<Exchange> exchange;
+    std::pmr::vector<size_t> offsets;
     /// Only for an offload or a reload.
     std::pmr::vector<Offloader::SharedCopy> copies;
     std::pmr::vector<void *> sources;
   };
+
+  /// Waits for the GPU's queued work.
+  void download(void *to, const void *from, size_t bytes, int64_t site);
 
   template <auto Service, typename... Args>
   static auto serve(BatonCall *call, Args... arguments);
@@ -95,7 +100,11 @@ private:
   int64_t convolve(const BatonConvolution *convolution, int64_t site);
   const void *read(const void *data, int64_t bytes, int64_t site);
   void *mirror(const void *constant, int64_t bytes);
-  int64_t collective(const BatonCollective *collective, int64_t site);
+  int64_t collective(const BatonCollective *collective, int64_t site) {
+    return exchangeRows(collective, site, nullptr);
+  }
+  int64_t exchangeRows(const BatonCollective *collective, int64_t site,
+                       const int64_t *counts);
   int64_t yield(int64_t regroup);
   int64_t useWeights(int64_t group, int64_t site);
   int64_t callExternal(int64_t number, const BatonTensor *operands);

@@ -40,6 +40,35 @@ void Exchange::describe(const BatonCollective &collective, int width,
   }
 }
 
+void Exchange::count(const BatonCollective &collective, const int64_t *counts,
+                     int index, std::span<size_t> offsets) {
+  size_t width = offsets.size() / 2 - 1;
+  bool goesBack = splitRuns > 0;
+  int64_t room =
+      collective.sizes[0] / static_cast<int64_t>(goesBack ? width : 1);
+  // Every rank checks all of them, so that all fail alike.
+  for (size_t from = 0; from < width; ++from) {
+    int64_t left = room;
+    for (int64_t rows : std::span(counts + from * width, width)) {
+      if (rows < 0 || rows > left)
+        throw Error(Status::RunFailure,
+                    "the counts of an all-to-all do not fit the ", room,
+                    " rows of the stage's rank ", from);
+      left -= rows;
+    }
+  }
+  size_t rowBytes = blockBytes / std::max<int64_t>(room, 1);
+  std::span<size_t> out = offsets.first(width + 1),
+                    in = offsets.last(width + 1);
+  out[0] = in[0] = 0;
+  for (size_t peer = 0; peer < width; ++peer) {
+    out[peer + 1] = out[peer] + rowBytes * counts[index * width + peer];
+    in[peer + 1] = in[peer] + rowBytes * counts[peer * width + index];
+  }
+  sent = goesBack ? in : out;
+  received = goesBack ? out : in;
+}
+
 /// A NaN wins, as in arith.maximumf.
 template <typename T>
 static T combine(int64_t reduction, T a, T b) {

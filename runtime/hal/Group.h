@@ -20,6 +20,13 @@ struct Exchange {
   void describe(const BatonCollective &collective, int width,
                 std::span<int64_t> sizes);
 
+  /// Then makes it an all-to-all of as many rows as `exchangeRows` is told, for
+  /// the rank at `index`. `offsets` has twice one more than the width. Throws
+  /// if they do not fit.
+  void count(const BatonCollective &collective, const int64_t *counts,
+             int index, std::span<size_t> offsets);
+  bool isCounted() const { return !sent.empty(); }
+
   int64_t reduction = BATON_REDUCE_NONE;
   ElementType element;
   size_t blockBytes = 0;
@@ -31,6 +38,9 @@ struct Exchange {
   std::byte *scratch = nullptr;
   /// The destination, and the outcome.
   Transfer *result = nullptr;
+  /// If it is counted: where each rank's rows begin in the source and in the
+  /// destination, and where the last ones end.
+  std::span<const size_t> sent{}, received{};
 };
 
 /// Only its rank's thread calls it. All ranks start their exchanges in one

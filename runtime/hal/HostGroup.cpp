@@ -26,6 +26,8 @@ public:
 
   /// Room to pack every block that leaves, and for every one that arrives.
   size_t getScratchBytes(const Exchange &exchange) const override {
+    if (exchange.isCounted())
+      return 0;
     return (hasTwoSteps(exchange) ? getPartBytes(exchange)
                                   : exchange.blockBytes) *
            width * (exchange.splitRuns > 1 ? 2 : 1);
@@ -59,6 +61,7 @@ private:
   const std::byte *packBlock(const Exchange &exchange, int peer) const;
   void post(Pending &entry, Channel channel, int peer, bool sends,
             const std::byte *data, size_t bytes);
+  void startCounted(Pending &entry);
   bool await(Pending &entry, Clock::time_point deadline);
   void reduceBlocks(const Pending &entry, std::byte *total, size_t bytes) const;
   void startSecondStep(Pending &entry);
@@ -94,10 +97,32 @@ const std::byte *HostGroup::packBlock(const Exchange &exchange,
   return block;
 }
 
+void HostGroup::startCounted(Pending &entry) {
+  const Exchange &exchange = *entry.exchange;
+  std::byte *result = exchange.result->data;
+  for (int distance = 0; distance < width; ++distance) {
+    int peer = (index + distance) % width;
+    const std::byte *out = exchange.source + exchange.sent[peer];
+    std::byte *in = result + exchange.received[peer];
+    size_t outBytes = exchange.sent[peer + 1] - exchange.sent[peer];
+    if (peer == index) {
+      std::copy_n(out, outBytes, in);
+      continue;
+    }
+    post(entry, Channel::Collective, peer, /*sends=*/false, in,
+         exchange.received[peer + 1] - exchange.received[peer]);
+    post(entry, Channel::Collective, peer, /*sends=*/true, out, outBytes);
+  }
+  std::fill(result + exchange.received.back(), result + exchange.result->bytes,
+            std::byte{0});
+}
+
 void HostGroup::start(Exchange &exchange) {
   Pending &entry = pending.emplace_back(Pending{
       &exchange, hasTwoSteps(exchange), std::pmr::list<Transfer>(&recycler),
       std::pmr::vector<const std::byte *>(&recycler)});
+  if (exchange.isCounted())
+    return startCounted(entry);
   entry.blocks.resize(width);
   // Each rank starts with another peer, so that none is sent to by all at once.
   for (int distance = 0; distance < width; ++distance) {
@@ -191,9 +216,9 @@ bool HostGroup::wait(Exchange &exchange, Clock::time_point deadline) {
   }
   if (!await(*entry, deadline))
     return false;
-  if (exchange.joinRuns > 0)
+  if (exchange.joinRuns > 0 && !exchange.isCounted())
     joinBlocks(*entry);
-  else if (!hasTwoSteps(exchange))
+  else if (exchange.reduction != BATON_REDUCE_NONE && !hasTwoSteps(exchange))
     reduceBlocks(*entry, exchange.result->data, exchange.blockBytes);
   if (width == 1)
     exchange.result->completedAt = Clock::now();

@@ -52,3 +52,21 @@ func.func @split_by_hand(%x: !x {baton.shard = 0}, %w: tensor<32x32xf32> {baton.
   %y = linalg.matmul ins(%x, %w : !x, tensor<32x32xf32>) outs(%x : !x) -> !x
   return %y : !x
 }
+
+// -----
+
+// The rest follows from a weight's own dimension.
+// CHECK-LABEL: @asked
+// CHECK-DAG: tensor<16x128xf32> {baton.param = "up", baton.part = #baton.part<dim = 0,
+// CHECK-DAG: {baton.param = "down", baton.part =
+// CHECK: baton.all_reduce sum {{.*}} : tensor<8x128xf32>
+!x = tensor<8x32xf32>
+!h = tensor<8x128xf32>
+func.func @asked(%x: !x, %up: tensor<32x128xf32> {baton.param = "up", baton.shard = 0},
+                 %down: tensor<128x32xf32> {baton.param = "down"}) -> !x {
+  %h0 = arith.constant dense<0.0> : !h
+  %y0 = arith.constant dense<0.0> : !x
+  %h = linalg.matmul ins(%x, %up : !x, tensor<32x128xf32>) outs(%h0 : !h) -> !h
+  %y = linalg.matmul ins(%h, %down : !h, tensor<128x32xf32>) outs(%y0 : !x) -> !x
+  return %y : !x
+}

@@ -206,4 +206,21 @@ def test_a_total_of_another_length():
     p.check([y], [x * other.sum(1, keepdims=True)])
 
 
+def test_a_fused_product_beside_a_buffer_that_grows():
+    p = Program()
+    given, w = p.input(x := normal(3, 16), 0), normal(16, 16)
+    grown = p.add(
+        f"""scf.for %i = %in0c0 to %in0d0 step %one iter_args(%rows = %in0) -> TYPE {{
+          %more = tensor.concat dim(0) %rows, %in0 : (TYPE, TYPE) -> TYPE
+          scf.yield %more : TYPE
+        }}
+        %count = tensor.dim %t{len(p.lines)}, %in0c0 : TYPE""",
+        ("%count", 16),
+        given.element,
+    )
+    p.lines[0] += "\n%one = arith.constant 1 : index"
+    y = p.contract("mk,kn->mn", p.map("arith.mulf", grown, grown), p.weight(w))
+    p.check([p.map("math.tanh", y)], [np.tanh(np.tile(x * x, (4, 1)) @ w)])
+
+
 harness.main()

@@ -8,6 +8,7 @@ import numpy as np
 
 import harness
 from harness import Model, assert_close, assert_mentions, integers, invoke, new_directory, normal
+from linalg import Program, typed
 from programs import dense
 
 
@@ -43,8 +44,13 @@ class Network:
             self.weights[name] = weight
         text = dense(name, x, f"%w{name}", self.rows, *weight.shape)
         start = self.random.choice([0.0, 0.5])
-        self.lines.append(text.replace("constant 0.0", f"constant {start}"))
-        return np.tanh(value @ weight + np.float32(start))
+        op, apply = (
+            ("math.tanh", np.tanh) if self.random.random() < 0.6 else ("arith.negf", np.negative)
+        )
+        self.lines.append(
+            text.replace("constant 0.0", f"constant {start}").replace("math.tanh", op)
+        )
+        return apply(value @ weight + np.float32(start))
 
     def stretch(self, name, x, value):
         first = self.random.integers(value.shape[1])
@@ -82,7 +88,7 @@ class Network:
 
 def test_random_networks():
     for seed in range(24 if harness.ON_HOST else 6):
-        flags = ["--memory-budget=48K"] * (seed % 5 == 4)
+        flags = ["--memory-budget=48K"] * (seed % 5 == 4) + ["--split-rows=always"] * (seed % 8 > 3)
         Network(seed, "?" if seed % 2 else 6).check(
             2 + seed % 3, (1 + seed % 4 // 2, 1 + seed % 7 // 3), flags
         )
@@ -148,6 +154,66 @@ def test_experts_need_one_collective_whatever_the_routes():
             up, down = (weights[name][routes % 5] for name in weights)
             wanted = np.einsum("rk,rnk->rn", np.cos(np.einsum("rk,rnk->rn", x, up)), down)
             assert_close(model.run([x, routes]), [wanted * (routes % 5 == routes)[:, None]])
+
+
+def mixture(rows):
+    """Each row goes to one of five experts, whose answer is weighed."""
+    p, count = Program(), rows or 1
+    unknown = [0] * (rows is None)
+    x, gates = p.input(normal(count, 8), *unknown), p.input(normal(count), *unknown)
+    routes = p.input(np.zeros(count, np.int64), *unknown)
+    up, down = normal(5, 12, 8), normal(5, 8, 12)
+
+    def route(given, matrices):
+        out = p.empty((x.sizes[0], matrices.shape[1]), "f32")
+        operands = typed(given, p.weight(matrices), routes)
+        return p.add(
+            f"baton_ext.routed_matmul ins({operands}) outs({typed(out)})", out.sizes, "f32"
+        )
+
+    def answer(x, gates, routes):
+        hidden = np.cos(np.einsum("rk,rnk->rn", x, up[routes % 5]))
+        weighed = gates * (routes % 5 == routes)
+        return np.tanh(np.einsum("rk,rnk->rn", hidden, down[routes % 5])) * weighed[:, None]
+
+    y = p.map("math.tanh", route(p.map("math.cos", route(x, up)), down))
+    y = p.loop("rk,r->rk", [y, gates], "f32", "%r = arith.mulf %a, %b : f32")
+    return p.finish(y), p.weights, answer
+
+
+def test_rows_go_to_their_experts_and_none_is_dropped():
+    for width, rows, microbatches in [(2, 12, 2), (3, None, 2), (4, 7, 1)]:
+        source, weights, answer = mixture(rows)
+        flags = [f"--width={width}", "--split-rows=always"]
+        model, report = compile_and_report(
+            source, *flags, weights=weights, microbatches=microbatches
+        )
+        kinds = [each["kind"] for each in report["collectives"]]
+        assert kinds == ["all_gather", *["all_to_all"] * 3, "all_gather"], kinds
+        # Then all go to one rank, and then some go nowhere.
+        counts = [rows] * 3 if rows else [33, 1, 6]
+        for count, (least, end) in zip(counts, [(0, 5), (4, 5), (-2, 8)], strict=True):
+            inputs = [normal(count, 8), normal(count), integers(least, end, count, dtype=np.int64)]
+            assert_close(model.run(inputs, mpi=least == 4), [answer(*inputs)])
+
+
+def test_a_user_says_how_to_split():
+    p = Program()
+    x, up, down = normal(64, 16), normal(16, 128) / 4, normal(128, 16) / 8
+    hidden = p.map("math.tanh", p.contract("mk,kn->mn", p.input(x), p.weight(up)))
+    source = p.finish(p.contract("mk,kn->mn", hidden, p.weight(down)))
+    first, second = p.weights
+    for asked, dims in [
+        ([], (1, 0)),
+        ([f"{second}=1"], (1, 1)),
+        (["*=whole", f"{first}=0"], (0, None)),
+    ]:
+        flags = ["--width=2", *(f"--shard={each}" for each in asked)]
+        model, report = compile_and_report(source, *flags, weights=p.weights)
+        assert {w["name"]: w["dim"] for w in report["weights"]} == dict(
+            zip(p.weights, dims, strict=True)
+        )
+        assert_close(model.run([x]), [np.tanh(x @ up) @ down])
 
 
 def test_the_planner_chooses_from_the_ranks_alone():

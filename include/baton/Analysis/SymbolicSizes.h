@@ -48,6 +48,9 @@ public:
                     const Polynomial &polynomial, Type type = {});
 
 private:
+  /// Stands for the rows of the running micro-batch.
+  static constexpr InputDim kRows{-1, 0};
+
   struct Symbol {
     std::optional<InputDim> input;
     /// Otherwise a scalar, or with `dim` a tensor's size.

@@ -22,6 +22,9 @@ public:
   /// Nothing if every rank of a stage runs `op` as often as the others.
   std::optional<Divergence> findDivergence(Operation *op) const;
 
+  /// Null if all ranks of a stage have the same `value`.
+  Value findOrigin(Value value) const { return contents.lookup(value); }
+
 private:
   void visit(Operation *op);
   bool visitControlFlow(Operation *op);

@@ -96,16 +96,35 @@ def Baton_SendBufferOp : Baton_InternalOp<"send_buffer", [Baton_Ordered]> {
   }];
 }
 
+def Baton_CountedAllToAllOp : Baton_InternalOp<"all_to_all"> {
+  let summary = "An all-to-all whose counts depend on the data";
+  let description = [{
+    Made by `baton-split-rows`. Rank `i` sends `counts[i, j]` rows to rank `j`, or
+    `counts[j, i]` if they are going `back`. All ranks must have the same `counts`.
+    The rows leave and arrive in the order of the ranks, and zeros follow them.
+    The result has room for every rank's operand, or going `back` for one rank's
+    share of it.
+  }];
+  let arguments = (ins AnyRankedTensor:$value, 2DTensorOf<[I64]>:$counts, UnitAttr:$back);
+  let results = (outs Baton_ValueTicket:$ticket);
+  let assemblyFormat = [{
+    (`back` $back^)? $value `counts` $counts attr-dict `:` type($value) `,` type($counts) `->`
+    custom<Payload>(type($ticket))
+  }];
+  let hasVerifier = 1;
+}
+
 def Baton_CollectiveBufferOp
     : Baton_InternalOp<"collective_buffer", [Baton_Ordered]> {
   let summary = "Any collective, of a message buffer";
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$buffer,
+                       Arg<Optional<AnyMemRef>, "", [MemRead]>:$counts,
                        OptionalAttr<Baton_Reduction>:$reduction,
                        OptionalAttr<I64Attr>:$split, OptionalAttr<I64Attr>:$concat);
   let results = (outs Baton_ValueTicket:$ticket);
   let assemblyFormat = [{
-    ($reduction^)? $buffer (`split` $split^)? (`concat` $concat^)? attr-dict `:`
-    type($buffer) `->` custom<Payload>(type($ticket))
+    ($reduction^)? $buffer (`split` $split^)? (`concat` $concat^)?
+    (`counts` `(` $counts^ `:` type($counts) `)`)? attr-dict `:` type($buffer) `->` custom<Payload>(type($ticket))
   }];
 }
 

@@ -78,6 +78,9 @@ constexpr StringLiteral kState = "baton.state";
 constexpr StringLiteral kPart = "baton.part";
 /// Not a weight, but which of its stage's ranks this is.
 constexpr StringLiteral kRankIndex = "baton.rank_index";
+/// On the op that turns routes into those of one rank's matrices: how many
+/// matrices all ranks have.
+constexpr StringLiteral kAllExperts = "baton.all_experts";
 constexpr StringLiteral kRows = "baton.rows";
 constexpr StringLiteral kStreamed = "baton.streamed";
 } // namespace attr

@@ -13,11 +13,14 @@ namespace mlir::baton {
 struct Collective {
   static std::optional<Collective> of(Operation *op);
 
+  StringRef getName() const;
   bool changes(int64_t dim) const { return split == dim || concat == dim; }
 
   std::optional<Reduction> reduction;
   std::optional<int64_t> split;
   std::optional<int64_t> concat;
+  /// With these, `split` and `concat` give only the room for what arrives.
+  Value counts{};
 };
 
 /// A send or a receive.

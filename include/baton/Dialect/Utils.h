@@ -37,6 +37,10 @@ void eraseUnusedArguments(func::FuncOp function);
 /// Adds the canonicalizer and CSE.
 void addCleanup(OpPassManager &pm);
 
+/// The argument that `baton-shard` adds for a rank's place in its stage, or
+/// null.
+Value findRankIndex(func::FuncOp function);
+
 } // namespace mlir::baton
 
 #endif // BATON_DIALECT_UTILS_H

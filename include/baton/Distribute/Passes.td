@@ -10,8 +10,10 @@ def ShardPass : Pass<"baton-shard", "ModuleOp"> {
   let description = [{
     Takes the products with weights from the last to the first. It splits the loop
     of each that costs least, and with it all the ops before that serve only that
-    product. A table is split by rows, and routed rows by their matrices. A program
-    that has a collective, a `baton.shard` or stages is left alone.
+    product. A table is split by rows, and routed rows by their matrices. A weight
+    that `shard` names, or that has a `baton.shard` and its whole type, is split along
+    that dimension, and the rest follows. A program that has a collective, stages,
+    or a `baton.shard` on an input or a result is left alone.
 
     ```mlir
     !x = tensor<64x32xf32>
@@ -40,7 +42,51 @@ def ShardPass : Pass<"baton-shard", "ModuleOp"> {
   let options = [
     WidthOption,
     Option<"linkCost", "link-cost", "double", "8",
-           "The flops that a rank does while its link carries one byte">
+           "The flops that a rank does while its link carries one byte">,
+    ListOption<"shard", "shard", "std::string",
+               "PATTERN=DIMENSION or PATTERN=whole, for the weights whose names match">,
+    Option<"localShards", "local-shards", "bool", "false",
+           "A weight with a baton.shard has one rank's type, so leave its program alone">
+  ];
+}
+
+def SplitRowsPass : Pass<"baton-split-rows", "ModuleOp"> {
+  let summary = "Lets each rank do the work after a sum for only some rows";
+  let description = [{
+    In stages that `baton-shard` has split, an all-reduce becomes a reduce-scatter,
+    and an all-gather follows the work that all ranks did alike. Routed rows go to
+    their matrices, and back, by all-to-alls with counts that depend on the data.
+    Nothing changes unless the cost model finds that it pays.
+
+    ```mlir
+    func.func @main(%x: tensor<64x16xf32>, %w: tensor<16x32xf32> {baton.param = "w",
+        baton.part = #baton.part<dim = 0, outer = 1, extent = 32, first = 0, used = 32, each = 16>})
+        -> tensor<64x32xf32> {
+      %zero = arith.constant dense<0.0> : tensor<64x32xf32>
+      %part = linalg.matmul ins(%x, %w : tensor<64x16xf32>, tensor<16x32xf32>)
+          outs(%zero : tensor<64x32xf32>) -> tensor<64x32xf32>
+      %ticket = baton.all_reduce sum %part : tensor<64x32xf32>
+      %sum = baton.wait %ticket : !baton.ticket<tensor<64x32xf32>>
+      %y = math.tanh %sum : tensor<64x32xf32>
+      return %y : tensor<64x32xf32>
+    }
+    ```
+
+    `baton-opt --baton-partition=width=2 --baton-split-rows=always` gives:
+
+    ```mlir
+    %ticket = baton.reduce_scatter sum ... dim 0 : tensor<64x32xf32> -> tensor<32x32xf32>
+    ...
+    %own = linalg.generic ... math.tanh ...
+    %gathering = baton.all_gather %own dim 0 : tensor<32x32xf32> -> tensor<64x32xf32>
+    ```
+  }];
+  let options = [
+    Option<"linkCost", "link-cost", "double", "8",
+           "The flops that a rank does while its link carries one byte">,
+    Option<"chained", "chained", "bool", "false",
+           "Whether micro-batches will take turns, which hides an all-reduce">,
+    Option<"always", "always", "bool", "false", "Whatever it costs">
   ];
 }
 

@@ -12,8 +12,9 @@ namespace mlir::baton {
 /// for the passes that need that form.
 OpPassManager buildStagingPipeline();
 bool isStaged(ModuleOp module);
-/// Whether it has a collective or a shard, and so the types of one rank.
-bool isSplitOverRanks(ModuleOp module);
+/// Whether it has a collective or a shard, and so the types of one rank. A
+/// weight's `baton.shard` shows that only if it `countsWeights`.
+bool isSplitOverRanks(ModuleOp module, bool countsWeights = true);
 
 /// Reads INPUT:DIMENSION. Emits an error if the program has no such size.
 FailureOr<InputDim> findBatch(ModuleOp module, StringRef option);

@@ -36,6 +36,10 @@ struct CompileOptions {
   /// The bits, 8 or 4, to which the weights of products are rounded; 0 for
   /// none.
   unsigned weightBits = 0;
+  /// Each is PATTERN=DIMENSION or PATTERN=whole, for the weights that match.
+  std::vector<std::string> shard{};
+  /// Whether a stage's ranks share out the rows; by default, if that pays.
+  std::optional<bool> splitsRows{};
 };
 
 /// Adds the passes from a model to the LLVM dialect.

@@ -6,6 +6,7 @@
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
@@ -13,15 +14,17 @@ using namespace mlir;
 using namespace mlir::baton;
 using namespace mlir::baton::shard;
 
-/// Copying an element takes as long as so many flops.
-constexpr double kCopyCost = 8;
-
 static bool isMatrixOfWeights(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   return type && type.hasStaticShape() && type.getNumElements() > 0 &&
          llvm::count_if(type.getShape(),
                         [](int64_t size) { return size > 1; }) > 1 &&
          dependsOnlyOnWeights(value);
+}
+
+static bool isSplat(Value value) {
+  SplatElementsAttr splat;
+  return matchPattern(value, m_Constant(&splat));
 }
 
 /// A mask or a rotation is a matrix that is made from nothing.
@@ -120,7 +123,9 @@ public:
 
 private:
   double countElements(Value value) { return estimateElements(value, sizes); }
-  double estimateWork(Operation *other);
+  double estimateWork(Operation *other) {
+    return shard::estimateWork(other, sizes);
+  }
   double estimateJoin(Value result);
   void judge(Choice &choice);
   std::optional<Choice> tryLoop(const Part &loop, bool isReduced);
@@ -134,21 +139,24 @@ private:
 
 /// The cost model takes every `?` to be alike, even one that is a product of
 /// two.
-double Chooser::estimateWork(Operation *other) {
-  Value result = other->getResults().back();
+double shard::estimateWork(Operation *op, SymbolicSizes &sizes) {
+  Value result = op->getResults().back();
   if (dependsOnlyOnWeights(result))
     return 0;
-  return estimateCost(other) * countElements(result) /
+  return estimateCost(op) * estimateElements(result, sizes) /
          std::max(
              estimateElements(cast<ShapedType>(result.getType()).getShape()),
              1.0);
 }
 
+double shard::estimateBytes(Value tensor, SymbolicSizes &sizes) {
+  return estimateElements(tensor, sizes) *
+         static_cast<double>(getElementBytes(getElementTypeOrSelf(tensor)));
+}
+
 double Chooser::estimateJoin(Value result) {
   auto width = static_cast<double>(machine.width);
-  double bytes =
-      countElements(result) *
-      static_cast<double>(getElementBytes(getElementTypeOrSelf(result)));
+  double bytes = estimateBytes(result, sizes);
   return machine.linkPerByte * (kLatencyBytes + bytes * (width - 1) / width) +
          kCopyCost * countElements(result);
 }
@@ -172,7 +180,7 @@ void Chooser::judge(Choice &choice) {
     if (!dependsOnlyOnWeights(value))
       choice.gain -= kCopyCost * countElements(value) * part.getShare();
     // Each rank would read all of it, and then keep its part decoded.
-    else if (!isStoredWeight(value))
+    else if (!isStoredWeight(value) && !isSplat(value))
       choice.gain -= estimateWork(op) * countElements(value) /
                      countElements(findMatrix(op));
 }
@@ -197,7 +205,8 @@ std::optional<Choice> Chooser::tryLoop(const Part &loop, bool isReduced) {
         wishes.emplace_back(value, loop.at(loop.axis.at(places[0]))).second);
   }
   Choice choice{loop, isReduced, parts, Reach(op, wishes, gone, sizes)};
-  if (!canBuild(choice.reach) ||
+  choice.followed = machine.hints.countFollowed(choice.reach);
+  if (choice.followed < 0 || !canBuild(choice.reach) ||
       (!isReduced && !choice.reach.replaced.contains(op)))
     return std::nullopt;
   judge(choice);
@@ -240,10 +249,14 @@ std::optional<Choice> Chooser::run() {
       std::optional<Choice> choice = tryLoop(part, isReduced);
       if (!choice)
         continue;
-      bool isIdeal = !part.isPadded(machine.width) &&
-                     llvm::all_of(llvm::make_first_range(choice->reach.cut),
-                                  isStoredWeight);
-      if (!best || choice->gain > best->gain)
+      bool isIdeal =
+          !part.isPadded(machine.width) &&
+          llvm::all_of(llvm::make_first_range(choice->reach.cut),
+                       [](Value value) {
+                         return isStoredWeight(value) || isSplat(value);
+                       });
+      if (!best || std::pair(choice->followed, choice->gain) >
+                       std::pair(best->followed, best->gain))
         best.emplace(std::move(*choice));
       if (isIdeal)
         break;

@@ -3,7 +3,7 @@
 #ifndef BATON_LIB_DISTRIBUTE_SHARD_CHOICES_H
 #define BATON_LIB_DISTRIBUTE_SHARD_CHOICES_H
 
-#include "Reach.h"
+#include "Hints.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::baton::shard {
@@ -12,10 +12,18 @@ namespace mlir::baton::shard {
 struct Machine {
   int64_t width;
   double linkPerByte;
+  Hints hints{};
 };
 
 /// However short a collective is, it costs about as much as these.
 constexpr double kLatencyBytes = 16384;
+
+/// Copying an element takes as long as so many flops.
+constexpr double kCopyCost = 8;
+
+/// In each run.
+double estimateWork(Operation *op, SymbolicSizes &sizes);
+double estimateBytes(Value tensor, SymbolicSizes &sizes);
 
 /// Null unless `op` sums over a matrix of weights in every run.
 Value findMatrix(Operation *op);
@@ -30,6 +38,8 @@ struct Choice {
   Reach reach;
   /// What it saves, against every rank doing all of the work.
   double gain = 0;
+  /// How many hints it follows, which counts before that.
+  int followed = 0;
 };
 
 std::optional<Choice> choose(linalg::LinalgOp op, const Machine &machine,

@@ -5,6 +5,7 @@
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/State.h"
+#include "baton/Dialect/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
@@ -20,20 +21,25 @@ static RankedTensorType getLocalType(Value whole, const Part &part) {
   return type.clone(shape);
 }
 
-Value PartBuilder::addArgument(Type type, ArrayRef<NamedAttribute> attributes,
-                               Location loc) {
-  (void)entry.insertArgument(
-      entry.getNumArguments(), type,
-      DictionaryAttr::get(entry.getContext(), attributes), loc);
-  return entry.getArguments().back();
+static Value addArgument(func::FuncOp function, Type type,
+                         ArrayRef<NamedAttribute> attributes, Location loc) {
+  (void)function.insertArgument(
+      function.getNumArguments(), type,
+      DictionaryAttr::get(function.getContext(), attributes), loc);
+  return function.getArguments().back();
+}
+
+Value shard::readRankIndex(TensorBuilder &b, func::FuncOp function) {
+  Value rank = findRankIndex(function);
+  if (!rank)
+    rank = addArgument(function, RankedTensorType::get({}, b.getI64Type()),
+                       b.getNamedAttr(attr::kRankIndex, b.getUnitAttr()),
+                       function.getLoc());
+  return b.toIndex(b.read(rank, {}));
 }
 
 Value PartBuilder::getStart(TensorBuilder &b, const Part &part) {
-  if (!rank)
-    rank = addArgument(RankedTensorType::get({}, b.getI64Type()),
-                       b.getNamedAttr(attr::kRankIndex, b.getUnitAttr()),
-                       entry.getLoc());
-  return b.mul(b.toIndex(b.read(rank, {})),
+  return b.mul(readRankIndex(b, entry),
                b.index(*(part.axis.inner * part.each).asConstant()));
 }
 
@@ -66,7 +72,8 @@ Value PartBuilder::takeFromWeight(Value weight, const Part &part) {
                                *part.axis.outer.asConstant(),
                                part.count * inner, part.first * inner,
                                part.used * inner, part.each * inner));
-  return addArgument(getLocalType(weight, part), attributes, weight.getLoc());
+  return addArgument(entry, getLocalType(weight, part), attributes,
+                     weight.getLoc());
 }
 
 Value PartBuilder::cut(Value whole, const Part &part) {

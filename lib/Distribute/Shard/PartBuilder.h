@@ -9,6 +9,10 @@
 
 namespace mlir::baton::shard {
 
+/// The rank's place in its stage. Only the body of a linalg op may ask, since
+/// on a GPU the host does not have it.
+Value readRankIndex(TensorBuilder &b, func::FuncOp function);
+
 class PartBuilder {
 public:
   PartBuilder(func::FuncOp entry, SymbolicSizes &sizes)
@@ -18,16 +22,14 @@ public:
   Value build(Value value, const Part &part, const Reach &reach);
   /// A copy of a part whose padding is zeros.
   Value clearPadding(TensorBuilder &b, Value local, const Part &part);
-  /// Where this rank's elements start within the used ones. Only the body of a
-  /// linalg op may ask, since on a GPU the host does not have it.
+  /// Where this rank's elements start within the used ones. It reads the rank's
+  /// index.
   Value getStart(TensorBuilder &b, const Part &part);
 
 private:
   Value materialize(TensorBuilder &b, const Polynomial &size) {
     return sizes.materialize(b, b.getLoc(), size);
   }
-  Value addArgument(Type type, ArrayRef<NamedAttribute> attributes,
-                    Location loc);
   Value findWholeIndex(TensorBuilder &b, Value local, const Part &part);
   Value takeFromWeight(Value weight, const Part &part);
   Value cut(Value whole, const Part &part);
@@ -39,7 +41,6 @@ private:
 
   func::FuncOp entry;
   SymbolicSizes &sizes;
-  Value rank;
   DenseMap<Value, SmallVector<std::pair<Part, Value>, 0>> known;
 };
 

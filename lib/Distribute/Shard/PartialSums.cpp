@@ -1,7 +1,7 @@
 // Adds up what the ranks have summed apart, where that moves the fewest bytes.
 
 #include "PartialSums.h"
-#include "baton/Analysis/Cost.h"
+#include "Choices.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/TensorBuilder.h"
 #include "baton/Dialect/Utils.h"
@@ -51,8 +51,8 @@ static bool isLinear(linalg::LinalgOp op, ArrayRef<Value> terms,
 namespace {
 class Placer {
 public:
-  Placer(ModuleOp module, PartialSums sums, double latencyBytes)
-      : sizes(module), sums(std::move(sums)), latencyBytes(latencyBytes) {}
+  Placer(ModuleOp module, PartialSums sums)
+      : sizes(module), sums(std::move(sums)) {}
 
   void run(Block &block);
 
@@ -67,7 +67,8 @@ private:
 
   SymbolicSizes sizes;
   PartialSums sums;
-  double latencyBytes;
+  /// What differs between the ranks even once the sums are added up.
+  DenseSet<Value> parts;
   /// For each sum that no linear op has taken: where to add up all that is in
   /// it.
   llvm::MapVector<Value, Choice> open;
@@ -75,18 +76,22 @@ private:
 } // namespace
 
 Placer::Choice Placer::chooseHere(Value value) {
-  auto each = static_cast<double>(getElementBytes(getElementTypeOrSelf(value)));
-  return {latencyBytes + each * estimateElements(value, sizes), {value}};
+  return {kLatencyBytes + estimateBytes(value, sizes), {value}};
 }
 
 void Placer::visit(Operation &op) {
-  if (op.getNumResults() != 1)
-    return;
-  Value result = op.getResult(0);
-  if (sums.contains(result)) {
+  Value result = op.getNumResults() == 1 ? op.getResult(0) : nullptr;
+  if (result && sums.contains(result)) {
     open[result] = chooseHere(result);
     return;
   }
+  // Each rank's term would meet another factor.
+  if (!isa<AllGatherOp, tensor::DimOp>(op) &&
+      llvm::any_of(getOperandsAndCaptures(&op),
+                   [&](Value operand) { return parts.contains(operand); }))
+    return parts.insert_range(op.getResults());
+  if (!result)
+    return;
   auto terms =
       llvm::filter_to_vector(ValueRange(op.getOperands()), [&](Value operand) {
         return open.contains(operand) && operand.hasOneUse();
@@ -108,6 +113,11 @@ void Placer::visit(Operation &op) {
 }
 
 void Placer::run(Block &block) {
+  auto entry = cast<func::FuncOp>(block.getParentOp());
+  for (BlockArgument argument : block.getArguments())
+    for (StringRef name : {attr::kPart, attr::kRankIndex})
+      if (entry.getArgAttr(argument.getArgNumber(), name))
+        parts.insert(argument);
   for (Operation &op : block)
     visit(op);
   for (const auto &[sum, choice] : open)
@@ -121,9 +131,7 @@ void Placer::run(Block &block) {
     }
 }
 
-void shard::placeAllReduces(Block &block, PartialSums sums,
-                            double latencyBytes) {
-  Placer(block.getParentOp()->getParentOfType<ModuleOp>(), std::move(sums),
-         latencyBytes)
+void shard::placeAllReduces(Block &block, PartialSums sums) {
+  Placer(block.getParentOp()->getParentOfType<ModuleOp>(), std::move(sums))
       .run(block);
 }

@@ -12,8 +12,8 @@ namespace mlir::baton::shard {
 using PartialSums = DenseMap<Value, bool>;
 
 /// An all-reduce waits for as long as the ops that follow are linear, if they
-/// make the tensor smaller or add it to another. One costs `latencyBytes` more.
-void placeAllReduces(Block &block, PartialSums sums, double latencyBytes);
+/// make the tensor smaller or add it to another.
+void placeAllReduces(Block &block, PartialSums sums);
 
 } // namespace mlir::baton::shard
 

@@ -45,6 +45,10 @@ private:
   void splitProduct(linalg::LinalgOp op);
   void reduce(linalg::LinalgOp op, const Choice &choice);
   void join(linalg::LinalgOp op, const Choice &choice);
+  std::pair<shard::Reach, Part> reachRows(Operation *user, Value matrix);
+  int countFollowed(Operation *user, Value matrix) {
+    return machine.hints.countFollowed(reachRows(user, matrix).first);
+  }
   std::pair<Value, Part> takeRows(Operation *user, Value matrix);
   void splitTable(linalg::LinalgOp op, Value table);
   void keepOwnExperts(ext::RoutedMatmulOp op);
@@ -121,17 +125,22 @@ void Sharder::splitProduct(linalg::LinalgOp op) {
   for (Operation *other : choice->reach.replaced)
     if (Value matrix = other != op ? shard::findMatrix(other) : nullptr)
       elements += countElements(matrix);
-  if (elements < leastElements)
+  if (elements < leastElements && choice->followed == 0)
     return;
   choice->isReduced ? reduce(op, *choice) : join(op, *choice);
   gone.insert_range(choice->reach.replaced);
 }
 
 /// This rank's stretch of the first dimension.
-std::pair<Value, Part> Sharder::takeRows(Operation *user, Value matrix) {
+std::pair<shard::Reach, Part> Sharder::reachRows(Operation *user,
+                                                 Value matrix) {
   int64_t rows = cast<ShapedType>(matrix.getType()).getDimSize(0);
   Part part = Part::ofDim(0, rows, rows, machine.width);
-  shard::Reach reach(user, {{matrix, part}}, gone, sizes);
+  return {shard::Reach(user, {{matrix, part}}, gone, sizes), part};
+}
+
+std::pair<Value, Part> Sharder::takeRows(Operation *user, Value matrix) {
+  auto [reach, part] = reachRows(user, matrix);
   return {parts.build(matrix, part, reach), part};
 }
 
@@ -172,6 +181,8 @@ void Sharder::keepOwnExperts(ext::RoutedMatmulOp op) {
                      b.sub(route, parts.getStart(b, part)), b.index(-1));
         return Values{arith::IndexCastOp::create(b, b.getI64Type(), own)};
       })[0]);
+  op.getRoutes().getDefiningOp()->setAttr(attr::kAllExperts,
+                                          b.getI64IntegerAttr(part.count));
   op.getWeightsMutable().set(local);
   done.insert(op);
 }
@@ -183,14 +194,15 @@ void Sharder::splitExperts(ext::RoutedMatmulOp op) {
   shard::Reach reach(op, {{op.getRows(), rows}}, gone, sizes);
   Value routes = op.getRoutes();
   int64_t experts = op.getWeights().getType().getDimSize(0);
-  if (experts < 2)
+  if (experts < 2 || countFollowed(op, op.getWeights()) < 0)
     return;
   SmallVector<ext::RoutedMatmulOp> feeding = {op};
   for (const auto &[wish, division] : reach.made)
     if (auto earlier = wish.first.getDefiningOp<ext::RoutedMatmulOp>();
         earlier && reach.replaced.contains(earlier) && wish.second == rows &&
         earlier.getRoutes() == routes && shard::findMatrix(earlier) &&
-        earlier.getWeights().getType().getDimSize(0) == experts)
+        earlier.getWeights().getType().getDimSize(0) == experts &&
+        countFollowed(earlier, earlier.getWeights()) >= 0)
       feeding.push_back(earlier);
   for (ext::RoutedMatmulOp each : feeding)
     keepOwnExperts(each);
@@ -217,13 +229,14 @@ void Sharder::run() {
       splitExperts(cast<ext::RoutedMatmulOp>(op));
     else if (loops.getNumReductionLoops() > 0)
       splitProduct(loops);
-    else if (countElements(matrix) >= leastElements)
+    else if (countFollowed(op, matrix) >=
+             (countElements(matrix) < leastElements))
       splitTable(loops, matrix);
   }
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
     if (op.use_empty() && (gone.contains(&op) || isOpTriviallyDead(&op)))
       op.erase();
-  shard::placeAllReduces(entry.front(), std::move(sums), shard::kLatencyBytes);
+  shard::placeAllReduces(entry.front(), std::move(sums));
 }
 
 namespace {
@@ -241,16 +254,30 @@ struct ShardPass : baton::impl::ShardPassBase<ShardPass> {
     import.addPass(createImportPass({"", width}));
     if (failed(runPipeline(import, module)))
       return signalPassFailure();
-    if (isSplitOverRanks(module))
-      return;
+    if (isSplitOverRanks(module, /*countsWeights=*/localShards) ||
+        isStaged(module)) {
+      if (shard.empty())
+        return;
+      emitError(module.getLoc(),
+                "--shard is for a plain program, but this one has stages, "
+                "collectives or shards of its own; leave it out");
+      return signalPassFailure();
+    }
     if (width > 0)
       setMeshWidth(module, width);
-    shard::Machine machine{getMeshWidth(module).value_or(1), linkCost};
-    if (machine.width == 1)
+    int64_t ranks = getMeshWidth(module).value_or(1);
+    if (ranks == 1)
       return;
-    for (auto function : module.getOps<func::FuncOp>())
-      if (function->hasAttr(attr::kEntry))
-        Sharder(function, machine).run();
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (!function->hasAttr(attr::kEntry))
+        continue;
+      shard::Machine machine{ranks, linkCost};
+      if (failed(machine.hints.read(function, shard)))
+        return signalPassFailure();
+      Sharder(function, machine).run();
+      if (failed(machine.hints.check(function)))
+        return signalPassFailure();
+    }
     OpPassManager cleanup(ModuleOp::getOperationName());
     addCleanup(cleanup);
     if (failed(runPipeline(cleanup, module)))

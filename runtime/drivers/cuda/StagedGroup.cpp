@@ -33,6 +33,7 @@ public:
     staged.exchange.scratch = staged.scratch.data();
     staged.exchange.result = &staged.result;
     staged.result.data = staged.destination.data();
+    staged.result.bytes = exchange.result->bytes;
     device.wait(device.download(staged.source.data(), exchange.source, bytes,
                                 exchange.result->microbatch));
     onHost->start(staged.exchange);

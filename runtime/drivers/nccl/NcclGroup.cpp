@@ -110,6 +110,8 @@ NcclGroup::NcclGroup(CudaDevice &device, Transport &host, int width)
 
 Call Call::describe(const Exchange &exchange) {
   size_t bytes = exchange.blockBytes;
+  if (exchange.isCounted())
+    return {Form::AllToAll, ncclInt8, ncclSum, bytes, bytes};
   if (exchange.joinRuns > 0)
     return {exchange.splitRuns == 0 ? Form::AllGather : Form::AllToAll,
             ncclInt8, ncclSum, bytes, bytes};
@@ -134,6 +136,25 @@ ncclResult_t Call::make(const std::byte *from, std::byte *to, int width,
           ncclRecv(to + peer * bytes, count, type, peer, comm, stream)})
       if (result != ncclSuccess && result != ncclInProgress)
         return result;
+  return ncclSuccess;
+}
+
+static ncclResult_t exchangeRows(const Exchange &exchange, ncclComm_t comm,
+                                 CUstream stream) {
+  std::span<const size_t> out = exchange.sent, in = exchange.received;
+  for (int peer = 0; peer + 1 < std::ssize(out); ++peer) {
+    size_t outBytes = out[peer + 1] - out[peer],
+           inBytes = in[peer + 1] - in[peer];
+    for (ncclResult_t result :
+         {outBytes == 0 ? ncclSuccess
+                        : ncclSend(exchange.source + out[peer], outBytes,
+                                   ncclInt8, peer, comm, stream),
+          inBytes == 0 ? ncclSuccess
+                       : ncclRecv(exchange.result->data + in[peer], inBytes,
+                                  ncclInt8, peer, comm, stream)})
+      if (result != ncclSuccess && result != ncclInProgress)
+        return result;
+  }
   return ncclSuccess;
 }
 
@@ -208,8 +229,15 @@ void NcclGroup::start(Exchange &exchange) {
     copyRows(packed + peer * bytes, run, exchange.source + peer * run,
              run * width, run, exchange.splitRuns, stream.get());
   }
+  if (size_t end = exchange.isCounted() ? exchange.received.back() : SIZE_MAX;
+      end < exchange.result->bytes)
+    check(cuMemsetD8Async(reinterpret_cast<CUdeviceptr>(result + end), 0,
+                          exchange.result->bytes - end, stream.get()),
+          "clear memory");
   if (bytes > 0)
     communicator.issue([&](ncclComm_t comm, CUstream on) {
+      if (exchange.isCounted())
+        return exchangeRows(exchange, comm, on);
       return Call::describe(exchange).make(
           exchange.splitRuns > 1 ? packed : exchange.source,
           exchange.joinRuns > 1 ? arrived : result, width, comm, on);

@@ -160,6 +160,63 @@ TEST_P(Groups, KeepSeveralInFlight) {
   });
 }
 
+/// Each row is a letter for the rank that sends it, and one for its place
+/// there.
+static void exchangeRows(Endpoint &self, bool goesBack) {
+  // The last rank gets none, and the first sends all that it has.
+  constexpr std::array<int64_t, 9> kCounts = {1, 3, 0, 0, 0, 0, 2, 1, 0};
+  static_assert(kRanks == 3);
+  std::array<int64_t, 2> sizes = {goesBack ? 12 : 4, 2}, resultSizes{};
+  auto writeRows = [](int rank, int64_t first, int64_t count) {
+    std::string rows;
+    for (int64_t row = first; row < first + count; ++row)
+      rows += {static_cast<char>('A' + rank), static_cast<char>('a' + row)};
+    return rows;
+  };
+  BatonCollective collective{BATON_REDUCE_NONE,
+                             goesBack ? 0 : -1,
+                             goesBack ? -1 : 0,
+                             BATON_ELEMENT_SIGNED,
+                             1,
+                             2,
+                             sizes.data(),
+                             self.place(writeRows(self.rank, 0, sizes[0]))};
+  Exchange exchange;
+  std::array<size_t, 8> offsets{};
+  exchange.describe(collective, kRanks, resultSizes);
+  exchange.count(collective, kCounts.data(), self.rank, offsets);
+  Transfer result;
+  result.bytes = resultSizes[0] * 2;
+  result.data = self.place(std::string(result.bytes, '.'));
+  exchange.result = &result;
+  self.getGroup().expect(exchange);
+  self.setPhase(Accelerator::Phase::Sizing);
+  self.getGroup().connect(/*sawEverything=*/true);
+  self.setPhase(Accelerator::Phase::Running);
+  self.getGroup().start(exchange);
+  ASSERT_TRUE(self.getGroup().wait(exchange, Clock::now() + kPatience));
+
+  std::string expected;
+  for (int from = 0; from < kRanks; ++from) {
+    auto getCount = [&](int to) {
+      return kCounts.at(goesBack ? to * kRanks + from : from * kRanks + to);
+    };
+    int64_t first = 0;
+    for (int to = 0; to < self.rank; ++to)
+      first += getCount(to);
+    expected += writeRows(from, first, getCount(self.rank));
+  }
+  expected.resize(goesBack ? 8 : 24);
+  EXPECT_EQ(self.read(result.data, result.bytes), expected);
+}
+
+TEST_P(Groups, SendCountedRowsThereAndBack) {
+  onEachRank([](Endpoint &self) {
+    for (bool goesBack : {false, true})
+      exchangeRows(self, goesBack);
+  });
+}
+
 TEST_P(Groups, KeepANanInMaximaAndMinima) {
   auto nanOnOneRank = [](int64_t rank, std::array<int64_t, 2> index) {
     return index[1] == rank ? NAN : getSmallOperand(rank, index);

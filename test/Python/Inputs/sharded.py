@@ -35,6 +35,14 @@ def forward(name, width, **options):
         assert kinds["all_gather"] == 1 or name == "deepseek_v3", kinds
 
 
+def share_rows(name, width, kinds, **options):
+    model, args, kwargs = zoo.MODELS[name]()
+    options |= {"device": device, "width": width, "stages": 2, "microbatches": 2}
+    fast = baton.compile(model, split_rows="always", **options)
+    check(fast, model, *args, **kwargs)
+    assert kinds <= {each["kind"] for each in fast.report["collectives"]}
+
+
 def generate(name, width, **options):
     lengths, count = ([5, 1, 150], 8) if device == "host" else ([5, 18], 2)
     model = zoo.MODELS[name]()[0]
@@ -72,4 +80,7 @@ cases["budget"] = partial(
     forward, "gpt2", 3, memory_budget="300K", captures=["transformer.h.1.mlp.c_proj"]
 )
 cases["int8"] = partial(generate, "llama", 2, quantize="int8", tie=0.1)
+cases["rows"] = partial(share_rows, "gpt2", 3, {"reduce_scatter"})
+cases["dispatch"] = partial(share_rows, "mixtral", 2, {"reduce_scatter", "all_to_all"})
+cases["dispatch-tokens"] = partial(generate, "mixtral", 3, split_rows="always")
 run_cases(cases, selection)

@@ -237,6 +237,13 @@ struct BatonServices {
                     int64_t site);
   int64_t (*convolve)(struct BatonCall *, const struct BatonConvolution *,
                       int64_t site);
+
+  /* An all-to-all of rows, which returns a ticket. Rank `i` sends
+   * `counts[i * width + j]` of them to rank `j`, or with `split` receives so
+   * many from it. Zeros fill the rest of the result. It waits for a GPU's
+   * queued work. */
+  int64_t (*exchangeRows)(struct BatonCall *, const struct BatonCollective *,
+                          int64_t site, const int64_t *counts);
 };
 
 /* One call of a generated function. Generated code has no other state. */
