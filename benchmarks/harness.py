@@ -28,9 +28,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
 
 
-def over_link(rate: str | None, ranks: int = 2) -> list[str]:
+def over_link(rate: str | None, ranks: int = 2, burst: str = "256kb") -> list[str]:
     """An mpirun over TCP, on the loopback of a new network namespace that `tc` limits."""
-    limit = f"tc qdisc add dev lo root tbf rate {rate} burst 256kb latency 50ms" if rate else "true"
+    shape = f"rate {rate} burst {burst} latency 50ms"
+    limit = f"tc qdisc add dev lo root tbf {shape}" if rate else "true"
     script = f'ip link set lo up && {limit} && exec "$@"'
     tcp = ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self"]
     tcp += ["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"]

@@ -16,9 +16,10 @@ import transformers
 import baton
 from harness import Baton, check, measure_resident, over_link, print_speedup, race, timed
 
-_SIZES = {"vocab_size": 8192, "hidden_size": 1024, "num_hidden_layers": 4}
+# The logits are the share of all that is sent that they are in a Llama of 7 billion parameters.
+_SIZES = {"vocab_size": 2048, "hidden_size": 1024, "num_hidden_layers": 8}
 _SIZES |= {"num_attention_heads": 16, "num_key_value_heads": 4, "use_cache": False}
-_SHAPE = (8, 64)
+_LENGTH = 64
 # Four hosts of eight H200s, at what such cards sustain rather than at their peaks.
 _CLUSTER = {"flops_per_second": 6e14, "memory_bytes_per_second": 4e12, "launch_seconds": 2e-6}
 _CLUSTER |= {"ranks_per_host": 8, "local_bytes_per_second": 3.5e11, "local_latency_seconds": 1e-5}
@@ -34,9 +35,9 @@ def _build(name: str) -> Any:
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
-def _export(name: str, directory: Path) -> Path:
+def _export(name: str, batch: int, directory: Path) -> Path:
     place, model = directory / name, _build(name)
-    ids = torch.randint(_SIZES["vocab_size"], _SHAPE)
+    ids = torch.randint(_SIZES["vocab_size"], (batch, _LENGTH))
     baton.export(model, (ids,), {}, place, dynamic=False)
     np.save(place / "input0.npy", ids.numpy())
     with torch.no_grad():
@@ -86,24 +87,34 @@ def _race_pytorch(place: Path, rounds: int) -> None:
         print_speedup(medians, "Baton on MPI", peer)
 
 
-def _race_link(place: Path, stages: int, rounds: int) -> None:
+def _race_link(place: Path, stages: int, batch: int, rounds: int) -> None:
     """The link gets the rate at which the collectives' bytes take as long as the compute."""
-    layout: dict[str, Any] = {"stages": stages, "microbatches": 8}
+    layout: dict[str, Any] = {"stages": stages, "microbatches": batch}
     default = Baton(place, flags=["--width=2", "--report=plan.json"], **layout)
     serial = Baton(place, flags=["--width=2", "--no-overlap"], **layout)
     sent = 2 * sum(c["bytes"] for c in json.loads((place / "plan.json").read_text())["collectives"])
+    # All ranks share the one link, and so do the hidden states that pass between stages.
+    sent += 2 * (stages - 1) * batch * _LENGTH * _SIZES["hidden_size"] * 4
     unlimited = default.contender(launcher=over_link(None, 2 * stages))
-    link = statistics.median(unlimited(3))
-    limited = over_link(f"{round(8 * sent / link)}bit", 2 * stages)
+    link = min(unlimited(2))
+    # What fits a burst passes at once, so that is no more than one of the loopback's packets.
+    limited = over_link(f"{round(8 * sent / link)}bit", 2 * stages, burst="66kb")
     contenders = {
         "default": default.contender(launcher=limited),
         "--no-overlap": serial.contender(launcher=limited),
         "unlimited link": unlimited,
+        "unlimited link, --no-overlap": serial.contender(launcher=over_link(None, 2 * stages)),
     }
-    medians = race(f"{place.name} at width 2 on {stages} stages", contenders, rounds=rounds, runs=2)
-    ours, without, compute = map(statistics.median, medians.values())
+    medians = race(
+        f"{place.name} at width 2 on {stages} stages",
+        contenders,
+        rounds=rounds,
+        runs=2 if stages == 1 else 1,
+    )
+    ours, without, compute, _ = map(statistics.median, medians.values())
     hidden = (without - ours) / (without - max(compute, link))
     print(f"- The link alone: {1e3 * link:.4g} ms. Hidden: **{hidden:.0%}**", flush=True)
+    print_speedup(medians, "unlimited link", "unlimited link, --no-overlap")
 
 
 def run_plan(place: Path, rounds: int) -> None:
@@ -130,11 +141,10 @@ def run_plan(place: Path, rounds: int) -> None:
 
 
 def run(directory: Path, rounds: int) -> None:
-    places = [_export(name, directory) for name in ("dense", "experts")]
-    _race_pytorch(places[0], rounds)
-    for place in places:
-        for stages in (1, 2):
-            _race_link(place, stages, rounds)
+    _race_pytorch(_export("dense", 8, directory), rounds)
+    for name in ("dense", "experts"):
+        for stages, batch in [(1, 8), (2, 32)]:
+            _race_link(_export(name, batch, directory), stages, batch, rounds)
     run_plan(directory / "cluster", rounds)
 
 

@@ -285,6 +285,14 @@ LogicalResult Compilation::loadProfile() {
 LogicalResult Compilation::schedule() {
   // Otherwise the artefact is the same on every machine.
   bool plans = makesPlan();
+  // Attention is shorter than its all-reduce where an MLP is longer, and it
+  // takes many members to even that out. A pipeline fills with a wave at a
+  // time.
+  if (planning.lengthensChain && options.width > 1 &&
+      !isSplitOverRanks(*program))
+    options.scheduling.chain = std::clamp(
+        options.microbatches / (options.stages > 1 ? 2 * options.stages : 1),
+        2U, 8U);
   if (failed(runPasses(*program, "shared", {}, [&](OpPassManager &pm) {
         addNormalization(pm);
         if (!plans)

@@ -23,7 +23,10 @@ ArrayRef<Flag> mlir::baton::getCompileFlags() {
         "Share out the rows between a stage's products (default: auto)"},
        {"microbatches", "M|auto",
         "Micro-batches; need not divide the batch (default: 1)"},
-       {"chain", "N", "Micro-batches that take turns at yields (default: 2)"},
+       {"chain", "N",
+        "Micro-batches that take turns at yields (default: 2, or up to 8 if "
+        "Baton "
+        "splits the weights)"},
        {"schedule", "NAME", "The active yield schedule (default: default)"},
        {"chain-streams", "shared|member",
         "On a GPU, one stream for a chain (default) or one for each member"},
@@ -124,6 +127,8 @@ static void readSchedule(FlagReader &flags, CompileOptions &options,
                "microbatches", "auto or a number that is at least 1");
   planning.choosesMicrobatches = plans;
   planning.choosesChain = plans && !flags.has("chain");
+  planning.lengthensChain =
+      !plans && !flags.has("chain") && !flags.has("memory-budget");
   planning.choosesPrefetch = plans && !flags.has("prefetch");
   SchedulePassOptions &scheduling = options.scheduling;
   flags.readNumber("chain", scheduling.chain, 1, kMaxChain);

@@ -17,6 +17,8 @@ using ::baton::Workload;
 constexpr int64_t kMaxMicrobatches = 4096;
 /// A plan with more micro-batches, members or receives has to win by this much.
 constexpr double kLeastGain = 0.005;
+/// After a width that is this much slower, wider ones would only send more.
+constexpr double kHopelessLoss = 1.5;
 /// Only a compile shows whether a plan meets a budget.
 constexpr int kMaxBudgetTrials = 6;
 
@@ -274,9 +276,11 @@ CompileOptions mlir::baton::choosePlan(ModuleOp program, CompileOptions options,
   for (const CompileOptions &mesh : meshes) {
     Planner planner(program, mesh, planning, profile, run);
     CompileOptions chosen = planner.choose();
-    if (double seconds = planner.predict(chosen);
-        seconds < least * (1 - kLeastGain))
+    double seconds = planner.predict(chosen);
+    if (seconds < least * (1 - kLeastGain))
       std::tie(best, least) = std::pair(chosen, seconds);
+    else if (std::isfinite(seconds) && seconds > least * kHopelessLoss)
+      break;
   }
   return best;
 }

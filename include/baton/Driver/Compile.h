@@ -26,6 +26,9 @@ struct PlanningOptions {
   /// Unless this is 0, the stages and the width that are not given are chosen
   /// to make so many ranks.
   unsigned ranks = 0;
+  /// Whether a program that Baton splits over a stage's ranks gets a longer
+  /// chain.
+  bool lengthensChain = false;
 };
 
 /// Compiles `source`, or standard input for "-", into the directory `artefact`.

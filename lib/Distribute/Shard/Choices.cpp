@@ -161,10 +161,40 @@ double Chooser::estimateJoin(Value result) {
          kCopyCost * countElements(result);
 }
 
+/// The op after `op`, if it may be linear in that one's result.
+static Operation *findOnlyUser(Operation *op) {
+  Operation *user = op->hasOneUse() ? *op->user_begin() : nullptr;
+  return isa_and_present<linalg::LinalgOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp>(user) &&
+                 !findMatrix(user)
+             ? user
+             : nullptr;
+}
+
+static bool followsRoutedRows(Operation *op, int steps) {
+  return isa<ext::RoutedMatmulOp>(op) ||
+         (steps > 0 && llvm::any_of(op->getOperands(), [&](Value operand) {
+            Operation *maker = operand.getDefiningOp();
+            return maker && findOnlyUser(maker) == op &&
+                   followsRoutedRows(maker, steps - 1);
+          }));
+}
+
+/// Whether its result is added to that of routed experts, as a shared expert's
+/// is. Their all-reduce then serves both.
+static bool joinsRoutedSum(Operation *op) {
+  constexpr int kSteps = 8;
+  for (int step = 0; step < kSteps && (op = findOnlyUser(op)); ++step)
+    if (followsRoutedRows(op, kSteps))
+      return true;
+  return false;
+}
+
 void Chooser::judge(Choice &choice) {
   Value result = op->getResult(0);
   // An all-reduce moves twice what an all-gather does.
-  choice.gain = -estimateJoin(result) * (1 + choice.isReduced);
+  double joins = !choice.isReduced ? 1 : joinsRoutedSum(op) ? 0 : 2;
+  choice.gain = -estimateJoin(result) * joins;
   if (choice.isReduced)
     choice.gain += estimateWork(op) * (1 - choice.loop.getShare());
   for (Operation *other : choice.reach.replaced) {

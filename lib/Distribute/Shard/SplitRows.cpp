@@ -36,9 +36,10 @@ namespace {
 /// the region is still needed, it builds a rank's rows and gathers them.
 class RowSplitter {
 public:
-  RowSplitter(Block &block, RowBuilder &rows, const Uniformity &uniformity)
+  RowSplitter(Block &block, RowBuilder &rows, const Uniformity &uniformity,
+              bool dispatchesAlways)
       : block(block), rows(rows), sizes(rows.sizes), uniformity(uniformity),
-        region(block, rows, uniformity) {}
+        dispatchesAlways(dispatchesAlways), region(block, rows, uniformity) {}
 
   void run();
 
@@ -51,7 +52,13 @@ private:
   std::optional<OpAxes> follow(Value value, const Axis &axis);
   double estimateOwnWork(Operation *op);
   Value takeRows(Value value, const Axis &axis);
+  std::optional<OpAxes> followTerms(Value partial, const Axis &axis);
+  double estimateTogether(Value partial) {
+    return kLatencyBytes + estimateBytes(partial, sizes);
+  }
+  double estimateApart(Value partial, const Axis &axis);
   Value addUpRows(Value partial, const Axis &axis);
+  bool canDispatch(ext::RoutedMatmulOp op, const Axis &axis);
   bool canSend(Value value, Value routes, DenseSet<Value> &seen);
   Value sendToExperts(ext::RoutedMatmulOp op, const Axis &axis);
   bool isNeeded(Value value);
@@ -62,6 +69,7 @@ private:
   RowBuilder &rows;
   SymbolicSizes &sizes;
   const Uniformity &uniformity;
+  bool dispatchesAlways;
   RowRegion region;
   /// The sums of which a routed product is a term.
   DenseSet<Value> routedSums;
@@ -115,25 +123,51 @@ Value RowSplitter::takeRows(Value value, const Axis &axis) {
   return own->getResult(cast<OpResult>(value).getResultNumber());
 }
 
-/// All that lies between a routed product and its all-reduce is linear, so it
-/// may as well work on the totals.
+/// Nothing unless the op that makes `partial` may work on totals. All that lies
+/// between a routed product and its all-reduce is linear.
+std::optional<OpAxes> RowSplitter::followTerms(Value partial,
+                                               const Axis &axis) {
+  std::optional<OpAxes> axes =
+      routedSums.contains(partial) ? follow(partial, axis) : std::nullopt;
+  if (axes)
+    for (auto [operand, its] :
+         llvm::zip(partial.getDefiningOp()->getOperands(), axes->operands))
+      if (!its && varies(operand))
+        return std::nullopt;
+  return axes;
+}
+
+/// The bytes to send if the terms of `partial` are added up apart.
+double RowSplitter::estimateApart(Value partial, const Axis &axis) {
+  // The counts, the routes, the rows and the answers.
+  if (auto routed = partial.getDefiningOp<ext::RoutedMatmulOp>())
+    return !canDispatch(routed, axis) ? INFINITY
+           : dispatchesAlways
+               ? 0
+               : 4 * kLatencyBytes +
+                     rows.getShare() * (estimateBytes(routed.getRows(), sizes) +
+                                        estimateBytes(routed, sizes));
+  std::optional<OpAxes> axes = followTerms(partial, axis);
+  if (!axes)
+    return INFINITY;
+  double bytes = 0;
+  for (auto [operand, its] :
+       llvm::zip(partial.getDefiningOp()->getOperands(), axes->operands))
+    if (varies(operand))
+      bytes +=
+          std::min(estimateApart(operand, *its), estimateTogether(operand));
+  return bytes;
+}
+
 Value RowSplitter::addUpRows(Value partial, const Axis &axis) {
-  auto routed = partial.getDefiningOp<ext::RoutedMatmulOp>();
-  if (Value answers = routed ? sendToExperts(routed, axis) : nullptr)
-    return answers;
-  std::optional<OpAxes> axes = !routed && routedSums.contains(partial)
-                                   ? follow(partial, axis)
-                                   : std::nullopt;
-  Operation *op = partial.getDefiningOp();
-  if (!axes || llvm::any_of(llvm::zip(op->getOperands(), axes->operands),
-                            [&](const auto &entry) {
-                              const auto &[operand, its] = entry;
-                              return !its && varies(operand);
-                            }))
+  if (estimateApart(partial, axis) > estimateTogether(partial))
     return rows.reduceScatter(axis, partial);
+  Operation *op = partial.getDefiningOp();
+  if (auto routed = dyn_cast<ext::RoutedMatmulOp>(op))
+    return sendToExperts(routed, axis);
   rows.cost.flops += estimateOwnWork(op) * rows.getShare();
   return rows
-      .copy(op, *axes, rows.countRows(partial, axis), 1,
+      .copy(op, *followTerms(partial, axis), rows.countRows(partial, axis), 1,
             [&](Value operand, const Axis &its) {
               return varies(operand) ? addUpRows(operand, its)
                                      : takeRows(operand, its);
@@ -155,17 +189,19 @@ bool RowSplitter::canSend(Value value, Value routes, DenseSet<Value> &seen) {
                           });
 }
 
-/// Gives this rank's rows of the product's total, or null.
+bool RowSplitter::canDispatch(ext::RoutedMatmulOp op, const Axis &axis) {
+  Operation *own = op.getRoutes().getDefiningOp();
+  DenseSet<Value> seen;
+  return own && own->hasAttr(attr::kAllExperts) && axis.dim == 0 &&
+         !varies(own->getOperand(0)) && canSend(op, op.getRoutes(), seen) &&
+         sizes.getSize(own->getOperand(0), 0)
+             .divideExactly(axis.outer * axis.inner);
+}
+
+/// Gives this rank's rows of the product's total.
 Value RowSplitter::sendToExperts(ext::RoutedMatmulOp op, const Axis &axis) {
   Operation *own = op.getRoutes().getDefiningOp();
-  auto experts =
-      own ? own->getAttrOfType<IntegerAttr>(attr::kAllExperts) : nullptr;
-  DenseSet<Value> seen;
-  if (!experts || axis.dim != 0 || varies(own->getOperand(0)) ||
-      !canSend(op, op.getRoutes(), seen) ||
-      !sizes.getSize(own->getOperand(0), 0)
-           .divideExactly(axis.outer * axis.inner))
-    return nullptr;
+  auto experts = own->getAttrOfType<IntegerAttr>(attr::kAllExperts);
   Value routes = own->getOperand(0);
   Dispatch dispatch(rows,
                     {routes, axis, takeRows(routes, axis), experts.getInt(),
@@ -297,7 +333,7 @@ struct SplitRowsPass : baton::impl::SplitRowsPassBase<SplitRowsPass> {
       for (Operation &op : stage.front())
         if (findMatrix(&op))
           work += estimateWork(&op, sizes);
-      RowSplitter splitter(stage.front(), rows, uniformity);
+      RowSplitter splitter(stage.front(), rows, uniformity, always);
       splitter.run();
       saved = {saved.flops + splitter.saved.flops,
                saved.bytes + splitter.saved.bytes};
