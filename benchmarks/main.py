@@ -25,7 +25,7 @@ SUITES = [
     "verify",
 ]
 # These can be run without the rest of their suite.
-PARTS = ["generation.stages", "generation.threads", "sharding.plan"]
+PARTS = ["generation.stages", "generation.threads", "sharding.plan", "sharding.pytorch"]
 
 
 def main() -> None:

@@ -67,8 +67,8 @@ def _serve_as_pytorch(place: Path, runs: int) -> None:
     torch.distributed.destroy_process_group()
 
 
-def _race_pytorch(place: Path, rounds: int) -> None:
-    def run_pytorch(runs: int) -> list[float]:
+def _race_pytorch(place: Path, batch: int, rounds: int) -> None:
+    def run_peer(runs: int) -> list[float]:
         command = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
         command += ["--local-addr=127.0.0.1", "--nproc-per-node=2", __file__, str(place), str(runs)]
         environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
@@ -80,9 +80,9 @@ def _race_pytorch(place: Path, rounds: int) -> None:
         "Baton on MPI": ours.contender(mpi=True),
         "Baton on MPI, one micro-batch": serial.contender(mpi=True),
         "Baton on threads": ours.contender(),
-        "PyTorch on Gloo": run_pytorch,
+        "PyTorch on Gloo": run_peer,
     }
-    medians = race("A dense model at width 2", contenders, rounds=rounds, runs=3)
+    medians = race(f"A dense model at width 2, batch {batch}", contenders, rounds=rounds, runs=3)
     for peer in ("PyTorch on Gloo", "Baton on MPI, one micro-batch"):
         print_speedup(medians, "Baton on MPI", peer)
 
@@ -140,8 +140,13 @@ def run_plan(place: Path, rounds: int) -> None:
     )
 
 
+def run_pytorch(directory: Path, rounds: int) -> None:
+    for batch in (2, 8):
+        _race_pytorch(_export("dense", batch, directory), batch, rounds)
+
+
 def run(directory: Path, rounds: int) -> None:
-    _race_pytorch(_export("dense", 8, directory), rounds)
+    run_pytorch(directory, rounds)
     for name in ("dense", "experts"):
         for stages, batch in [(1, 8), (2, 32)]:
             _race_link(_export(name, batch, directory), stages, batch, rounds)

@@ -1,5 +1,6 @@
 """Runs the zoo at a width of 2 or more, on the device that is named, or the cases that follow."""
 
+import re
 import sys
 from collections import Counter
 from functools import partial
@@ -8,7 +9,7 @@ import zoo
 
 import baton
 import decoding
-from harness import run_cases
+from harness import ROOT, invoke, new_directory, run_cases
 from torch_models import check
 
 device, *selection = sys.argv[1:]
@@ -41,6 +42,19 @@ def share_rows(name, width, kinds, **options):
     fast = baton.compile(model, split_rows="always", **options)
     check(fast, model, *args, **kwargs)
     assert kinds <= {each["kind"] for each in fast.report["collectives"]}
+
+
+def follow_the_manual():
+    page, place = (ROOT / "docs/sharding.md").read_text(), new_directory()
+    script, flags, command, plan = re.search(
+        r"```python\n(import.*?)```.*?`(--width.*?)`, `baton (.*?)`.*?```\n(.*?)```",
+        page,
+        re.DOTALL,
+    ).groups()
+    invoke(sys.executable, "-c", script, cwd=place)
+    printed = invoke("sh", "-c", f"baton-{command} {flags}", cwd=place).stdout
+    # The times and the memory depend on the CPU's kernels.
+    assert printed.split("\n\n")[1:] == plan.split("\n\n")[1:], printed
 
 
 def generate(name, width, **options):
@@ -83,4 +97,6 @@ cases["int8"] = partial(generate, "llama", 2, quantize="int8", tie=0.1)
 cases["rows"] = partial(share_rows, "gpt2", 3, {"reduce_scatter"})
 cases["dispatch"] = partial(share_rows, "mixtral", 2, {"reduce_scatter", "all_to_all"})
 cases["dispatch-tokens"] = partial(generate, "mixtral", 3, split_rows="always")
+if device == "host":
+    cases["manual"] = follow_the_manual
 run_cases(cases, selection)
