@@ -82,6 +82,13 @@ class Settings:
         self.given = {name: value for name, value in given.items() if value is not None}
         for name in {"cache_dir", "profile"} & self.given.keys():
             to_path(self.given[name], f"{name}=")
+        wishes = self.given.get("shard", {})
+        if not isinstance(wishes, Mapping) or not all(
+            dim is None or (isinstance(dim, int) and dim >= 0) for dim in wishes.values()
+        ):
+            raise Error(
+                f"shard= takes a dict from patterns to dimensions from 0 up or None, not {wishes!r}"
+            )
         self.first_gpu: int | None = None
         if "device" in self.given:
             device, _, number = str(self.given["device"]).partition(":")
@@ -121,7 +128,7 @@ class Settings:
                 continue
             if value is True:
                 flags.append(flag)
-            elif name == "shard" and isinstance(value, Mapping):
+            elif name == "shard":
                 flags += [f"{flag}={key}={'whole' if d is None else d}" for key, d in value.items()]
             elif not isinstance(value, list | tuple):
                 flags.append(f"{flag}={value}")

@@ -232,6 +232,13 @@ class Pipeline(ABC):
         outputs = program.take_outputs(widens)
         if loaded.artefact.has_captures:
             captures = program.captures(widens)
+            manifest = loaded.artefact.manifest
+            if "parts" in manifest.get("required_features", ()):
+                # The ranks of a stage that Baton has split all have the same.
+                width = manifest["mesh"]["width"]
+                captures = list({(c[0] // width, c[1]): c for c in reversed(captures)}.values())[
+                    ::-1
+                ]
             writers = Counter(key for _, key, _ in captures)
             for rank, key, array in captures:
                 record.captures[f"{key}.rank{rank}" if writers[key] > 1 else key] = self._wrap(

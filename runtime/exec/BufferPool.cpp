@@ -58,7 +58,8 @@ void BufferPool::makeRoom(size_t bytes) {
                 meter.heldBytes + bytes, " bytes, but the memory budget is ",
                 *meter.budget,
                 "; compile with a larger budget, more micro-batches, or "
-                "--specialize for this batch");
+                "--specialize for this batch, or with fixed sizes, since the "
+                "budget is planned as if each ? were 32");
 }
 
 void BufferPool::charge(size_t bytes) {

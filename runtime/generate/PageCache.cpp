@@ -173,8 +173,8 @@ void PageCache::extend(Holding &holding, std::span<const int32_t> tokens) {
 
 void PageCache::slide(Holding &holding, int64_t position) {
   for (size_t i = 0; i < pools.size(); ++i)
-    for (int64_t page = getFirstSeen(pools[i], position);
-         page-- > 0 && holding.pages[i][page] != kNoPage;)
+    for (int64_t page = getFirstSeen(pools[i], position) - 1;
+         page >= 0 && holding.pages[i][page] != kNoPage; --page)
       drop(pools[i], holding.pages[i][page]);
 }
 

@@ -119,9 +119,10 @@ TABLE = """func.func @main(%ids: tensor<4xi64>, %table: tensor<7x8xf32> {baton.p
 
 def test_a_table_is_split_by_rows_and_still_checks_them():
     table, ids = normal(7, 8), np.int64([6, 0, 3, 5])
+    table[3, 1] = -0.0
     model, report = compile_and_report(TABLE, "--width=3", weights={"t": table})
     assert report["weights"] == [{"name": "t", "dim": 0, "share": 3 / 7, "padded": True}]
-    assert_close(model.run([ids], mpi=True), [table[ids]], 0)
+    assert model.run([ids], mpi=True)[0].tobytes() == table[ids].tobytes()
     for wrong in (7, -1):
         message = model.fail([np.int64([0, 1, 2, wrong])], status=3)
         assert_mentions(message, "model.mlir:11:", "an index is out of range")
@@ -206,6 +207,7 @@ def test_a_user_says_how_to_split():
     for asked, dims in [
         ([], (1, 0)),
         ([f"{second}=1"], (1, 1)),
+        ([f"{first}=0", f"{second}=0"], (0, 0)),
         (["*=whole", f"{first}=0"], (0, None)),
     ]:
         flags = ["--width=2", *(f"--shard={each}" for each in asked)]

@@ -234,7 +234,11 @@ std::optional<Choice> Chooser::tryLoop(const Part &loop, bool isReduced) {
     parts.emplace_back(
         wishes.emplace_back(value, loop.at(loop.axis.at(places[0]))).second);
   }
-  Choice choice{loop, isReduced, parts, Reach(op, wishes, gone, sizes)};
+  Reach far(op, wishes, gone, sizes);
+  Choice choice{loop, isReduced, parts,
+                machine.hints.countFollowed(far) >= 0
+                    ? std::move(far)
+                    : Reach(op, wishes, gone, sizes, /*isShort=*/true)};
   choice.followed = machine.hints.countFollowed(choice.reach);
   if (choice.followed < 0 || !canBuild(choice.reach) ||
       (!isReduced && !choice.reach.replaced.contains(op)))

@@ -86,10 +86,8 @@ LogicalResult Hints::check(func::FuncOp entry) const {
       return emitError(weight.getLoc())
              << "cannot split " << findName(weight) << ", a "
              << weight.getType() << ", along dimension " << *found->second
-             << ". A product's matrix splits along either of its dimensions, a "
-                "table "
-                "or a stack of experts along the first, and a vector with its "
-                "matrix; change what was asked for it";
+             << "; ask for a dimension, counted from 0, that a product runs "
+                "along, or for the first of a table or of routed experts";
   }
   return success();
 }

@@ -35,13 +35,13 @@ static bool isLinear(linalg::LinalgOp op, ArrayRef<Value> terms,
       continue;
     bool isWide =
         step.getNumResults() == 1 && !step.getResult(0).getType().isFloat(16);
+    bool scales = isa<arith::MulFOp>(step) && count == 1 &&
+                  step.getOperand(0) != step.getOperand(1) &&
+                  (isWide || isDisjoint);
+    bool rounds = isa<arith::TruncFOp>(step) && isDisjoint;
     if (isa<arith::AddFOp, arith::SubFOp>(step) && count == 2 && isWide)
       isDisjoint = false;
-    else if (!isa<arith::NegFOp, arith::ExtFOp>(step) &&
-             !(isa<arith::TruncFOp>(step) && isDisjoint) &&
-             !(isa<arith::MulFOp>(step) &&
-               step.getOperand(0) != step.getOperand(1) && count == 1 &&
-               (isWide || isDisjoint)))
+    else if (!scales && !rounds && !isa<arith::NegFOp, arith::ExtFOp>(step))
       return false;
     linear.insert(step.getResult(0));
   }

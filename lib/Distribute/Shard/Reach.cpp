@@ -1,6 +1,7 @@
 // Follows a wish for parts backwards, through all the ops that serve only it.
 
 #include "Reach.h"
+#include "Choices.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Dialect/State.h"
@@ -12,8 +13,9 @@ using namespace mlir::baton;
 using namespace mlir::baton::shard;
 
 Reach::Reach(Operation *anchor, ArrayRef<Wish> wishes,
-             const DenseSet<Operation *> &gone, SymbolicSizes &sizes)
-    : anchor(anchor), gone(gone), sizes(sizes) {
+             const DenseSet<Operation *> &gone, SymbolicSizes &sizes,
+             bool isShort)
+    : anchor(anchor), gone(gone), sizes(sizes), isShort(isShort) {
   for (const auto &[value, part] : wishes)
     wish(value, part);
   for (Value operand : anchor->getOperands())
@@ -53,6 +55,8 @@ static bool ownsItsPages(ext::PagedAttentionOp op) {
 bool Reach::isNeededWhole(Operation *op) const {
   if (op == anchor)
     return false;
+  if (isShort && findMatrix(op))
+    return true;
   ValueRange results = op->getResults();
   if (auto paged = dyn_cast<ext::PagedAttentionOp>(op)) {
     results = results.drop_front();

@@ -16,9 +16,11 @@ using Wish = std::pair<Value, Part>;
 class Reach {
 public:
   /// The `wishes` are for operands of the `anchor`, or for its result. Ops that
-  /// are `gone` have been replaced already.
+  /// are `gone` have been replaced already. One that `isShort` takes no other
+  /// op with a matrix.
   Reach(Operation *anchor, ArrayRef<Wish> wishes,
-        const DenseSet<Operation *> &gone, SymbolicSizes &sizes);
+        const DenseSet<Operation *> &gone, SymbolicSizes &sizes,
+        bool isShort = false);
 
   /// Null if that part is cut from the whole value.
   const Division *findDivision(Value value, const Part &part) const;
@@ -37,6 +39,7 @@ private:
   Operation *anchor;
   const DenseSet<Operation *> &gone;
   SymbolicSizes &sizes;
+  bool isShort;
   DenseMap<Value, SmallVector<Part, 0>> wished;
   /// What the divided ops read whole.
   DenseSet<Value> readWhole;

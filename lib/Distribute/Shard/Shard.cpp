@@ -162,7 +162,9 @@ void Sharder::splitTable(linalg::LinalgOp op, Value table) {
                                            b.index(-1)));
   read.getTensorMutable().set(local);
   b.setInsertionPoint(yield);
-  yield->setOperand(0, b.select(isOwn, element, b.real(element.getType(), 0)));
+  // Adding -0 changes nothing, not even a -0.
+  yield->setOperand(0,
+                    b.select(isOwn, element, b.real(element.getType(), -0.0)));
   sums[op->getResult(0)] = true;
 }
 

@@ -27,6 +27,7 @@ def forward(name, width, **options):
     fast = baton.compile(model, device=device, width=width, stages=2, microbatches=2, **options)
     check(fast, model, *args, **kwargs)
     assert fast.report["ranks"] == 2 * width
+    assert list(fast.captures) == options.get("captures", [])
     assert count_held(model, fast.report) <= 0.6
     if name in zoo.DECODERS and width == 2:
         # One for the embedding, and two for each layer.
