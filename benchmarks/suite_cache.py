@@ -61,6 +61,29 @@ def _race_opt(title: str, source: Path, passes: str, rounds: int) -> None:
     print_speedup(medians, "warm", "uncached")
 
 
+def _race_stock(source: Path, rounds: int) -> None:
+    """The stock tool, which has to load the plugin too."""
+    plugin = Path(shutil.which("baton-opt") or "").parents[1] / "lib/libbaton-plugin.so"
+    cache, outputs = source.with_name("stock-cache"), [source.with_name(n) for n in "ab"]
+    plain = ["mlir-opt", f"--pass-pipeline=builtin.module({_LOWERING})", f"-o={outputs[0]}"]
+    wrapped = f"builtin.module(baton-cached{{dir={cache} pipeline={{{_LOWERING}}}}})"
+    cached = ["mlir-opt", f"--load-pass-plugin={plugin}", f"-p={wrapped}", f"-o={outputs[1]}"]
+
+    def cold(_: int) -> list[float]:
+        shutil.rmtree(cache, ignore_errors=True)
+        return [_time(*cached, source)]
+
+    contenders: dict[str, Contender] = {
+        "uncached": lambda _: [_time(*plain, source)],
+        "cold": cold,
+        "warm": lambda _: [_time(*cached, source)],
+    }
+    medians = race("GPT-2, lowered by the stock mlir-opt", contenders, rounds=rounds, runs=1)
+    if outputs[0].read_bytes() != outputs[1].read_bytes():
+        raise SystemExit("baton-cached changes what mlir-opt prints")
+    print_speedup(medians, "warm", "uncached")
+
+
 def _race_compile(directory: Path, rounds: int) -> None:
     command = ["baton-compile", f"{directory}/model.mlir", "--stages=2", "--microbatches=4"]
     command += ["-o", f"{directory}/model.baton", f"--cache-dir={directory}/compile-cache"]
@@ -84,4 +107,5 @@ def race_opt(directory: Path, rounds: int) -> None:
 def run(directory: Path, rounds: int) -> None:
     export(*models.gpt2(), directory)
     race_opt(directory, rounds)
+    _race_stock(directory / "model.mlir", rounds)
     _race_compile(directory, rounds)

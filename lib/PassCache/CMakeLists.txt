@@ -10,6 +10,8 @@ baton_export(BatonHash Hash)
 # Depends on nothing else of Baton's, so that other compilers can take it alone.
 add_library(BatonPassCache STATIC
   AttributeTable.cpp
+  CachedPass.cpp
+  CommandLine.cpp
   Entry.cpp
   FingerprintedPass.cpp
   Frame.cpp

@@ -296,7 +296,10 @@ void Frame::checkpoint(size_t end, Pass &pass) {
                     ? "a nested pipeline"
                     : getPassName(*(*sequence)[i]->pass));
     error << " differs from running it, and has been removed; a pass is not "
-             "deterministic, or reads something that it does not declare";
+             "deterministic, or reads something that it does not declare"
+          << (run.options.sharedDirectory.empty()
+                  ? ""
+                  : ". A shared cache keeps its entry, so fill that again");
     (pass.*&PassAccess::signalPassFailure)();
   }
   base = std::move(result);

@@ -1,19 +1,15 @@
 // The main function of an mlir-opt that has the pass cache's flags.
 
 #include "baton/PassCache/OptMain.h"
+#include "CommandLine.h"
 #include "Plan.h"
 #include "baton/PassCache/FingerprintedPass.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/StringSaver.h"
 #include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
@@ -26,6 +22,9 @@ struct Flags {
   cl::opt<std::string> directory{
       "baton-cache-dir", cl::value_desc("DIR"), cl::cat(category),
       cl::desc("Keep the results of passes in this directory")};
+  cl::opt<std::string> shared{"baton-shared-cache-dir", cl::value_desc("DIR"),
+                              cl::cat(category),
+                              cl::desc("A second cache, which is only read")};
   cl::opt<std::string> report{
       "baton-cache-report", cl::value_desc("F.json"), cl::cat(category),
       cl::desc("Write each pass's hits, misses and time")};
@@ -44,66 +43,7 @@ struct Flags {
   cl::opt<bool> list{"baton-list-fingerprints", cl::cat(category),
                      cl::desc("Print the passes' fingerprints, and exit")};
 };
-
-/// The command line, sorted by what each flag means for the cache.
-struct CommandLine {
-  CommandLine(int argc, char **argv);
-  void add(StringRef name, StringRef value);
-
-  std::string pipeline, settings, printSettings;
-  llvm::StringSet<> printedPasses;
-  bool printsAllPasses = false;
-  /// Whether some output would show that passes were skipped.
-  bool needsRealRuns = false;
-};
 } // namespace
-
-CommandLine::CommandLine(int argc, char **argv) {
-  llvm::BumpPtrAllocator allocator;
-  SmallVector<const char *> words(argv + 1, argv + argc);
-  llvm::consumeError(cl::ExpansionContext(allocator, cl::TokenizeGNUCommandLine)
-                         .expandResponseFiles(words));
-  for (size_t i = 0; i < words.size(); ++i) {
-    StringRef word = words[i];
-    if (!word.starts_with("-") || word == "-")
-      continue;
-    auto [name, value] = word.ltrim('-').split('=');
-    cl::Option *option = cl::getRegisteredOptions().lookup(name);
-    if (option && option->getValueExpectedFlag() == cl::ValueRequired &&
-        !word.contains('=') && i + 1 < words.size())
-      value = words[++i];
-    add(name, value);
-  }
-}
-
-void CommandLine::add(StringRef name, StringRef value) {
-  std::string flag = (name + "=" + value + "\n").str();
-  if (name == "pass-pipeline" || name == "p")
-    pipeline += value;
-  else if (PassInfo::lookup(name) || PassPipelineInfo::lookup(name))
-    pipeline += (name + "{" + value + "},").str();
-  else if (name == "mlir-print-ir-before" || name == "mlir-print-ir-after")
-    printedPasses.insert_range(llvm::split(value, ','));
-  else if (name == "mlir-print-ir-before-all" ||
-           name == "mlir-print-ir-after-all")
-    printsAllPasses = true;
-  else if (llvm::is_contained({"mlir-print-ir-after-change", "run-reproducer",
-                               "mlir-pass-statistics", "irdl-file"},
-                              name))
-    needsRealRuns = true;
-  else if (name.starts_with("mlir-print-") || name.starts_with("mlir-elide-") ||
-           name == "mlir-pretty-debuginfo" ||
-           name == "mlir-use-nameloc-as-prefix")
-    printSettings += flag;
-  // A plugin counts by its code, and not by its path.
-  else if (!name.starts_with("baton-cache-") &&
-           !name.starts_with("mlir-timing") &&
-           !name.starts_with("emit-bytecode") &&
-           !llvm::is_contained({"o", "baton-shape", "mlir-disable-threading",
-                                "load-pass-plugin", "load-dialect-plugin"},
-                               name))
-    settings += flag;
-}
 
 /// The passes that have flags, and those of the pipeline, which may be a
 /// plugin's.
@@ -138,16 +78,6 @@ static LogicalResult fail(const Twine &message) {
   return failure();
 }
 
-static LogicalResult writeReport(const PassCache &cache, StringRef path) {
-  if (llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &os) {
-        os << llvm::formatv("{0:2}\n", cache.getReport());
-        return llvm::Error::success();
-      }))
-    return fail("cannot write the cache's report: " +
-                toString(std::move(error)));
-  return success();
-}
-
 static LogicalResult processFile(StringRef inputPath, StringRef outputPath,
                                  DialectRegistry &registry,
                                  const MlirOptMainConfig &config) {
@@ -168,6 +98,7 @@ LogicalResult baton::cachingOptMain(int argc, char **argv, StringRef toolName,
                                     ArrayRef<StringRef> transparentPipelines) {
   Flags flags;
   registerPass([] { return createPrinterPass(); });
+  registerCachedPass();
   auto [inputPath, outputPath] =
       registerAndParseCLIOptions(argc, argv, toolName, registry);
   const MlirOptMainConfig given = MlirOptMainConfig::createFromCLOptions();
@@ -176,27 +107,21 @@ LogicalResult baton::cachingOptMain(int argc, char **argv, StringRef toolName,
   RuntimeShape shape;
   if (flags.shape.getNumOccurrences() > 0)
     shape = flags.shape.getValue();
-  if ((flags.directory.empty() && flags.report.empty() && !flags.explain &&
-       !shape) ||
+  if ((flags.directory.empty() && flags.shared.empty() &&
+       flags.report.empty() && !flags.explain && !shape) ||
       given.shouldShowDialects() || given.shouldListPasses())
     return MlirOptMain(argc, argv, inputPath, outputPath, registry);
 
   llvm::InitLLVM init(argc, argv);
-  std::optional<uint64_t> maxBytes = Store::getDefaultMaxBytes();
-  if (!maxBytes)
-    return fail("BATON_CACHE_MAX_SIZE must be a size, such as 500M or 2G");
-  CommandLine line(argc, argv);
+  CommandLine line(SmallVector<const char *>(argv + 1, argv + argc));
   PassCacheOptions options;
-  options.directory = line.needsRealRuns ? "" : flags.directory.getValue();
-  options.maxBytes = *maxBytes;
+  options.directory = flags.directory;
+  options.sharedDirectory = flags.shared;
   options.storeAlways = flags.store == Flags::Always;
   options.verify = flags.verify;
+  if (std::string complaint = line.complete(options); !complaint.empty())
+    return fail(complaint);
   options.remarksAreOff = !given.shouldEmitRemarks();
-  options.settings = line.settings;
-  options.printSettings = line.printSettings;
-  options.isObserved = [&](StringRef pass) {
-    return line.printsAllPasses || line.printedPasses.contains(pass);
-  };
   PassCache cache(std::move(options));
 
   MlirOptMainConfig config = given;
@@ -212,7 +137,8 @@ LogicalResult baton::cachingOptMain(int argc, char **argv, StringRef toolName,
   LogicalResult result = processFile(inputPath, outputPath, registry, config);
   if (flags.explain)
     cache.explainMisses(llvm::errs());
-  if (!flags.report.empty() && failed(writeReport(cache, flags.report)))
-    return failure();
+  if (std::string complaint = writeReport(cache, flags.report);
+      !complaint.empty())
+    return fail(complaint);
   return result;
 }

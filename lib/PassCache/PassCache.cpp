@@ -12,8 +12,8 @@ namespace json = llvm::json;
 constexpr double kLockSeconds = 120;
 
 PassCache::PassCache(PassCacheOptions settings) : options(std::move(settings)) {
-  if (!options.directory.empty())
-    store.emplace(options.directory, options.maxBytes);
+  if (!options.directory.empty() || !options.sharedDirectory.empty())
+    store.emplace(options.directory, options.maxBytes, options.sharedDirectory);
 }
 
 PassCache::~PassCache() {
@@ -63,7 +63,7 @@ PassCache::memoize(StringRef name, std::optional<Digest> inputs, Location loc,
     store->remove(*key);
     return emitError(loc) << "the cached " << name
                           << " differs from making it again, and has been "
-                             "removed";
+                             "removed unless it is in a shared cache";
   }
   if (succeeded(result) && key && !stored)
     store->write(*key, *result);

@@ -140,27 +140,47 @@ std::optional<uint64_t> Store::parseSize(StringRef text) {
   return static_cast<uint64_t>(number);
 }
 
-std::string Store::getPath(const Digest &key) const {
+std::string Store::checkShared(StringRef shared, StringRef directory) {
+  if (!shared.empty() && !fs::is_directory(shared))
+    return "the shared cache " + shared.str() +
+           " is not a directory; check its path";
+  if (!shared.empty() && fs::equivalent(shared, directory))
+    return "the shared cache " + shared.str() +
+           " is also the one that is written; choose another directory for "
+           "that";
+  return "";
+}
+
+static std::string getPath(const std::string &directory, const Digest &key) {
   return directory + "/" + key.toHex().insert(2, "/");
 }
 
-std::optional<std::string> Store::read(const Digest &key) const {
-  File file(getPath(key), O_RDONLY);
-  if (!file)
-    return std::nullopt;
+static std::optional<std::string> readEntry(const File &file,
+                                            const Digest &key) {
   Digest checksum;
   uint64_t size = file.getSize();
-  if (size >= sizeof checksum && size <= kMaxEntryBytes &&
-      file.read(&checksum, sizeof checksum, 0)) {
-    std::string value(size - sizeof checksum, 0);
-    if (file.read(value.data(), value.size(), sizeof checksum) &&
-        getChecksum(key, value) == checksum) {
-      file.touch();
+  if (size < sizeof checksum || size > kMaxEntryBytes ||
+      !file.read(&checksum, sizeof checksum, 0))
+    return std::nullopt;
+  std::string value(size - sizeof checksum, 0);
+  if (!file.read(value.data(), value.size(), sizeof checksum) ||
+      getChecksum(key, value) != checksum)
+    return std::nullopt;
+  return value;
+}
+
+std::optional<std::string> Store::read(const Digest &key) const {
+  if (File own(directory.empty() ? "" : getPath(directory, key), O_RDONLY);
+      own) {
+    if (std::optional<std::string> value = readEntry(own, key)) {
+      own.touch();
       return value;
     }
+    remove(key);
   }
-  remove(key);
-  return std::nullopt;
+  if (shared.empty())
+    return std::nullopt;
+  return readEntry(File(getPath(shared, key), O_RDONLY), key);
 }
 
 static void makeParent(StringRef path) {
@@ -169,10 +189,10 @@ static void makeParent(StringRef path) {
 
 void Store::write(const Digest &key, StringRef value) {
   uint64_t size = sizeof(Digest) + value.size();
-  if (size > std::min(maxBytes, kMaxEntryBytes))
+  if (directory.empty() || size > std::min(maxBytes, kMaxEntryBytes))
     return;
   Digest checksum = getChecksum(key, value);
-  std::string path = getPath(key);
+  std::string path = getPath(directory, key);
   llvm::SmallString<128> suffix;
   fs::createUniquePath(".%%%%%%%%%%%%.tmp", suffix, /*MakeAbsolute=*/false);
   std::string temporary = (path + suffix).str();
@@ -188,7 +208,8 @@ void Store::write(const Digest &key, StringRef value) {
 }
 
 void Store::remove(const Digest &key) const {
-  (void)std::remove(getPath(key).c_str());
+  if (!directory.empty())
+    (void)std::remove(getPath(directory, key).c_str());
 }
 
 static void forEachIn(const std::string &directory,
@@ -278,7 +299,9 @@ void Store::enforceLimit() {
 }
 
 Store::Lock Store::lock(const Digest &key, double seconds) const {
-  std::string path = getPath(key) + ".lock";
+  if (directory.empty())
+    return nullptr;
+  std::string path = getPath(directory, key) + ".lock";
   makeParent(path);
   auto file = std::make_shared<File>(path, O_RDWR | O_CREAT);
   if (!*file || !file->lock(std::chrono::duration<double>(seconds)))

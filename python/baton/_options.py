@@ -37,6 +37,7 @@ class _CompileOptions(TypedDict, total=False):
     memory_budget: int | str
     profile: PathLike
     cache_dir: PathLike
+    shared_cache_dir: PathLike
     no_cache: bool
     cache_explain: bool
     cache_verify: bool
@@ -80,7 +81,7 @@ class Settings:
                 wanted = "True or False" if kind is bool else "a value"
                 raise Error(f"{name}= takes {wanted}, not {value!r}")
         self.given = {name: value for name, value in given.items() if value is not None}
-        for name in {"cache_dir", "profile"} & self.given.keys():
+        for name in {"cache_dir", "shared_cache_dir", "profile"} & self.given.keys():
             to_path(self.given[name], f"{name}=")
         wishes = self.given.get("shard", {})
         if not isinstance(wishes, Mapping) or not all(

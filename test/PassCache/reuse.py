@@ -191,7 +191,7 @@ def test_each_of_batons_passes_has_its_own_fingerprint():
     ]
     kinds = {name: kind for _, name, kind in lines}
     assert kinds.pop("(upstream)") == "library"
-    assert kinds.pop("baton-print") == "source, always runs"
+    assert kinds.pop("baton-print") == kinds.pop("baton-cached") == "source, always runs"
     assert set(kinds.values()) == {"source"}
     assert {"baton-import", "baton-fuse", "convert-baton-to-llvm"} <= set(kinds)
     assert len({digest for digest, _, _ in lines if len(digest) == 64}) == len(lines)

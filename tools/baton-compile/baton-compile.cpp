@@ -49,6 +49,9 @@ int main(int argc, char **argv) {
       cl::desc(
           "The pass cache (default: $BATON_CACHE_DIR, else the XDG cache)"),
       own);
+  cl::opt<std::string> sharedDirectory(
+      "shared-cache-dir", cl::value_desc("DIR"),
+      cl::desc("A second cache, which is only read"), own);
   cl::opt<bool> noCache("no-cache",
                         cl::desc("Run every pass, and store nothing"), own);
   cl::opt<bool> explain("cache-explain", cl::desc("Say why each miss happened"),
@@ -101,6 +104,11 @@ int main(int argc, char **argv) {
 
   mlir::baton::PassCacheOptions caching;
   caching.directory = noCache ? "" : cacheDirectory.getValue();
+  caching.sharedDirectory = noCache ? "" : sharedDirectory.getValue();
+  if (std::string complaint =
+          Store::checkShared(caching.sharedDirectory, caching.directory);
+      !complaint.empty())
+    return wrongUsage(complaint);
   caching.maxBytes = *maxBytes;
   caching.verify = verify;
   caching.dumpedPasses = dumps;

@@ -4,21 +4,26 @@
 #include "baton/Dialect/BatonOps.h"
 #include "baton/Dialect/ExtOps.h"
 #include "baton/Driver/Pipeline.h"
+#include "baton/PassCache/OptMain.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
 
 using namespace mlir;
+
+static void registerPasses() {
+  baton::registerPasses();
+  baton::registerCachedPass();
+}
 
 extern "C" DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
   return {MLIR_PLUGIN_API_VERSION, "Baton", BATON_VERSION,
           [](DialectRegistry *registry) {
             registry->insert<baton::BatonDialect, baton::ext::ExtDialect>();
             baton::registerCodegenExternalModels(*registry);
-            baton::registerPasses();
+            registerPasses();
           }};
 }
 
 extern "C" PassPluginLibraryInfo mlirGetPassPluginInfo() {
-  return {MLIR_PLUGIN_API_VERSION, "Baton", BATON_VERSION,
-          baton::registerPasses};
+  return {MLIR_PLUGIN_API_VERSION, "Baton", BATON_VERSION, registerPasses};
 }

@@ -12,6 +12,10 @@ LogicalResult cachingOptMain(int argc, char **argv, StringRef toolName,
                              DialectRegistry &registry,
                              ArrayRef<StringRef> transparentPipelines = {});
 
+/// Registers `baton-cached`, which runs a pipeline through the cache in a tool
+/// that has no such flags.
+void registerCachedPass();
+
 } // namespace mlir::baton
 
 #endif // BATON_PASSCACHE_OPTMAIN_H

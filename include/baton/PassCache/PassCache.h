@@ -37,7 +37,7 @@ private:
 };
 
 struct PassCacheOptions {
-  /// Without one, passes are only counted and timed.
+  /// Without this or a shared one, passes are only counted and timed.
   std::string directory;
   uint64_t maxBytes = uint64_t{2} << 30;
   /// Stores every pass's result, and not only those that pay.
@@ -58,6 +58,8 @@ struct PassCacheOptions {
   /// Whether other instrumentation looks at the IR around the pass of this
   /// name. Otherwise, around a skipped pass it may see a later pass's result.
   std::function<bool(StringRef)> isObserved;
+  /// A second cache that is only read, with or without a `directory`.
+  std::string sharedDirectory{};
 };
 
 /// What became of one pass of a pipeline, over all the ops that it ran on.

@@ -29,8 +29,15 @@ public:
   /// Reads a size such as 4096, 500M or 1.5G, in powers of 1024.
   static std::optional<uint64_t> parseSize(llvm::StringRef text);
 
-  Store(std::string directory, uint64_t maxBytes)
-      : directory(std::move(directory)), maxBytes(maxBytes) {}
+  /// What the `directory` lacks is looked for in the `shared` one, which is
+  /// never changed. Either may be empty, for none.
+  Store(std::string directory, uint64_t maxBytes, std::string shared = "")
+      : directory(std::move(directory)), shared(std::move(shared)),
+        maxBytes(maxBytes) {}
+
+  /// Why that cannot be a store's shared directory, or empty.
+  static std::string checkShared(llvm::StringRef shared,
+                                 llvm::StringRef directory);
 
   /// Reading counts as a use.
   std::optional<std::string> read(const Digest &key) const;
@@ -49,9 +56,7 @@ public:
   Lock lock(const Digest &key, double seconds) const;
 
 private:
-  std::string getPath(const Digest &key) const;
-
-  std::string directory;
+  std::string directory, shared;
   uint64_t maxBytes;
   std::atomic<uint64_t> unreportedBytes = 0;
 };

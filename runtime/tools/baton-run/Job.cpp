@@ -42,7 +42,8 @@ void Job::loadArtefact(const fs::path &path) {
     options.weights = path / "params.safetensors";
   for (const std::string &flag : options.compileFlags)
     if (path == options.model && flag != "--no-cache" &&
-        !flag.starts_with("--cache-") && flag != "--device=" + manifest.device)
+        !flag.starts_with("--cache-") && !flag.starts_with("--shared-cache-") &&
+        flag != "--device=" + manifest.device)
       throw Error(Status::WrongUsage, options.model,
                   " is already compiled, so ", flag,
                   " cannot apply; give it to baton-compile");

@@ -37,6 +37,7 @@ With a source, these go to baton-compile, whose --help explains them:
   --device host|cuda  --cuda-arch sm_XX  --tf32  --width W  --specialize N,...
   --chain N  --schedule NAME  --chain-streams KIND  --prefetch D  --no-overlap
   --cache-dir DIR  --no-cache  --cache-explain  --cache-verify
+  --shared-cache-dir DIR
   --memory-budget SIZE  --link LIB  --quantize int8|int4  --ranks N
   --shard PATTERN=D  --split-rows auto|always|never
 
@@ -44,12 +45,28 @@ Exit status: 0 success, 1 invalid program or input, 2 wrong usage, 3 failure
 while running.
 )";
 
-constexpr std::array<std::string_view, 20> kCompileFlags = {
-    "--shard",         "--split-rows",    "--chain",      "--schedule",
-    "--chain-streams", "--prefetch",      "--specialize", "--cache-dir",
-    "--stages",        "--microbatches",  "--batch",      "--entry",
-    "--target-cpu",    "--device",        "--width",      "--ranks",
-    "--cuda-arch",     "--memory-budget", "--link",       "--quantize"};
+constexpr std::array<std::string_view, 21> kCompileFlags = {
+    "--shared-cache-dir",
+    "--shard",
+    "--split-rows",
+    "--chain",
+    "--schedule",
+    "--chain-streams",
+    "--prefetch",
+    "--specialize",
+    "--cache-dir",
+    "--stages",
+    "--microbatches",
+    "--batch",
+    "--entry",
+    "--target-cpu",
+    "--device",
+    "--width",
+    "--ranks",
+    "--cuda-arch",
+    "--memory-budget",
+    "--link",
+    "--quantize"};
 
 template <typename... Parts>
 static Error wrongUsage(const Parts &...parts) {
