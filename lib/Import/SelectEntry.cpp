@@ -96,7 +96,8 @@ static void dropForeignAttributes(ModuleOp module) {
       return;
     auto keepOwn = [&](DictionaryAttr all) {
       NamedAttrList kept;
-      for (StringRef name : {attr::kParam, attr::kShard})
+      for (StringRef name :
+           {attr::kParam, attr::kShard, attr::kPart, attr::kRankIndex})
         if (Attribute value = all ? all.get(name) : nullptr)
           kept.set(name, value);
       return kept.getDictionary(op->getContext());
@@ -174,8 +175,16 @@ static LogicalResult recordSignature(ModuleOp module,
     for (BlockArgument argument : function.getArguments()) {
       if (failed(checkBoundaryType(argument.getType(), argument.getLoc())))
         return failure();
-      if (function.getArgAttr(argument.getArgNumber(), attr::kParam))
+      auto has = [&](StringRef name) {
+        return function.getArgAttr(argument.getArgNumber(), name);
+      };
+      if (has(attr::kParam) || has(attr::kRankIndex))
         continue;
+      if (has(attr::kPart))
+        return emitError(
+            argument.getLoc(),
+            "a part of an inline weight cannot be imported again; compile the "
+            "program from before baton-shard, with --width");
       function.setArgAttr(argument.getArgNumber(), attr::kInput,
                           builder.getI64IntegerAttr(std::ssize(inputs)));
       inputs.push_back(argument.getType());

@@ -218,6 +218,13 @@ def test_a_user_says_how_to_split():
         assert_close(model.run([x]), [np.tanh(x @ up) @ down])
 
 
+def test_the_output_of_the_pass_compiles():
+    source, weights, answer = mixture(6)
+    split = invoke("baton-opt", harness.save_source(source), "--baton-shard=width=2").stdout
+    inputs = [normal(6, 8), normal(6), integers(0, 5, 6, dtype=np.int64)]
+    assert_close(Model(split, 2, 2, weights=weights).run(inputs), [answer(*inputs)])
+
+
 def test_the_planner_chooses_from_the_ranks_alone():
     def plan(rows, bytes_per_second):
         place, kind = new_directory(), f"tensor<{rows}x2048xf32>"

@@ -30,7 +30,7 @@ def test_two_hundred_greedy_tokens():
             continue
         model, tokenizer = loaded
         prompt = tokenizer("The history of the relay race begins", return_tensors="pt")
-        wanted = model.generate(**prompt, max_new_tokens=200, do_sample=False, eos_token_id=[])
+        wanted = model.generate(**prompt, max_new_tokens=200, do_sample=False, eos_token_id=-1)
         ids = prompt["input_ids"][0].tolist()
         generator = baton.Generator(name, stages=2, max_length=2048)
         assert generator.generate([ids], 200, ignore_eos=True) == [wanted[0, len(ids) :].tolist()]

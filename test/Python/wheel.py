@@ -68,7 +68,9 @@ def run_hidden(*command):
 def test_it_is_small_and_needs_only_the_systems_own_libraries():
     assert WHEEL.stat().st_size < 100e6
     for file in [*SITE.glob("baton/bin/*"), *SITE.glob("baton/_native*.so")]:
-        assert not re.search("LLVM|MLIR|mpi|cuda|not found", invoke("ldd", file).stdout), file
+        # The temporary folder's name is random, and may spell any of these.
+        needed = invoke("ldd", file).stdout.replace(str(PLACE), "")
+        assert not re.search("LLVM|MLIR|mpi|cuda|not found", needed), file
     assert (SITE / "baton/py.typed").exists() and (SITE / "baton/lib/libbaton-mpi.so").exists()
 
 

@@ -59,20 +59,16 @@ def SplitRowsPass : Pass<"baton-split-rows", "ModuleOp"> {
     Nothing changes unless the cost model finds that it pays.
 
     ```mlir
-    func.func @main(%x: tensor<64x16xf32>, %w: tensor<16x32xf32> {baton.param = "w",
-        baton.part = #baton.part<dim = 0, outer = 1, extent = 32, first = 0, used = 32, each = 16>})
-        -> tensor<64x32xf32> {
-      %zero = arith.constant dense<0.0> : tensor<64x32xf32>
-      %part = linalg.matmul ins(%x, %w : tensor<64x16xf32>, tensor<16x32xf32>)
-          outs(%zero : tensor<64x32xf32>) -> tensor<64x32xf32>
-      %ticket = baton.all_reduce sum %part : tensor<64x32xf32>
-      %sum = baton.wait %ticket : !baton.ticket<tensor<64x32xf32>>
-      %y = math.tanh %sum : tensor<64x32xf32>
-      return %y : tensor<64x32xf32>
+    !x = tensor<64x32xf32>
+    func.func @main(%x: !x, %w: tensor<32x32xf32> {baton.param = "w", baton.shard = 0}) -> !x {
+      %zero = arith.constant dense<0.0> : !x
+      %sum = linalg.matmul ins(%x, %w : !x, tensor<32x32xf32>) outs(%zero : !x) -> !x
+      %y = math.tanh %sum : !x
+      return %y : !x
     }
     ```
 
-    `baton-opt --baton-partition=width=2 --baton-split-rows=always` gives:
+    `baton-opt --baton-shard=width=2 --baton-partition --baton-split-rows=always` gives:
 
     ```mlir
     %ticket = baton.reduce_scatter sum ... dim 0 : tensor<64x32xf32> -> tensor<32x32xf32>
