@@ -1,0 +1,201 @@
+"""Lowers convolutions, pooling and running totals, which all slide a window."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
+
+from . import layout
+from .builder import Builder, Index, Tensor
+from .ops import Op, Value, find_number, get_element, is_float, read_int, read_ints, refuse
+from .scalars import convert_float, find_only_op, outline, outline_total
+from .sizes import ONE, ZERO, Size, evaluate
+
+
+@dataclass
+class Window:
+    """Along one dimension."""
+
+    size: Size = ONE
+    stride: Size = ONE
+    #: The distance between the operand's elements, and between the window's.
+    spacing: Size = ONE
+    dilation: Size = ONE
+    low: Size = ZERO
+    high: Size = ZERO
+
+
+def _read_sizes(op: Op, name: str, default: list[int]) -> list[Size]:
+    return list(map(Size, read_ints(op, name, default)))
+
+
+def _pad(b: Builder, x: Tensor, scalar: str, windows: Sequence[Window]) -> Tensor:
+    low, high = [b.size(w.low) for w in windows], [b.size(w.high) for w in windows]
+    return layout.pad(b, x, scalar, low, high, [b.size(w.spacing) for w in windows])
+
+
+def _count_places(b: Builder, padded: Index, size: Index, window: Window) -> Index:
+    if window.stride.terms or window.dilation.terms:
+        raise refuse(b.op, "its stride or its dilation is symbolic", "make that a number")
+    stride = window.stride.constant
+    reach = b.add(b.multiply(b.add(size, -1), window.dilation.constant), 1)
+    room = b.add(padded, b.subtract(stride, reach))
+    if isinstance(room, int):
+        return max(room // stride, 0)
+    room = room if reach == 1 else b.arith("maxsi", room, 0)
+    return room if stride == 1 else b.arith("divsi", room, stride)
+
+
+def _slide(loop: int, inner: int, window: Window) -> str:
+    return f"d{loop} * {window.stride.constant} + d{inner} * {window.dilation.constant}"
+
+
+def _is_neutral(init: Value, region: Any) -> bool:
+    number, kind, element = find_number(init), find_only_op(region), get_element(init)
+    if kind in ("add", "multiply"):
+        return number == int(kind == "multiply")
+    if is_float(element):
+        return number == (math.inf if kind == "minimum" else -math.inf)
+    if number is None or kind not in ("minimum", "maximum"):
+        return False
+    count = 2**init.type.element_type.width
+    least = 0 if element.startswith("u") or count == 2 else -count // 2
+    return bool(number == (least if kind == "maximum" else least + count - 1))
+
+
+def _find_scan(x: Tensor, windows: Sequence[Window]) -> int | None:
+    """The dimension along which each window holds all that is before, or all that is after."""
+    moving = [dim for dim in x.dims if windows[dim] != Window()]
+    if len(moving) != 1:
+        return None
+    window, size = windows[moving[0]], x.shape[moving[0]]
+    is_plain = window.stride == window.spacing == window.dilation == ONE
+    is_one_sided = ZERO in (window.low, window.high)
+    is_whole = window.size == Size(size) if isinstance(size, int) else bool(window.size.terms)
+    keeps_size = window.size - window.low - window.high == ONE
+    return moving[0] if is_plain and is_one_sided and is_whole and keeps_size else None
+
+
+def _scan(b: Builder, x: Tensor, dim: int, window: Window, region: Any) -> Tensor:
+    b.require_equal(b.size(window.size), x.shape[dim], "a symbolic window must span its dimension")
+    combine, element = outline_total(b, region, x.element)
+    flipped = [dim] if window.low == ZERO else []
+    wide = layout.reverse(b, convert_float(b, x, element), flipped)
+    operands = [wide], [b.empty(x.shape, element)]
+    (totals,) = b.extension("scan", dim, operands, [element] * 2, combine)
+    return convert_float(b, layout.reverse(b, totals, flipped), x.element)
+
+
+def _pool(b: Builder, x: Tensor, init: str, windows: Sequence[Window], region: Any) -> Tensor:
+    x, sizes = _pad(b, x, init, windows), [b.size(window.size) for window in windows]
+    shape = [_count_places(b, x.shape[dim], sizes[dim], windows[dim]) for dim in x.dims]
+    moving = [dim for dim in x.dims if sizes[dim] != 1 or windows[dim].stride != ONE]
+    loops = {dim: len(shape) + index for index, dim in enumerate(moving)}
+    reads = [_slide(dim, loops[dim], windows[dim]) if dim in loops else dim for dim in x.dims]
+    extent = b.empty([sizes[dim] for dim in moving], x.element)
+    combine = outline(b, region)
+    return b.generic(
+        [(x, reads), (extent, list(loops.values()))],
+        b.fill(shape, x.element, init),
+        lambda each, _, total: combine(total, each),
+        len(moving),
+    )
+
+
+def reduce_window(b: Builder, op: Op) -> list[Value] | None:
+    if len(op.results) > 1:
+        return None
+    x, init = b.take(op.operands[0]), op.operands[1]
+    if len(op.regions):
+        region = op.regions[0]
+        names = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
+        lists = [_read_sizes(op, name, [1] * len(x.shape)) for name in names]
+        padding = _read_sizes(op, "padding", [0, 0] * len(x.shape))
+    else:
+        name = op.attributes["called_computations"][0].value
+        region = ir.SymbolTable(b.library.module.operation)[name].regions[0]
+        *lists, padding = map(evaluate, op.operands[2:])
+    windows = list(map(Window, *lists, padding[::2], padding[1::2]))
+    dim = _find_scan(x, windows)
+    if dim is not None and _is_neutral(init, region):
+        return b.finish(_scan(b, x, dim, windows[dim], region))
+    return b.finish(_pool(b, x, b.extract(b.take(init)), windows, region))
+
+
+def _multiply_add(b: Builder, left: str, right: str, total: str, element: str) -> str:
+    names = ("arith.mulf", "arith.addf") if is_float(element) else ("arith.muli", "arith.addi")
+    names = {"com": ("complex.mul", "complex.add")}.get(element[:3], names)
+    names = ("arith.andi", "arith.ori") if element == "i1" else names
+    product = b.emit(f"{names[0]} {left}, {right} : {element}")
+    return b.emit(f"{names[1]} {total}, {product} : {element}")
+
+
+def _convert_like_result(op: Op, value: Value) -> Value:
+    type = ir.RankedTensorType.get(value.type.shape, op.result.type.element_type)
+    return value if value.type == type else stablehlo.convert(type, value)
+
+
+def convolution(b: Builder, op: Op) -> list[Value]:
+    dims = stablehlo.ConvDimensionNumbers(op.attributes["dimension_numbers"])
+    x, kernel = (b.take(_convert_like_result(op, value)) for value in op.operands[:2])
+    spatial, count = dims.input_spatial_dimensions, len(x.shape) - 2
+    names = ("window_strides", "lhs_dilation", "rhs_dilation")
+    lists = [_read_sizes(op, name, [1] * count) for name in names]
+    padding = _read_sizes(op, "padding", [0, 0] * count)
+    padding = evaluate(op.operands[2]) if op.operands[2:] else padding
+    windows = list(map(Window, [ONE] * count, *lists, padding[::2], padding[1::2]))
+    by_dim = dict(zip(spatial, windows, strict=True))
+    x = _pad(b, x, b.zero(x.element), [by_dim.get(dim, Window()) for dim in x.dims])
+    flips = zip(dims.kernel_spatial_dimensions, read_ints(op, "window_reversal"), strict=False)
+    kernel = layout.reverse(b, kernel, [dim for dim, is_flipped in flips if is_flipped])
+
+    # With groups, the output's features have two loops: the group, and the feature within it.
+    batch_groups = read_int(op, "batch_group_count")
+    groups = batch_groups * read_int(op, "feature_group_count")
+    group = dims.output_feature_dimension
+    loops = [dim + (groups > 1 and dim >= group) for dim in x.dims]
+    depth = len(x.shape) + (groups > 1)
+    reads: list[Index] = [depth] * len(x.shape)
+    taps: list[Index] = [depth] * len(x.shape)
+    shape: list[Index] = [groups] * depth
+    reads[dims.input_batch_dimension] = loops[dims.output_batch_dimension]
+    taps[dims.kernel_output_feature_dimension] = loops[group]
+    places = zip(
+        spatial, dims.kernel_spatial_dimensions, dims.output_spatial_dimensions, strict=True
+    )
+    for inner, (source, tap, target) in enumerate(places, depth + 1):
+        reads[source], taps[tap] = _slide(loops[target], inner, by_dim[source]), inner
+        shape[loops[target]] = _count_places(b, x.shape[source], kernel.shape[tap], by_dim[source])
+
+    def split(tensor: Tensor, indices: list[Index], dim: int) -> Tensor:
+        size = tensor.shape[dim]
+        part = size // groups if isinstance(size, int) else b.arith("divsi", size, groups)
+        indices.insert(dim, group)
+        return layout.regroup(b, tensor, dim, 1, [groups, part])
+
+    if groups > 1:
+        shared = dims.input_batch_dimension if batch_groups > 1 else dims.input_feature_dimension
+        x = split(x, reads, shared)
+        kernel = split(kernel, taps, dims.kernel_output_feature_dimension)
+    batch = loops[dims.output_batch_dimension]
+    shape[batch] = x.shape[reads.index(batch)]
+    shape[loops[group]] = kernel.shape[taps.index(loops[group])]
+    result = b.generic(
+        [(x, reads), (kernel, taps)],
+        b.fill(shape, x.element, b.zero(x.element)),
+        lambda left, right, total: _multiply_add(b, left, right, total, x.element),
+        count + 1,
+    )
+    if groups > 1:
+        result = layout.regroup(b, result, group, 2, [b.multiply(groups, shape[group + 1])])
+    return b.finish(result)
+
+
+def product(_: Builder, op: Op) -> None:
+    """Upstream would widen the integers of a product as if all had signs."""
+    for index, value in enumerate(op.operands):
+        if not is_float(get_element(value)) or not is_float(get_element(op.result)):
+            op.operands[index] = _convert_like_result(op, value)
