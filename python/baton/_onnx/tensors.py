@@ -1,0 +1,90 @@
+"""The tensors of a program that is being written."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+
+from .elements import DType, spell
+from .sizes import Size
+
+#: A tensor of at most this many elements may be shape arithmetic, and is worked out beforehand.
+SMALL = 64
+
+
+@functools.cache
+def position(dim: int) -> sympy.Symbol:
+    """Stands for an element's index along `dim` in a formula."""
+    return sympy.Dummy(f"i{dim}", integer=True, nonnegative=True)
+
+
+def spell_tensor(shape: Sequence[Size], element: str) -> str:
+    sizes = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in shape)
+    return f"tensor<{sizes}{element}>"
+
+
+def is_small(shape: Sequence[Size]) -> bool:
+    return all(isinstance(size, int) for size in shape) and np.prod(shape, dtype=float) <= SMALL
+
+
+@dataclass(eq=False)
+class Value:
+    dtype: DType
+    shape: tuple[Size, ...]
+    #: Its name in MLIR, or what writes it once an op needs it.
+    source: str | Callable[[], str]
+    #: The elements, as numbers or sizes, if they are few and do not depend on data.
+    known: NDArray[Any] | None = None
+    #: Each element in terms of its `position`s, if it is made of ranges and sizes alone.
+    formula: Any = None
+    #: The tensor of which it is a reshape.
+    origin: Value | None = None
+
+    @property
+    def name(self) -> str:
+        if not isinstance(self.source, str):
+            self.source = self.source()
+        return self.source
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def type(self) -> str:
+        return spell_tensor(self.shape, spell(self.dtype))
+
+
+def list_typed(values: Sequence[Value]) -> str:
+    return ", ".join(v.name for v in values) + " : " + ", ".join(v.type for v in values)
+
+
+class NeedsValue(Exception):
+    """A shape depends on the elements of this tensor, which are not known."""
+
+    def __init__(self, tensor: Value) -> None:
+        self.tensor = tensor
+
+
+def read_sizes(given: Value | Sequence[Any]) -> list[Any]:
+    """The numbers or sizes in an input, or in the attribute that it was in an older opset."""
+    if not isinstance(given, Value):
+        return list(given)
+    if 0 in given.shape:
+        return []
+    if given.known is None:
+        raise NeedsValue(given)
+    return list(given.known.flat)
+
+
+def read_numbers(given: Value | Sequence[Any]) -> list[Any]:
+    numbers = read_sizes(given)
+    if isinstance(given, Value) and any(isinstance(each, sympy.Basic) for each in numbers):
+        raise NeedsValue(given)
+    return numbers
