@@ -5,7 +5,8 @@ baton_export(BatonCommon Common)
 
 # All other headers are internal.
 foreach(header
-    Analysis/Device.h Codegen/Device.h Codegen/Passes.h Conversion/Passes.h Dialect/BatonAttrs.td
+    Analysis/Device.h Codegen/Device.h Codegen/Passes.h Conversion/Passes.h
+    Dialect/AxisInterface.h Dialect/AxisInterface.td Dialect/BatonAttrs.td
     Dialect/BatonBase.td Dialect/BatonOps.h Dialect/BatonOps.td Dialect/InternalOps.td
     Dialect/KernelOps.td Distribute/Passes.h Driver/Compile.h Driver/Pipeline.h Import/Passes.h
     Kernels/Passes.h Memory/Passes.h Schedule/Passes.h Targets/Passes.h Transforms/Passes.h)

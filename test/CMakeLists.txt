@@ -21,6 +21,18 @@ file(GLOB sources ../examples/embedding/*.c* CAPI/Inputs/*.c Release/*/users/*.c
 add_library(BatonTestSources OBJECT EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(BatonTestSources PRIVATE Baton::Passes Baton::RuntimeHeaders)
 
+baton_tablegen(../examples/own-dialect/Mini.td MiniDialect.h.inc -gen-dialect-decls)
+baton_tablegen(../examples/own-dialect/Mini.td MiniDialect.cpp.inc -gen-dialect-defs)
+baton_tablegen(../examples/own-dialect/Mini.td MiniOps.h.inc -gen-op-decls)
+baton_tablegen(../examples/own-dialect/Mini.td MiniOps.cpp.inc -gen-op-defs)
+file(GLOB sources ../examples/own-dialect/*.c ../examples/own-dialect/*.cpp)
+add_library(BatonTestDialect OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(BatonTestDialect SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
+  ${CUDAToolkit_BIN_DIR}/../include)
+target_link_libraries(BatonTestDialect PRIVATE Baton::Passes Baton::RuntimeHeaders)
+target_compile_definitions(BatonTestDialect PRIVATE MINI_CC="" MINI_SOURCE="" MINI_FLAGS=""
+  MINI_HOST_KERNELS="" MINI_GPU_KERNELS="")
+
 # The two tools with another `forEachStep`, and no other change.
 foreach(tool baton-compile baton-run)
   add_executable(${tool}-reordered Schedule/Inputs/OtherSteps.cpp $<TARGET_OBJECTS:${tool}>)

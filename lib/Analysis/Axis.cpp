@@ -3,6 +3,7 @@
 #include "baton/Analysis/Axis.h"
 #include "baton/Analysis/AxisRules.h"
 #include "baton/Analysis/Counters.h"
+#include "baton/Dialect/Foreign.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -15,8 +16,7 @@ namespace {
 class RuleFollower : SizeFacts {
 public:
   RuleFollower(Operation *op, SymbolicSizes &sizes) : op(op), sizes(sizes) {
-    if (auto ruled = dyn_cast<AxisOpInterface>(op))
-      rule = ruled.getAxisRule(*this);
+    rule = findAxisRule(op, *this);
   }
 
   OpAxes follow(unsigned port, const Axis &axis);
@@ -68,6 +68,9 @@ RuleFollower::getSizesAround(unsigned port, unsigned dim, size_t position) {
 }
 
 OpAxes RuleFollower::follow(unsigned port, const Axis &axis) {
+  if (!rule && isForeign(op))
+    return refuse("it has no axis rule, so it is taken to mix everything; give "
+                  "it a baton.axes attribute, or implement AxisOpInterface");
   if (!rule || axis.dim >= rule->getDims(port).size())
     return refuse("Baton cannot follow {0} through it");
   for (auto [position, factor] :

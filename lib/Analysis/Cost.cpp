@@ -3,6 +3,7 @@
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -48,8 +49,9 @@ double baton::estimateIterationCost(linalg::LinalgOp op) {
 double baton::estimateBodyCost(Block &body) {
   double cost = 0;
   body.walk([&](Operation *nested) {
-    cost +=
-        isa<math::MathDialect>(nested->getDialect()) ? kTranscendentalCost : 1;
+    cost += isa_and_present<math::MathDialect>(nested->getDialect())
+                ? kTranscendentalCost
+                : 1;
   });
   return cost;
 }
@@ -82,7 +84,46 @@ static double estimateExtCost(Operation *op) {
   return kElementCost * levels * levels * first;
 }
 
+/// Its iterations are the combinations of the axes that it can be split along
+/// or reduces, times the most of all others that one tensor has.
+static double estimateForeignCost(Operation *op) {
+  std::optional<AxisRule> rule = findAxisRule(op);
+  AxisRule ports(op);
+  llvm::SmallMapVector<unsigned, double, 4> axes;
+  double others = 1, each = kElementCost;
+  for (unsigned port : llvm::seq(ports.countPorts())) {
+    RankedTensorType type = getTensorType(ports.getValue(port));
+    double own = 1;
+    for (int64_t dim : llvm::seq(type ? type.getRank() : 0)) {
+      double size = estimateElements(type.getDimSize(dim));
+      ArrayRef<unsigned> factors;
+      if (rule)
+        factors = rule->getDims(port)[dim];
+      if (factors.size() > 1)
+        continue;
+      if (factors.empty() ||
+          rule->getFactor(factors[0]).kind == AxisRule::Kind::Mixed) {
+        own *= size;
+        continue;
+      }
+      axes.insert({factors[0], size});
+      if (rule->getFactor(factors[0]).kind != AxisRule::Kind::Parallel)
+        each = 2;
+    }
+    others = std::max(others, own);
+  }
+  if (auto real = op->getAttrOfType<FloatAttr>(attr::kCost))
+    each = real.getValueAsDouble();
+  else if (auto whole = op->getAttrOfType<IntegerAttr>(attr::kCost))
+    each = whole.getValue().roundToDouble();
+  else if (rule)
+    each = rule->getCost().value_or(each);
+  return each * others * llvm::product_of(llvm::make_second_range(axes), 1.0);
+}
+
 double baton::estimateCost(Operation *op) {
+  if (isForeign(op))
+    return estimateForeignCost(op);
   if (isa_and_present<ext::ExtDialect>(op->getDialect()))
     return estimateExtCost(op);
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))

@@ -20,7 +20,10 @@ LogicalResult ScheduleGraph::Tracer::traceStages(ModuleOp module) {
   if (roots.empty() && !hasMessages)
     for (auto function : module.getOps<func::FuncOp>())
       if (!function.isExternal() && (getInvolvement(function) & Keys) &&
-          function.symbolKnownUseEmpty(module))
+          !containsAny(module, [&](Operation *op) {
+            auto call = dyn_cast<func::CallOp>(op);
+            return call && call.getCallee() == function.getName();
+          }))
         roots.push_back(function);
   graph.events.resize(roots.size());
   for (func::FuncOp function : roots) {
@@ -48,8 +51,8 @@ ScheduleGraph::Tracer::lookup(ValueRange operands) const {
 static bool mayBeMessage(Value value) {
   Operation *op = value.getDefiningOp();
   return isa<TicketType>(value.getType()) &&
-         (!op || !isa<BatonDialect>(op->getDialect()) || isMessage(op) ||
-          isTurn(op));
+         (!op || !isa_and_present<BatonDialect>(op->getDialect()) ||
+          isMessage(op) || isTurn(op));
 }
 
 unsigned ScheduleGraph::Tracer::getInvolvement(Operation *op) {

@@ -1,6 +1,7 @@
 // Infers the polynomial of each tensor's sizes.
 
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -191,6 +192,23 @@ void SymbolicSizes::visit(Operation *op) {
   }
 }
 
+/// Nothing unless each factor is static, or a dimension of an operand.
+static std::optional<Polynomial> multiplyFactors(const AxisRule &rule,
+                                                 ArrayRef<unsigned> factors,
+                                                 OpResult result,
+                                                 SymbolicSizes &sizes) {
+  Polynomial product = 1;
+  for (unsigned factor : factors) {
+    std::optional<AxisRule::Place> place = rule.findAlone(factor);
+    if (!place ||
+        (place->port >= result.getOwner()->getNumOperands() &&
+         getTensorType(rule.getValue(place->port)).isDynamicDim(place->dim)))
+      return std::nullopt;
+    product = product * sizes.getSize(rule.getValue(place->port), place->dim);
+  }
+  return product;
+}
+
 std::optional<SmallVector<Polynomial>>
 SymbolicSizes::inferSizes(OpResult result) {
   using Sizes = std::optional<SmallVector<Polynomial>>;
@@ -211,6 +229,20 @@ SymbolicSizes::inferSizes(OpResult result) {
         sizes[dim] = getOpaqueSize(result, dim);
     return sizes;
   };
+
+  if (std::optional<AxisRule> rule = isForeign(result.getOwner())
+                                         ? findAxisRule(result.getOwner())
+                                         : std::nullopt) {
+    SmallVector<Polynomial> sizes;
+    for (auto [dim, factors] :
+         llvm::enumerate(rule->getDims(rule->getResultPort(number)))) {
+      std::optional<Polynomial> size =
+          multiplyFactors(*rule, factors, result, *this);
+      sizes.push_back(size ? *size
+                           : getOpaqueSize(result, static_cast<int64_t>(dim)));
+    }
+    return sizes;
+  }
 
   return TypeSwitch<Operation *, Sizes>(result.getOwner())
       .Case<CutOp, WaitOp, tensor::CastOp>([&](Operation *op) -> Sizes {

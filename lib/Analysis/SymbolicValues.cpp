@@ -31,11 +31,10 @@ Polynomial SymbolicSizes::getValue(OpFoldResult scalar) {
 
 Polynomial SymbolicSizes::getOpaqueValue(Value value) {
   Operation *op = value.getDefiningOp();
-  bool follows =
-      op && op->getNumRegions() == 0 &&
-      isa<arith::ArithDialect, affine::AffineDialect, math::MathDialect>(
-          op->getDialect()) &&
-      isMemoryEffectFree(op);
+  bool follows = op && op->getNumRegions() == 0 &&
+                 isa_and_present<arith::ArithDialect, affine::AffineDialect,
+                                 math::MathDialect>(op->getDialect()) &&
+                 isMemoryEffectFree(op);
   std::vector<Polynomial> operands;
   for (unsigned i = 0; follows && i < op->getNumOperands(); ++i)
     follows =

@@ -2,6 +2,7 @@
 
 #include "baton/Analysis/Weights.h"
 #include "baton/Analysis/Failures.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Utils.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
@@ -18,7 +19,7 @@ static bool canRunAtLoad(Operation *op) {
       op->hasAttr(attr::kTransient) ||
       (!isa<func::FuncOp>(op->getParentOp()) && mayFail(op)))
     return false;
-  return isMemoryEffectFree(op) || isa<linalg::LinalgOp>(op);
+  return actsOnlyThroughResults(op) || isa<linalg::LinalgOp>(op);
 }
 
 bool baton::isStoredWeight(Value value) {

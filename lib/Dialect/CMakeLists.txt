@@ -3,6 +3,7 @@ baton_library(BatonDialect
   BatonDialect.cpp
   BatonOps.cpp
   ExtOps.cpp
+  Foreign.cpp
   KernelOps.cpp
   Keys.cpp
   Program.cpp

@@ -1,10 +1,13 @@
 // Verifies which of the dialect's attributes stand where on other ops.
 
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 
 using namespace mlir;
 using namespace mlir::baton;
+
+constexpr int64_t kMaxCost = 1'000'000'000'000;
 
 static bool isIntegerIn(Attribute attribute, int64_t low, int64_t high) {
   auto integer = dyn_cast_if_present<IntegerAttr>(attribute);
@@ -89,6 +92,9 @@ static LogicalResult verifyModuleAttribute(Operation *op,
   if (name == attr::kWorkload)
     return require(isa<WorkloadAttr, StringAttr>(value), op, attribute,
                    "a #baton.workload");
+  if (name == attr::kOutlined)
+    return require(isa<UnitAttr>(value), op, attribute,
+                   "written without a value");
   if (name == attr::kDecoder)
     return require(isa<DecoderAttr>(value), op, attribute, "a #baton.decoder");
   if (name == attr::kManifest)
@@ -119,6 +125,18 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
   if (name == attr::kTransient || name == attr::kBySize || name == attr::kOnce)
     return require(isa<UnitAttr>(value), op, attribute,
                    "written without a value");
+  // A lowering may have copied these onto an op that has no use for them.
+  if (llvm::is_contained({attr::kAxes, attr::kMixed, attr::kSummed}, name))
+    return failure(
+        failed(require(isa<StringAttr>(value), op, attribute, "a string")) ||
+        (isForeign(op) && failed(verifyAxisRule(op))));
+  if (name == attr::kCost) {
+    auto real = dyn_cast<FloatAttr>(value);
+    return require(real ? real.getValueAsDouble() >= 0 &&
+                              real.getValueAsDouble() <= kMaxCost
+                        : isIntegerIn(value, 0, kMaxCost),
+                   op, attribute, "a number from 0 to " + Twine(kMaxCost));
+  }
   if (name == attr::kAllExperts && op->getNumOperands() > 0)
     return require(isIntegerIn(value, 1, INT64_MAX), op, attribute, "a count");
   if (isa<ml_program::GlobalOp>(op) &&
@@ -130,9 +148,9 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
     if (name == attr::kStage)
       return require(isIntegerIn(value, 0, kMaxStages - 1), op, attribute,
                      "an integer from 0 to " + Twine(kMaxStages - 1));
-    if (llvm::is_contained(
-            {attr::kRowwise, attr::kEntry, attr::kPrepare, attr::kKernel},
-            name))
+    if (llvm::is_contained({attr::kRowwise, attr::kEntry, attr::kPrepare,
+                            attr::kKernel, attr::kSegment},
+                           name))
       return require(isa<UnitAttr>(value), op, attribute,
                      "written without a value");
     if (name == attr::kResults)
@@ -194,6 +212,26 @@ LogicalResult BatonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   return emitError(op->getLoc()) << name << " is not an attribute of arguments";
 }
 
+static bool namesSizes(FunctionOpInterface function, unsigned result,
+                       Attribute attribute) {
+  auto places = dyn_cast<DenseI64ArrayAttr>(attribute);
+  auto type = dyn_cast<RankedTensorType>(function.getResultTypes()[result]);
+  if (!places || !type ||
+      places.size() != 2 * int64_t(type.getNumDynamicDims()))
+    return false;
+  for (ArrayRef<int64_t> rest = places; !rest.empty();
+       rest = rest.drop_front(2)) {
+    if (rest[0] < 0 || rest[0] >= function.getNumArguments())
+      return false;
+    Type argument = function.getArgumentTypes()[rest[0]];
+    auto tensor = dyn_cast<RankedTensorType>(argument);
+    if (tensor ? rest[1] < 0 || rest[1] >= tensor.getRank()
+               : rest[1] != -1 || !argument.isIndex())
+      return false;
+  }
+  return true;
+}
+
 LogicalResult BatonDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
   if (auto function = dyn_cast<FunctionOpInterface>(op);
@@ -201,6 +239,10 @@ LogicalResult BatonDialect::verifyRegionResultAttribute(
     return verifyDimension(op, function.getResultTypes()[index], attribute);
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
+  if (auto function = dyn_cast<FunctionOpInterface>(op);
+      function && name == attr::kSizes)
+    return require(namesSizes(function, index, value), op, attribute,
+                   "an argument and its dimension for each '?'");
   if (name == attr::kOutput)
     return require(isIntegerIn(value, 0, INT32_MAX), op, attribute, "an index");
   return emitError(op->getLoc()) << name << " is not an attribute of results";

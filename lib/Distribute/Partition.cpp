@@ -4,6 +4,7 @@
 #include "KeysAtCuts.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/State.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Dialect/Utils.h"
@@ -73,7 +74,9 @@ Partitioner::Partitioner(ModuleOp module, func::FuncOp entry)
     bool isPlaced =
         op.use_empty() || containsAny(&op, [](Operation *inner) {
           return isPost(inner) || isTurn(inner) ||
-                 isa<OffloadOp, ReloadOp, ml_program::GlobalLoadOp>(inner);
+                 isa<OffloadOp, ReloadOp, ml_program::GlobalLoadOp>(inner) ||
+                 (isForeign(inner) && !isWithinForeign(inner->getParentOp()) &&
+                  !actsOnlyThroughResults(inner));
         });
     for (Value operand : getOperandsAndCaptures(&op)) {
       auto *lifetime = lifetimes.find(operand);
@@ -91,9 +94,9 @@ Partitioner::Partitioner(ModuleOp module, func::FuncOp entry)
 }
 
 bool Partitioner::canSend(Value value) {
-  if (isa<TicketType>(value.getType()))
-    return false;
-  return !getTensorType(value) || sizes->sizesFollowFromInputs(value);
+  return isa<TensorType>(value.getType())
+             ? sizes->sizesFollowFromInputs(value)
+             : value.getType().isIntOrIndexOrFloat();
 }
 
 /// A square of one `?`, such as attention's scores, outgrows all else, and a
@@ -126,6 +129,9 @@ LogicalResult Partitioner::checkMarkedCut(size_t position, Location loc) {
     if (isa<TicketType>(value.getType()))
       error << "a ticket cannot leave its stage, but one crosses this cut; "
                "wait for it first";
+    else if (!isa<TensorType>(value.getType()))
+      error << "only tensors and scalars can be sent, but a " << value.getType()
+            << " crosses this cut; move the cut";
     else
       error << "each '?' in a transfer must follow from the input shapes, but "
                "those of a "

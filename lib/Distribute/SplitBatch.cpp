@@ -5,6 +5,7 @@
 #include "baton/Analysis/AxisAnalysis.h"
 #include "baton/Analysis/AxisRules.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/State.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Passes.h"
@@ -313,9 +314,10 @@ followBatch(const ScheduleGraph &graph, SymbolicSizes &sizes, InputDim batch) {
   auto refuse = [](Operation *op, StringRef reason) {
     InFlightDiagnostic error =
         emitError(op->getLoc())
-        << "micro-batches need independent rows, but this op mixes rows of the "
-           "batch: "
-        << Twine(reason);
+        << "micro-batches need independent rows, but "
+        << (isForeign(op) ? "'" + op->getName().getStringRef() + "'"
+                          : Twine("this op"))
+        << " mixes rows of the batch: " << Twine(reason);
     error.attachNote() << "use one micro-batch, name another batch dimension "
                           "with --batch, or mark the function baton.rowwise if "
                           "its rows are independent";
@@ -330,6 +332,10 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
   // Without micro-batches a program needs no batch, unless one was named.
   if (count == 1 && option == "0:0")
     return success();
+  if (module->hasAttr(attr::kOutlined))
+    return emitError(
+        module.getLoc(),
+        "the segments have been outlined; split the batch before that");
   FailureOr<InputDim> where = findBatch(module, option);
   FailureOr<ScheduleGraph> graph = ScheduleGraph::build(module);
   if (failed(where) || failed(graph))
@@ -368,6 +374,7 @@ static LogicalResult splitBatch(ModuleOp module, int64_t count,
         .split(*analysis, graph->getStages());
     if (failed(splitState(module, *analysis)))
       return failure();
+    eraseDeadForeignOps(module);
   }
   if (getMeshWidth(module) > 1)
     for (func::FuncOp stage : graph->getStages())

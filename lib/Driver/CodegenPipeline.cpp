@@ -2,6 +2,7 @@
 
 #include "baton/Codegen/Passes.h"
 #include "baton/Dialect/Utils.h"
+#include "baton/Import/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 
@@ -10,6 +11,7 @@ namespace mlir::baton {
 void buildBufferPipeline(OpPassManager &pm, Device device, StringRef targetCpu,
                          unsigned weightBits) {
   bool onHost = device == Device::Host;
+  pm.addPass(createCallSegmentsPass());
   pm.addPass(onHost ? createChannelsLastPass()
                     : createSelectConvolutionsPass());
   pm.addPass(createSelectAttentionPass());

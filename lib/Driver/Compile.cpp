@@ -71,6 +71,7 @@ private:
     if (source.isVerbose)
       showProgress(step);
   }
+  bool isOutlined() const { return (*program)->hasAttr(attr::kOutlined); }
   bool makesPlan() const {
     return planning.choosesMicrobatches || planning.ranks > 0 ||
            !planning.profile.empty();
@@ -134,13 +135,62 @@ Compilation::Compilation(const Source &source, StringRef artefact,
     this->options.targetCpu = cpu = "native,-amx-tile";
 }
 
+/// Such a program has its schedule, which the options may only repeat.
+static LogicalResult checkOutlined(ModuleOp module,
+                                   const CompileOptions &options,
+                                   const PlanningOptions &planning) {
+  if (!isStaged(module) || !module->hasAttr(attr::kPacing) ||
+      !module->hasAttr(attr::kOutputs))
+    return emitError(
+        module.getLoc(),
+        "the program is marked baton.outlined, but has lost its schedule; keep "
+        "the attributes that baton-outline-segments gave it");
+  MicrobatchesAttr split = getMicrobatches(module);
+  int64_t wanted = options.microbatches;
+  if (split) {
+    int64_t batch =
+        getInputTypes(module)[split.getInput()].getDimSize(split.getDim());
+    wanted = ShapedType::isStatic(batch) ? std::min(wanted, batch) : wanted;
+  }
+  auto budget = module->getAttrOfType<IntegerAttr>(attr::kMemoryBudget);
+  for (auto [flag, differs] : std::initializer_list<std::pair<StringRef, bool>>{
+           {"--stages",
+            options.stages > 0 && options.stages != getMeshStages(module)},
+           {"--width", options.width > 0 &&
+                           options.width != getMeshWidth(module).value_or(1)},
+           {"--microbatches",
+            planning.choosesMicrobatches ||
+                (wanted > 1 && (!split || split.getCount() != wanted))},
+           {"--memory-budget",
+            options.memoryBudget > 0 &&
+                (!budget || budget.getInt() != options.memoryBudget)},
+           {"--no-overlap",
+            !options.scheduling.overlap && getPacing(module).getOverlaps()},
+           {"--ranks", planning.ranks > 0}})
+    if (differs)
+      return emitError(module.getLoc())
+             << "the program's segments are outlined, so its schedule is "
+                "final; leave out "
+             << flag
+             << ", or give it to the passes before baton-outline-segments";
+  return success();
+}
+
 /// The weights leave before the cache sees the program, so no key has them.
 FailureOr<InlineWeights> Compilation::readProgram() {
   show("parsing");
   program = source.read(sourceDigest);
+  if (!program)
+    return failure();
   auto pm = PassManager::on<ModuleOp>(&context);
-  addWeightExtraction(pm, options.entry, options.width);
-  if (!program || failed(pm.run(*program)))
+  if (!isOutlined())
+    addWeightExtraction(pm, options.entry, options.width,
+                        /*admitsForeign=*/false);
+  else if (succeeded(checkOutlined(*program, options, planning)))
+    pm.addPass(createCallSegmentsPass());
+  else
+    return failure();
+  if (failed(pm.run(*program)))
     return failure();
   return takeInlineWeights(*program);
 }
@@ -283,6 +333,8 @@ LogicalResult Compilation::loadProfile() {
 }
 
 LogicalResult Compilation::schedule() {
+  if (isOutlined())
+    return success();
   // Otherwise the artefact is the same on every machine.
   bool plans = makesPlan();
   // Attention is shorter than its all-reduce where an MLP is longer, and it

@@ -16,7 +16,8 @@ using namespace mlir;
 using namespace mlir::baton;
 
 void baton::buildPipeline(OpPassManager &pm, const CompileOptions &options) {
-  pm.addPass(createImportPass({options.entry, options.width}));
+  pm.addPass(
+      createImportPass({options.entry, options.width, /*foreignOps=*/false}));
   addScheduling(pm, options);
   addCodegen(pm, options);
 }

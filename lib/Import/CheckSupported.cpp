@@ -2,6 +2,7 @@
 
 #include "CheckSupported.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Keys.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Dialect/Transfers.h"
@@ -9,7 +10,10 @@
 #include "baton/Import/Import.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -81,23 +85,76 @@ StringRef baton::getExportAdvice(StringRef text) {
   return "";
 }
 
-static LogicalResult checkOp(Operation *op, ImportPhase phase) {
-  if (!isSupportedOp(op, phase)) {
-    InFlightDiagnostic error = emitError(op->getLoc())
-                               << "'" << op->getName() << "' is not supported";
-    StringRef advice = getExportAdvice(op->getName().getStringRef());
-    if (!advice.empty()) {
-      error.attachNote() << advice;
-      return error;
-    }
-    error.attachNote()
-        << "Baton compiles func, linalg, tensor, arith, math, complex, "
-           "affine, scf, cf.assert, ml_program globals and "
-           "tosa; export or lower the model to linalg on tensors";
+static LogicalResult refuse(Operation *op) {
+  InFlightDiagnostic error = emitError(op->getLoc())
+                             << "'" << op->getName() << "' is not supported";
+  StringRef advice = getExportAdvice(op->getName().getStringRef());
+  if (!advice.empty()) {
+    error.attachNote() << advice;
     return error;
   }
+  error.attachNote()
+      << "Baton compiles func, linalg, tensor, arith, math, complex, "
+         "affine, scf, cf.assert, ml_program globals and "
+         "tosa; export or lower the model to linalg on tensors"
+      << (isForeign(op)
+              ? ", or compile this op yourself after baton-outline-segments"
+              : "");
+  return error;
+}
+
+LogicalResult baton::refuseForeignOps(ModuleOp module) {
+  return failure(module
+                     .walk<WalkOrder::PreOrder>([](Operation *op) {
+                       return WalkResult(isForeign(op) ? refuse(op)
+                                                       : success());
+                     })
+                     .wasInterrupted());
+}
+
+/// Baton does not look into its regions, so they must keep to themselves.
+static LogicalResult checkForeignOp(Operation *op) {
+  auto fail = [&] {
+    return emitError(op->getLoc()) << "'" << op->getName() << "' ";
+  };
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  for (Type type : types) {
+    Type element = getElementTypeOrSelf(type);
+    if (isa<ComplexType>(element) ||
+        (element.isInteger() && !element.isSignlessInteger()))
+      return fail() << "uses a " << type
+                    << ", but Baton takes the signs out of integers and splits "
+                       "complex numbers; use signless integers or real floats";
+    if (isa<TicketType>(type))
+      return fail() << "uses a ticket; wait for it first";
+    // Such a value is made and used within one stage.
+    bool isOwn =
+        isa<OpaqueType>(type) || !isa<BuiltinDialect>(type.getDialect());
+    if (!isOwn && failed(checkType(type, op->getLoc())))
+      return failure();
+  }
+  if (containsAny(op, [](Operation *inner) {
+        return isa_and_present<BatonDialect>(inner->getDialect());
+      }))
+    return fail() << "holds an op of Baton's, which cannot be scheduled there; "
+                     "move that out, or use an scf op";
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op->getRegions(), captured);
+  for (Value value : captured)
+    if (isa<TensorType>(value.getType()) &&
+        !matchPattern(value, m_Constant()) &&
+        !value.getDefiningOp<ml_program::GlobalLoadConstOp>())
+      return fail() << "reads a " << value.getType()
+                    << " from within its region; pass it as an operand";
+  return verifyAxisRule(op);
+}
+
+static LogicalResult checkOp(Operation *op, ImportPhase phase) {
+  if (!isSupportedOp(op, phase))
+    return refuse(op);
   if (op->getParentOfType<linalg::LinalgOp>() &&
-      (isa<BatonDialect>(op->getDialect()) ||
+      (isa_and_present<BatonDialect>(op->getDialect()) ||
        llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>)) &&
       !op->hasTrait<OpTrait::ConstantLike>() &&
       phase == ImportPhase::Normalized)
@@ -150,7 +207,11 @@ static LogicalResult checkOp(Operation *op, ImportPhase phase) {
 LogicalResult baton::checkSupported(ModuleOp module, ImportPhase phase) {
   return failure(module.getBody()
                      ->walk<WalkOrder::PreOrder>([&](Operation *op) {
-                       return WalkResult(checkOp(op, phase));
+                       if (!isForeign(op))
+                         return WalkResult(checkOp(op, phase));
+                       return failed(checkForeignOp(op))
+                                  ? WalkResult::interrupt()
+                                  : WalkResult::skip();
                      })
                      .wasInterrupted());
 }

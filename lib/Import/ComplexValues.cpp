@@ -247,7 +247,7 @@ SplitOp::matchAndRewrite(Operation *op, ArrayRef<ValueRange> operands,
             if (std::optional<ArrayRef<char>> data = findData(op))
               return splitData(op, *data, rewriter);
             if (op->getNumRegions() > 0 ||
-                !(isa<tensor::TensorDialect>(op->getDialect()) ||
+                !(isa_and_present<tensor::TensorDialect>(op->getDialect()) ||
                   isa<arith::SelectOp, CutOp, SendOp, RecvOp, WaitOp>(op)))
               return failure();
             return repeat(op, operands, rewriter);

@@ -1,10 +1,18 @@
 // Turns calls of declared functions into ops that own their results.
 
 #include "ExternalCalls.h"
+#include "CheckSupported.h"
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Program.h"
+#include "baton/Import/Passes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::baton {
+#define GEN_PASS_DEF_CALLSEGMENTSPASS
+#include "baton/Import/Passes.h.inc"
+} // namespace mlir::baton
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -58,7 +66,19 @@ static FailureOr<Value> makeOutput(ImplicitLocOpBuilder &b, func::CallOp call,
   return tensor::EmptyOp::create(b, type, sizes).getResult();
 }
 
-static LogicalResult convert(func::CallOp call, bool isRowwise) {
+/// A segment says where its sizes are.
+static Value makeOutput(ImplicitLocOpBuilder &b, func::CallOp call,
+                        ArrayRef<int64_t> places, RankedTensorType type) {
+  SmallVector<Value> sizes;
+  for (; !places.empty(); places = places.drop_front(2)) {
+    Value source = call.getOperand(places[0]);
+    sizes.push_back(
+        places[1] < 0 ? source : tensor::DimOp::create(b, source, places[1]));
+  }
+  return tensor::EmptyOp::create(b, type, sizes);
+}
+
+static LogicalResult convert(func::CallOp call, func::FuncOp callee) {
   if (failed(checkSignature(call)))
     return failure();
   ImplicitLocOpBuilder b(call.getLoc(), call);
@@ -68,8 +88,12 @@ static LogicalResult convert(func::CallOp call, bool isRowwise) {
                          ? operand
                          : tensor::FromElementsOp::create(
                                b, asTensor(operand.getType()), operand));
-  for (Type type : call.getResultTypes()) {
-    FailureOr<Value> output = makeOutput(b, call, inputs, asTensor(type));
+  for (auto [number, type] : llvm::enumerate(call.getResultTypes())) {
+    auto places =
+        callee.getResultAttrOfType<DenseI64ArrayAttr>(number, attr::kSizes);
+    FailureOr<Value> output =
+        places ? makeOutput(b, call, places.asArrayRef(), asTensor(type))
+               : makeOutput(b, call, inputs, asTensor(type));
     if (failed(output))
       return failure();
     outputs.push_back(*output);
@@ -79,7 +103,8 @@ static LogicalResult convert(func::CallOp call, bool isRowwise) {
       llvm::map_to_vector(llvm::concat<Value>(inputs, outputs), hasDynamicRows);
   auto external = ExternalOp::create(
       b, TypeRange(ValueRange(outputs)), call.getCallee(), inputs, outputs,
-      isRowwise ? b.getDenseBoolArrayAttr(rows) : nullptr);
+      callee->hasAttr(attr::kRowwise) ? b.getDenseBoolArrayAttr(rows)
+                                      : nullptr);
   for (auto [old, made] : llvm::zip(call.getResults(), external.getResults()))
     old.replaceAllUsesWith(
         isa<TensorType>(old.getType())
@@ -93,8 +118,28 @@ LogicalResult baton::convertExternalCalls(ModuleOp module) {
   SymbolTable symbols(module);
   WalkResult walk = module.walk([&](func::CallOp call) -> WalkResult {
     auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
-    return callee.isExternal() ? convert(call, callee->hasAttr(attr::kRowwise))
-                               : success();
+    return callee && callee.isExternal() ? convert(call, callee) : success();
   });
   return failure(walk.wasInterrupted());
 }
+
+namespace {
+struct CallSegmentsPass : baton::impl::CallSegmentsPassBase<CallSegmentsPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    SmallVector<Operation *> handedOver;
+    for (Operation &op : module.getOps())
+      if (op.hasAttr(attr::kSegment) || (isForeign(&op) && op.use_empty()))
+        handedOver.push_back(&op);
+    for (Operation *op : handedOver)
+      if (auto segment = dyn_cast<func::FuncOp>(op))
+        segment.eraseBody();
+    if (!handedOver.empty() && failed(convertExternalCalls(module)))
+      return signalPassFailure();
+    for (Operation *op : handedOver)
+      op->erase();
+    if (failed(refuseForeignOps(module)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -2,6 +2,7 @@
 
 #include "State.h"
 #include "baton/Analysis/Counters.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Program.h"
 #include "baton/Import/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -115,7 +116,10 @@ static LogicalResult extractWeights(ModuleOp module) {
   SymbolTable symbols(module);
   auto oldGlobals = llvm::to_vector(module.getOps<ml_program::GlobalOp>());
   SmallVector<Operation *> ops;
-  module.walk([&](Operation *op) { ops.push_back(op); });
+  module.walk([&](Operation *op) {
+    if (!isa<arith::ConstantOp>(op) || !isWithinForeign(op))
+      ops.push_back(op);
+  });
 
   DenseMap<Attribute, ml_program::GlobalOp> globals;
   OpBuilder builder(module.getContext());

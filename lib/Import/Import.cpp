@@ -13,8 +13,9 @@ namespace mlir::baton {
 #define GEN_PASS_DEF_IMPORTPASS
 #include "baton/Import/Passes.h.inc"
 
-void addWeightExtraction(OpPassManager &pm, StringRef entry, unsigned width) {
-  pm.addPass(createSelectEntryPass({entry.str(), width}));
+void addWeightExtraction(OpPassManager &pm, StringRef entry, unsigned width,
+                         bool admitsForeign) {
+  pm.addPass(createSelectEntryPass({entry.str(), width, admitsForeign}));
   pm.addPass(createExtractWeightsPass());
 }
 
@@ -37,7 +38,7 @@ struct ImportPass : impl::ImportPassBase<ImportPass> {
 
   OpPassManager buildPipeline() const {
     OpPassManager pm(ModuleOp::getOperationName());
-    addWeightExtraction(pm, entry, width);
+    addWeightExtraction(pm, entry, width, foreignOps);
     addNormalization(pm);
     return pm;
   }

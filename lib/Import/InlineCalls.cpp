@@ -3,6 +3,7 @@
 // Upstream's inliner silently leaves what it cannot inline, and lets a deep
 // call tree grow exponentially.
 
+#include "SymbolUsers.h"
 #include "baton/Import/Import.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -85,11 +86,10 @@ LogicalResult baton::inlineCalls(ModuleOp module,
     if (function.isPublic() && failed(inliner.inlineInto(function)))
       return failure();
 
-  SymbolTableCollection symbols;
-  SymbolUserMap users(symbols, module);
+  SymbolUsers users = findSymbolUsers(module);
   for (auto function :
        llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
-    if (!function.isPublic() && users.useEmpty(function))
+    if (!function.isPublic() && !users.contains(function.getSymNameAttr()))
       function.erase();
   return success();
 }

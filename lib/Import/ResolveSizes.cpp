@@ -3,6 +3,7 @@
 #include "baton/Analysis/ScheduleGraph.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Import/Passes.h"
@@ -42,6 +43,24 @@ static SizePairs getRequiredEqualities(Operation *op, SymbolicSizes &sizes) {
     for (Value value : batched)
       require(sizes.getSize(batched.front(), 0), sizes.getSize(value, 0));
   };
+  if (std::optional<AxisRule> rule =
+          isForeign(op) || isa_and_present<ext::ExtDialect>(op->getDialect())
+              ? findAxisRule(op)
+              : std::nullopt) {
+    auto getSize = [&](AxisRule::Place place) {
+      return sizes.getSize(rule->getValue(place.port), place.dim);
+    };
+    rule->forEachEquality([&](AxisRule::Place a, AxisRule::Place b) {
+      require(getSize(a), getSize(b));
+    });
+    // A foreign op's verifier may not compare a static result with a `?`.
+    for (unsigned port : llvm::seq(op->getNumOperands(), rule->countPorts()))
+      for (auto [dim, factors] : llvm::enumerate(rule->getDims(port)))
+        if (isForeign(op) && factors.size() == 1)
+          if (AxisRule::Place first = *rule->findAlone(factors[0]);
+              first.port < op->getNumOperands())
+            require(getSize(first), getSize({port, static_cast<int64_t>(dim)}));
+  }
   TypeSwitch<Operation *>(op)
       .Case([&](linalg::LinalgOp structured) {
         SmallVector<std::optional<Polynomial>> loops(structured.getNumLoops());
@@ -56,16 +75,6 @@ static SizePairs getRequiredEqualities(Operation *op, SymbolicSizes &sizes) {
               require(*first, size);
             }
       })
-      .Case<ext::AttentionOp, ext::ScanOp, ext::SortOp, ext::TopkOp,
-            ext::ScatterOp, ext::RoutedMatmulOp, ext::PagedAttentionOp>(
-          [&](auto own) {
-            SizeFacts facts;
-            AxisRule rule = own.getAxisRule(facts);
-            rule.forEachEquality([&](AxisRule::Place a, AxisRule::Place b) {
-              require(sizes.getSize(rule.getValue(a.port), a.dim),
-                      sizes.getSize(rule.getValue(b.port), b.dim));
-            });
-          })
       .Case([&](tensor::CastOp cast) {
         for (auto [from, to] : llvm::zip(sizes.getSizes(cast.getSource()),
                                          sizes.getSizes(cast.getDest())))

@@ -7,6 +7,7 @@
 #include "PrepareTosa.h"
 #include "baton/Analysis/SymbolicSizes.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Import/Import.h"
 #include "baton/Import/Passes.h"
@@ -84,6 +85,8 @@ static void keepOnly(ModuleOp module, ArrayRef<func::FuncOp> roots) {
 
 static void dropForeignAttributes(ModuleOp module) {
   module.walk([](Operation *op) {
+    if (isWithinForeign(op))
+      return;
     NamedAttrList own;
     for (NamedAttribute attribute : op->getDiscardableAttrs())
       if (attribute.getName().strref().starts_with("baton.") ||
@@ -120,7 +123,7 @@ static bool staysOpaque(func::FuncOp function) {
          llvm::none_of(function.getResultTypes(), isComplex) &&
          !function
               .walk([](Operation *op) {
-                return isa<BatonDialect>(op->getDialect()) &&
+                return isa_and_present<BatonDialect>(op->getDialect()) &&
                                !isa<ExternalOp>(op)
                            ? WalkResult::interrupt()
                            : WalkResult::advance();
@@ -270,7 +273,12 @@ static void lowerBeforeFolding(ModuleOp module) {
   });
 }
 
-static LogicalResult selectEntry(ModuleOp module, StringRef name) {
+static LogicalResult selectEntry(ModuleOp module, StringRef name,
+                                 bool admitsForeign) {
+  if (module->hasAttr(attr::kOutlined))
+    return emitError(module.getLoc(),
+                     "a program whose segments are outlined cannot be imported "
+                     "again; give it to baton-compile or baton-codegen");
   FailureOr<SmallVector<func::FuncOp>> roots = getStages(module);
   if (failed(roots))
     return failure();
@@ -288,6 +296,7 @@ static LogicalResult selectEntry(ModuleOp module, StringRef name) {
   }
   keepOnly(module, *roots);
   if (failed(prepareTosa(module)) || failed(convertTmTensorOps(module)) ||
+      (!admitsForeign && failed(refuseForeignOps(module))) ||
       failed(checkSupported(module, ImportPhase::AsWritten)) ||
       failed(checkMarkers(module, handWritten)))
     return failure();
@@ -319,7 +328,7 @@ struct SelectEntryPass : baton::impl::SelectEntryPassBase<SelectEntryPass> {
     }
     if (width > 0)
       setMeshWidth(getOperation(), width);
-    if (failed(selectEntry(getOperation(), entry)))
+    if (failed(selectEntry(getOperation(), entry, foreignOps)))
       signalPassFailure();
   }
 };

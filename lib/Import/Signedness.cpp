@@ -29,7 +29,8 @@ static SmallVector<Value> findCopies(OpOperand &use) {
     return {loops.getMatchingBlockArgument(&use)};
   if (auto call = dyn_cast<func::CallOp>(op))
     return {cast<func::FuncOp>(call.resolveCallable()).getArgument(number)};
-  if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+  if (isa_and_present<arith::ArithDialect, math::MathDialect>(
+          op->getDialect()) &&
       !isa<arith::SelectOp>(op))
     return {};
   Operation *parent = op->getParentOp();

@@ -1,6 +1,7 @@
 // Brings each global that is written into one form.
 
 #include "State.h"
+#include "SymbolUsers.h"
 #include "baton/Dialect/Program.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -98,11 +99,10 @@ static void moveTogether(GlobalLoadOp load, GlobalStoreOp store) {
 }
 
 FailureOr<SetVector<Operation *>> baton::normalizeState(ModuleOp module) {
-  SymbolTableCollection symbols;
-  SymbolUserMap users(symbols, module);
+  SymbolUsers users = findSymbolUsers(module);
   SmallVector<std::tuple<GlobalOp, GlobalLoadOp, GlobalStoreOp>> written;
   for (auto global : module.getOps<GlobalOp>()) {
-    SmallVector<Operation *> accesses(users.getUsers(global));
+    SmallVector<Operation *> accesses = users.lookup(global.getSymNameAttr());
     if (llvm::none_of(accesses, llvm::IsaPred<GlobalStoreOp>))
       continue;
     if (failed(checkAccesses(global, accesses)))

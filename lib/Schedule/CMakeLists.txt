@@ -1,5 +1,6 @@
 baton_library(BatonSchedule
   Chains.cpp
+  OutlineSegments.cpp
   Overlap.cpp
   Schedule.cpp
   StateOrder.cpp

@@ -10,12 +10,13 @@ from . import _native
 from ._errors import Error
 from ._generator import Generator
 from ._markers import cut, offload, yield_
-from ._options import Options, Weights
+from ._options import Options, Weights, to_path
 from ._pipeline import Pipeline
 from ._program import Program
 from ._prompts import PromptError
 
 if TYPE_CHECKING:
+    import jax
     import torch
     from typing_extensions import Unpack
 
@@ -80,7 +81,21 @@ def export(
 
 
 def load(
-    program: str | os.PathLike[str], *, weights: Weights | None = None, **options: Unpack[Options]
+    program: str | os.PathLike[str] | jax.export.Exported,
+    *,
+    weights: Weights | None = None,
+    **options: Unpack[Options],
 ) -> Program:
-    """Loads an artefact, or compiles an MLIR source. `weights` is a checkpoint, or named arrays."""
+    """Loads an artefact, or compiles an MLIR source, an ONNX file or what `jax.export` gave.
+
+    `weights` is a checkpoint, or named arrays.
+    """
+    if hasattr(program, "mlir_module_serialized"):
+        from ._jax import JaxProgram
+
+        return JaxProgram(program, weights, options)
+    if to_path(program, "the program").suffix.lower() == ".onnx":
+        from ._onnx import OnnxProgram
+
+        return OnnxProgram(program, weights, options)
     return Program(program, weights, options)

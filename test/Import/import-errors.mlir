@@ -1,5 +1,5 @@
 // The programs that the import refuses.
-// RUN: baton-opt %s --split-input-file --verify-diagnostics --baton-import \
+// RUN: baton-opt %s --split-input-file --verify-diagnostics --baton-import=foreign-ops=false \
 // RUN:   --allow-unregistered-dialect
 
 // expected-error @below {{the program defines no function to run}}

@@ -1,12 +1,27 @@
 # RUN: %python %s
 """The two archives work wherever they are unpacked, with nothing of the checkout."""
 
+import itertools
+import json
 import os
 import shutil
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
+
 import harness
-from harness import ROOT, TINY_TRANSFORMER, assert_mentions, invoke, new_directory
+from harness import (
+    ROOT,
+    TINY_TRANSFORMER,
+    assert_close,
+    assert_mentions,
+    input_flags,
+    invoke,
+    new_directory,
+    normal,
+    read_outputs,
+)
 from package import build, check_embedding_example, check_transformer
 
 # Users build with the system's compiler, whichever built the package.
@@ -88,6 +103,33 @@ def test_the_c_interface_alone():
 
 def test_the_embedding_example():
     check_embedding_example(f"-DCMAKE_PREFIX_PATH={WHOLE}")
+
+
+def test_the_example_with_its_own_dialect():
+    source = shutil.copytree(ROOT / "examples/own-dialect", new_directory() / "mini")
+    assert len((source / "UseBaton.cpp").read_text().splitlines()) < 150
+    compiler = build(source, f"-DCMAKE_PREFIX_PATH={WHOLE}")[0] / "mini-compile"
+    shapes = {"up": (32, 64), "down": (64, 32)}
+    weights = {f"{name}{n}": normal(*shapes[name]) / 4 for name in shapes for n in (0, 1)}
+    folder = new_directory()
+    save_file(weights, folder / "weights.safetensors")
+    doubles = BUILD / "lib/doubles"
+    # The toolkit's own PTX needs the toolkit's driver.
+    on_doubles = os.environ | {"LD_LIBRARY_PATH": str(doubles), "BATON_DOUBLE_DRIVER": "99000"}
+    devices = [[], ["--cuda"]] if (doubles / "libnccl.so").exists() else [[]]
+    for device, width, rows in itertools.product(devices, (1, 2), (8, 7)):
+        flags = ["-o", folder / "model.baton", f"--width={width}", *device]
+        invoke(compiler, source / "model.mlir", *flags)
+        x = normal(rows, 32)
+        files = [*input_flags([x]), "--weights", folder / "weights.safetensors"]
+        files += ["--output", folder / "out", "--report", folder / "report.json"]
+        invoke(WHOLE / "bin/baton-run", folder / "model.baton", *files, env=on_doubles)
+        for n in (0, 1):
+            normalized = x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-6)
+            x = x + np.maximum(normalized @ weights[f"up{n}"], 0) @ weights[f"down{n}"]
+        assert_close(read_outputs(folder / "out"), [x])
+        report = json.loads((folder / "report.json").read_text())
+        assert (report["ranks"], report["microbatches"]) == (2 * width, 4)
 
 
 harness.main()

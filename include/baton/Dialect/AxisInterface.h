@@ -25,7 +25,9 @@ public:
     Parallel,
     /// Some result lacks it, and takes in all of it.
     Reduced,
-    Mixed
+    Mixed,
+    /// No result has it, and the results for its parts add up to the whole.
+    Summed
   };
   struct Factor {
     Kind kind;
@@ -41,6 +43,8 @@ public:
   /// Factors are numbered from 0 as they are added.
   unsigned addParallel() { return add({Kind::Parallel, ""}); }
   unsigned addReduced() { return add({Kind::Reduced, "it reduces over {0}"}); }
+  unsigned addSummed() { return add({Kind::Summed, "it sums over {0}"}); }
+  /// `reason` must outlive the rule.
   unsigned addMixed(StringRef reason) { return add({Kind::Mixed, reason}); }
 
   /// Gives the port its next dimension.
@@ -53,6 +57,10 @@ public:
   }
   /// Gives each result of a destination-style op its destination's dimensions.
   void copyDestinations();
+
+  /// The floating-point operations for each combination of its factors.
+  void setCost(double operations) { cost = operations; }
+  std::optional<double> getCost() const { return cost; }
 
   Value getValue(unsigned port) const;
   /// Empty for a port that is no tensor.
@@ -76,6 +84,7 @@ private:
   }
 
   Operation *op;
+  std::optional<double> cost;
   SmallVector<Factor> factors;
   SmallVector<SmallVector<Dim, 4>, 0> ports;
 };

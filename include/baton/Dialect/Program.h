@@ -17,6 +17,14 @@ constexpr StringLiteral kStage = "baton.stage";
 constexpr StringLiteral kRowwise = "baton.rowwise";
 constexpr StringLiteral kParam = "baton.param";
 constexpr StringLiteral kShard = "baton.shard";
+/// On a foreign op.
+constexpr StringLiteral kAxes = "baton.axes";
+constexpr StringLiteral kMixed = "baton.mixed";
+constexpr StringLiteral kSummed = "baton.summed";
+constexpr StringLiteral kCost = "baton.cost";
+
+/// On a function that another compiler is to compile.
+constexpr StringLiteral kSegment = "baton.segment";
 
 // Internal, on the module.
 /// The types of the program's inputs and outputs, for the whole batch.
@@ -35,6 +43,8 @@ constexpr StringLiteral kSigned = "baton.signed";
 /// The outputs whose last dimension holds the parts of a complex number.
 constexpr StringLiteral kComplexOutputs = "baton.complex_outputs";
 constexpr StringLiteral kPacing = "baton.pacing";
+/// The schedule is final, and the segments are functions.
+constexpr StringLiteral kOutlined = "baton.outlined";
 /// The bytes of device memory that a rank may take.
 constexpr StringLiteral kMemoryBudget = "baton.memory_budget";
 constexpr StringLiteral kDecoder = "baton.decoder";
@@ -83,6 +93,9 @@ constexpr StringLiteral kRankIndex = "baton.rank_index";
 constexpr StringLiteral kAllExperts = "baton.all_experts";
 constexpr StringLiteral kRows = "baton.rows";
 constexpr StringLiteral kStreamed = "baton.streamed";
+/// For each `?` of a segment's result: an argument, and its dimension with that
+/// size, or -1 if the argument is the size.
+constexpr StringLiteral kSizes = "baton.sizes";
 } // namespace attr
 
 constexpr int64_t kMaxStages = 4096;

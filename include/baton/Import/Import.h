@@ -8,7 +8,8 @@
 namespace mlir::baton {
 
 /// The two halves of `baton-import`. Only the first reads weights' values.
-void addWeightExtraction(OpPassManager &pm, StringRef entry, unsigned width);
+void addWeightExtraction(OpPassManager &pm, StringRef entry, unsigned width,
+                         bool admitsForeign);
 void addNormalization(OpPassManager &pm);
 
 /// Inlines every call but those to functions that `keep` accepts, and erases

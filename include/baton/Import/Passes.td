@@ -5,6 +5,9 @@
 
 include "baton/Analysis/PassOptions.td"
 
+defvar ForeignOpsOption = Option<"foreignOps", "foreign-ops", "bool", "true",
+    "Admit the ops of other dialects, which Baton can schedule but not compile">;
+
 def ImportPass : Pass<"baton-import", "ModuleOp"> {
   let summary = "Brings an exported program into the form that Baton works on";
   let description = [{
@@ -37,7 +40,8 @@ def ImportPass : Pass<"baton-import", "ModuleOp"> {
   }];
   let options = [
     Option<"entry", "entry", "std::string", "", "The entry function">,
-    WidthOption
+    WidthOption,
+    ForeignOpsOption
   ];
 }
 
@@ -74,7 +78,8 @@ def SelectEntryPass : Pass<"baton-select-entry", "ModuleOp"> {
   }];
   let options = [
     Option<"entry", "entry", "std::string", "", "The entry function">,
-    WidthOption
+    WidthOption,
+    ForeignOpsOption
   ];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "cf::ControlFlowDialect", "complex::ComplexDialect",
@@ -168,6 +173,32 @@ def ResolveSizesPass : Pass<"baton-resolve-sizes", "ModuleOp"> {
   }];
   let dependentDialects = ["BatonDialect", "arith::ArithDialect",
                            "cf::ControlFlowDialect", "tensor::TensorDialect"];
+}
+
+def CallSegmentsPass : Pass<"baton-call-segments", "ModuleOp"> {
+  let summary = "Calls the segments that another compiler has compiled";
+  let description = [{
+    A helper of `baton-codegen`. Each call of a function that is marked
+    `baton.segment` becomes a call of the user's own kernel of that name, and
+    the function is dropped. A foreign op outside the segments is refused.
+
+    ```mlir
+    !t = tensor<4xf32>
+    func.func @main(%x: !t) -> !t {
+      %y = "acme.blur"(%x) : (!t) -> !t
+      return %y : !t
+    }
+    ```
+
+    `baton-opt --allow-unregistered-dialect --baton-outline-segments --baton-call-segments` gives:
+
+    ```mlir
+    %empty = tensor.empty() : tensor<4xf32>
+    %y = baton.internal.external "stage0_segment0"(%x) into %empty ...
+    ```
+  }];
+  let dependentDialects = ["BatonDialect", "arith::ArithDialect",
+                           "tensor::TensorDialect"];
 }
 
 #endif // BATON_IMPORT_PASSES_TD

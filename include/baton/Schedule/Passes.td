@@ -90,4 +90,43 @@ def VerifySchedulePass : Pass<"baton-verify-schedule", "ModuleOp"> {
   let dependentDialects = ["BatonDialect"];
 }
 
+def OutlineSegmentsPass : Pass<"baton-outline-segments", "ModuleOp"> {
+  let summary = "Hands each stretch of compute back as a plain function";
+  let description = [{
+    A *segment* is the compute between two of Baton's ops. Each becomes a
+    private function that is marked `baton.segment`, for another compiler to
+    compile. The stage keeps the transfers, the weights, the state, the control
+    flow around those, and the arithmetic on sizes. A program that has not been
+    scheduled is scheduled first, and the schedule is verified.
+
+    ```mlir
+    !t = tensor<4xf32>
+    func.func @main(%x: !t) -> !t {
+      %y = "acme.blur"(%x) : (!t) -> !t
+      %cut = baton.cut %y : !t
+      %z = "acme.sharpen"(%cut) : (!t) -> !t
+      return %z : !t
+    }
+    ```
+
+    `baton-opt --allow-unregistered-dialect --baton-outline-segments` gives:
+
+    ```mlir
+    %y = call @stage0_segment0(%x) : (tensor<4xf32>) -> tensor<4xf32>
+    %sent = baton.send %y to next : tensor<4xf32>
+    ...
+    func.func private @stage0_segment0(%in: tensor<4xf32>) -> tensor<4xf32> attributes {baton.segment} {
+      %out = "acme.blur"(%in) : (tensor<4xf32>) -> tensor<4xf32>
+      return %out : tensor<4xf32>
+    }
+    ```
+  }];
+  let options = [
+    Option<"onlyForeign", "only-foreign", "bool", "false",
+           "Leave to Baton the ops that it can compile">,
+    Option<"returnTemporaries", "return-temporaries", "bool", "false",
+           "Return every tensor that a segment's ops make, so that Baton plans its memory">
+  ];
+}
+
 #endif // BATON_SCHEDULE_PASSES_TD

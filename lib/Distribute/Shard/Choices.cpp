@@ -4,8 +4,10 @@
 #include "baton/Analysis/Cost.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Transfers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
@@ -38,9 +40,27 @@ static bool comesFromStoredWeight(Value value) {
          });
 }
 
+/// The operands with an axis that the result lacks.
+static SmallVector<Value> listForeignCandidates(Operation *op) {
+  std::optional<AxisRule> rule = findAxisRule(op);
+  SmallVector<Value> found;
+  if (!rule || op->getNumResults() != 1 || !getTensorType(op->getResult(0)) ||
+      !actsOnlyThroughResults(op))
+    return found;
+  for (auto [port, operand] : llvm::enumerate(op->getOperands()))
+    if (llvm::any_of(rule->getDims(port), [&](const AxisRule::Dim &dim) {
+          return !llvm::is_contained(rule->getDims(rule->getResultPort(0)),
+                                     dim);
+        }))
+      found.push_back(operand);
+  return found;
+}
+
 static SmallVector<Value> listCandidates(Operation *op) {
   if (auto routed = dyn_cast<ext::RoutedMatmulOp>(op))
     return {routed.getWeights()};
+  if (isForeign(op))
+    return listForeignCandidates(op);
   auto loops = dyn_cast<linalg::LinalgOp>(op);
   if (!loops || op->getNumResults() != 1)
     return {};
@@ -115,9 +135,10 @@ bool shard::canBuild(const Reach &reach) {
 namespace {
 class Chooser {
 public:
-  Chooser(linalg::LinalgOp op, const Machine &machine,
+  Chooser(Operation *op, const Machine &machine,
           const DenseSet<Operation *> &gone, SymbolicSizes &sizes)
-      : op(op), machine(machine), gone(gone), sizes(sizes) {}
+      : op(op), rule(*findAxisRule(op)), machine(machine), gone(gone),
+        sizes(sizes) {}
 
   std::optional<Choice> run();
 
@@ -128,9 +149,11 @@ private:
   }
   double estimateJoin(Value result);
   void judge(Choice &choice);
+  bool canAddUp(unsigned factor);
   std::optional<Choice> tryLoop(const Part &loop, bool isReduced);
 
-  linalg::LinalgOp op;
+  Operation *op;
+  AxisRule rule;
   const Machine &machine;
   const DenseSet<Operation *> &gone;
   SymbolicSizes &sizes;
@@ -215,21 +238,37 @@ void Chooser::judge(Choice &choice) {
                      countElements(findMatrix(op));
 }
 
+bool Chooser::canAddUp(unsigned factor) {
+  if (auto loops = dyn_cast<linalg::LinalgOp>(op))
+    return rule.getFactor(factor).kind == AxisRule::Kind::Reduced &&
+           linalg::isReductionIterator(loops.getIteratorTypesArray()[factor]) &&
+           isPlainProduct(loops);
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  return rule.getFactor(factor).kind == AxisRule::Kind::Summed &&
+         element.isIntOrFloat() && element.getIntOrFloatBitWidth() >= 32;
+}
+
 std::optional<Choice> Chooser::tryLoop(const Part &loop, bool isReduced) {
+  // Zeros in the padding add nothing to a plain product alone.
+  if (isReduced && isForeign(op) && loop.isPadded(machine.width))
+    return std::nullopt;
   SmallVector<std::optional<Part>, 0> parts;
   SmallVector<Wish, 0> wishes;
-  for (OpOperand *operand :
-       isReduced ? op.getDpsInputOperands()
-                 : SmallVector<OpOperand *>{op.getDpsInitOperand(0)}) {
-    AffineMap map = op.getMatchingIndexingMap(operand);
+  unsigned first = isReduced ? 0 : rule.getResultPort(0);
+  unsigned count = !isReduced ? 1 : isForeign(op) ? op->getNumOperands() : 2;
+  for (unsigned port : llvm::seq(first, first + count)) {
+    ArrayRef<AxisRule::Dim> dims = rule.getDims(port);
     auto places = llvm::filter_to_vector(
-        llvm::seq(map.getNumResults()), [&](unsigned dim) {
-          return map.getResult(dim).isFunctionOfDim(loop.axis.dim);
+        llvm::seq<unsigned>(dims.size()), [&](unsigned dim) {
+          return llvm::is_contained(dims[dim], loop.axis.dim);
         });
-    if (places.size() != 1 || !isa<AffineDimExpr>(map.getResult(places[0])))
-      return std::nullopt;
-    Value value = isReduced ? operand->get() : op->getResult(0);
-    if (cast<ShapedType>(value.getType()).isDynamicDim(places[0]))
+    if (places.empty() && isReduced && isForeign(op)) {
+      parts.emplace_back();
+      continue;
+    }
+    Value value = rule.getValue(port);
+    if (places.size() != 1 || dims[places[0]].size() != 1 ||
+        cast<ShapedType>(value.getType()).isDynamicDim(places[0]))
       return std::nullopt;
     parts.emplace_back(
         wishes.emplace_back(value, loop.at(loop.axis.at(places[0]))).second);
@@ -270,14 +309,16 @@ static SmallVector<Part, 0> listParts(unsigned loop, int64_t size,
 
 std::optional<Choice> Chooser::run() {
   Value matrix = findMatrix(op);
-  AffineMap map = op.getMatchingIndexingMap(&op->getOpOperand(
-      llvm::find(op->getOperands(), matrix) - op->operand_begin()));
+  unsigned port = llvm::find(op->getOperands(), matrix) - op->operand_begin();
+  std::map<unsigned, int64_t> loops;
+  for (auto [dim, size] :
+       llvm::zip(rule.getDims(port), getTensorType(matrix).getShape()))
+    if (dim.size() == 1)
+      loops[dim[0]] = size;
   std::optional<Choice> best;
-  for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges())) {
-    bool isReduced =
-        op.getIteratorTypesArray()[loop] == utils::IteratorType::reduction;
-    if (size < 2 || !map.isFunctionOfDim(loop) ||
-        (isReduced && !isPlainProduct(op)))
+  for (auto [loop, size] : loops) {
+    bool isReduced = rule.getFactor(loop).kind != AxisRule::Kind::Parallel;
+    if (size < 2 || (isReduced && !canAddUp(loop)))
       continue;
     for (const Part &part : listParts(loop, size, machine.width)) {
       std::optional<Choice> choice = tryLoop(part, isReduced);
@@ -299,7 +340,7 @@ std::optional<Choice> Chooser::run() {
   return best;
 }
 
-std::optional<Choice> shard::choose(linalg::LinalgOp op, const Machine &machine,
+std::optional<Choice> shard::choose(Operation *op, const Machine &machine,
                                     const DenseSet<Operation *> &gone,
                                     SymbolicSizes &sizes) {
   return Chooser(op, machine, gone, sizes).run();

@@ -42,7 +42,7 @@ struct Choice {
   int followed = 0;
 };
 
-std::optional<Choice> choose(linalg::LinalgOp op, const Machine &machine,
+std::optional<Choice> choose(Operation *op, const Machine &machine,
                              const DenseSet<Operation *> &gone,
                              SymbolicSizes &sizes);
 

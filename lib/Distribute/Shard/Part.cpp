@@ -4,6 +4,7 @@
 #include "baton/Analysis/Counters.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/BatonOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <numeric>
@@ -74,8 +75,9 @@ static void findReads(linalg::LinalgOp op, const Part &loop,
 std::optional<Division> shard::divide(OpResult result, const Part &part,
                                       SymbolicSizes &sizes) {
   Operation *op = result.getOwner();
-  // Their rules are promises about the batch alone.
-  if (isa<func::CallOp, ExternalOp, WaitOp>(op))
+  // Their rules are promises about the batch alone, and effects happen whole.
+  if (isa<func::CallOp, ExternalOp, WaitOp>(op) ||
+      (isForeign(op) && !actsOnlyThroughResults(op)))
     return std::nullopt;
   Division division{followFromResult(result, part.axis, sizes), {}, {}};
   if (!division.axes.refusal.empty()) {

@@ -1,6 +1,7 @@
 // Finds the work after the all-reduces that each rank could do for some rows.
 
 #include "RowRegion.h"
+#include "baton/Dialect/Foreign.h"
 
 using namespace mlir;
 using namespace mlir::baton;
@@ -12,8 +13,8 @@ constexpr int kLookahead = 48;
 bool shard::worksOnAnyRows(Operation *op, const OpAxes &axes,
                            SymbolicSizes &sizes) {
   auto loops = dyn_cast<linalg::LinalgOp>(op);
-  if (!axes.refusal.empty() || !isMemoryEffectFree(op) ||
-      isa<BatonDialect>(op->getDialect()) ||
+  if (!axes.refusal.empty() || !actsOnlyThroughResults(op) ||
+      isa_and_present<BatonDialect>(op->getDialect()) ||
       (loops && loops.hasIndexSemantics()))
     return false;
   auto divides = [&](Value value, const std::optional<Axis> &axis) {

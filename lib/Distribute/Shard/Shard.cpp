@@ -6,6 +6,7 @@
 #include "baton/Analysis/AxisRules.h"
 #include "baton/Analysis/Weights.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Passes.h"
 #include "baton/Distribute/Staging.h"
@@ -42,9 +43,10 @@ public:
   void run();
 
 private:
-  void splitProduct(linalg::LinalgOp op);
+  void splitProduct(Operation *op);
   void reduce(linalg::LinalgOp op, const Choice &choice);
-  void join(linalg::LinalgOp op, const Choice &choice);
+  void reduceForeign(Operation *op, const Choice &choice);
+  void join(Operation *op, const Choice &choice);
   std::pair<shard::Reach, Part> reachRows(Operation *user, Value matrix);
   int countFollowed(Operation *user, Value matrix) {
     return machine.hints.countFollowed(reachRows(user, matrix).first);
@@ -96,7 +98,17 @@ void Sharder::reduce(linalg::LinalgOp op, const Choice &choice) {
   gone.insert(op);
 }
 
-void Sharder::join(linalg::LinalgOp op, const Choice &choice) {
+void Sharder::reduceForeign(Operation *op, const Choice &choice) {
+  Operation *copy = OpBuilder(op).clone(*op);
+  for (auto [use, part] : llvm::zip(copy->getOpOperands(), choice.parts))
+    if (part)
+      use.set(parts.build(use.get(), *part, choice.reach));
+  op->replaceAllUsesWith(copy);
+  sums[copy->getResult(0)] = false;
+  gone.insert(op);
+}
+
+void Sharder::join(Operation *op, const Choice &choice) {
   Value whole = op->getResult(0);
   const Part &part = *choice.parts[0];
   Value local = parts.build(whole, part, choice.reach);
@@ -108,7 +120,9 @@ void Sharder::join(linalg::LinalgOp op, const Choice &choice) {
       b, b.getType<TicketType>(type.clone(shape)), local, part.axis.dim);
   Value joined = WaitOp::create(b, ticket).getValue();
   if (part.isPadded(machine.width)) {
-    SmallVector<OpFoldResult> kept = b.getSizes(op.getDpsInits()[0]);
+    SmallVector<OpFoldResult> kept = b.getSizes(local);
+    kept[part.axis.dim] =
+        b.getIndexAttr(getTensorType(whole).getDimSize(part.axis.dim));
     joined = tensor::ExtractSliceOp::create(
         b, cast<RankedTensorType>(whole.getType()), joined,
         SmallVector<OpFoldResult>(kept.size(), b.getIndexAttr(0)), kept,
@@ -117,7 +131,7 @@ void Sharder::join(linalg::LinalgOp op, const Choice &choice) {
   whole.replaceAllUsesWith(joined);
 }
 
-void Sharder::splitProduct(linalg::LinalgOp op) {
+void Sharder::splitProduct(Operation *op) {
   std::optional<Choice> choice = shard::choose(op, machine, gone, sizes);
   if (!choice)
     return;
@@ -127,7 +141,12 @@ void Sharder::splitProduct(linalg::LinalgOp op) {
       elements += countElements(matrix);
   if (elements < leastElements && choice->followed == 0)
     return;
-  choice->isReduced ? reduce(op, *choice) : join(op, *choice);
+  if (!choice->isReduced)
+    join(op, *choice);
+  else if (isForeign(op))
+    reduceForeign(op, *choice);
+  else
+    reduce(cast<linalg::LinalgOp>(op), *choice);
   gone.insert_range(choice->reach.replaced);
 }
 
@@ -227,10 +246,10 @@ void Sharder::run() {
     auto loops = dyn_cast<linalg::LinalgOp>(op);
     if (gone.contains(op) || done.contains(op))
       continue;
-    if (!loops)
-      splitExperts(cast<ext::RoutedMatmulOp>(op));
-    else if (loops.getNumReductionLoops() > 0)
-      splitProduct(loops);
+    if (auto routed = dyn_cast<ext::RoutedMatmulOp>(op))
+      splitExperts(routed);
+    else if (!loops || loops.getNumReductionLoops() > 0)
+      splitProduct(op);
     else if (countFollowed(op, matrix) >=
              (countElements(matrix) < leastElements))
       splitTable(loops, matrix);
@@ -238,6 +257,7 @@ void Sharder::run() {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
     if (op.use_empty() && (gone.contains(&op) || isOpTriviallyDead(&op)))
       op.erase();
+  eraseDeadForeignOps(entry);
   shard::placeAllReduces(entry.front(), std::move(sums));
 }
 

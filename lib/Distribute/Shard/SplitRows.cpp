@@ -5,6 +5,7 @@
 #include "RowRegion.h"
 #include "baton/Analysis/Cost.h"
 #include "baton/Dialect/ExtOps.h"
+#include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Utils.h"
 #include "baton/Distribute/Passes.h"
 #include "baton/Distribute/Staging.h"
@@ -261,7 +262,8 @@ void RowSplitter::visit(Operation *op) {
   bool isInRegion = region.axes.contains(op->getResult(0));
   auto post = dyn_cast<AllReduceOp>(op);
   if (!isInRegion && !post &&
-      !(isMemoryEffectFree(op) && isa<ShapedType>(op->getResult(0).getType())))
+      !(actsOnlyThroughResults(op) &&
+        isa<ShapedType>(op->getResult(0).getType())))
     return;
   auto needed = llvm::filter_to_vector(
       ValueRange(op->getResults()), [&](Value each) { return isNeeded(each); });

@@ -347,9 +347,11 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   auto held = lock();
   block("cuModuleLoadData");
   // The oldest driver that Baton supports, that of CUDA 12.4, ends at PTX 8.4.
+  // A test with newer PTX names a newer driver.
   const char *version =
       std::strstr(static_cast<const char *>(image), ".version");
-  if (version && std::strtod(version + std::strlen(".version"), nullptr) > 8.4)
+  if (version && getSetting("DRIVER", 0) <= 12040 &&
+      std::strtod(version + std::strlen(".version"), nullptr) > 8.4)
     return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   ptx::Module code = ptx::parse(static_cast<const char *>(image));
   if (code.architecture > getArchitecture())
