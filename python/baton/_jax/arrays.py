@@ -6,24 +6,39 @@ from typing import Any
 
 import jax
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import save_file
 
 from .._errors import Error
+
+
+def _is_key(dtype: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+
+
+def describe_stored(aval: Any) -> Any:
+    """The shape and the type of what the program holds for such a value."""
+    return jax.eval_shape(jax.random.key_data, aval) if _is_key(aval.dtype) else aval
 
 
 def to_array(leaf: Any, role: str, dtype: Any) -> Any:
     """As JAX would take it for an argument of that type, but on the host."""
     if not isinstance(leaf, jax.Array | np.ndarray | np.generic | bool | int | float | complex):
         raise Error(f"{role} is a {type(leaf).__name__}; pass a NumPy or a JAX array")
-    if jax.dtypes.issubdtype(getattr(leaf, "dtype", bool), jax.dtypes.prng_key):
-        raise Error(f"{role} is a random key; pass jax.random.key_data(key)")
-    array = np.asarray(leaf)
-    if dtype not in (array.dtype, jax.dtypes.canonicalize_dtype(array.dtype)):
+    array: Any = leaf if _is_key(getattr(leaf, "dtype", bool)) else np.asarray(leaf)
+    if dtype not in (array.dtype, jax.dtypes.canonicalize_dtype(array.dtype, True)):
         raise Error(
             f"{role} has elements of {array.dtype}, but the function was exported for {dtype}; "
             "convert it, or export the function again"
         )
-    return array.astype(dtype, copy=False)
+    return np.asarray(jax.random.key_data(array)) if _is_key(dtype) else np.asarray(array, dtype)
+
+
+def from_array(array: Any, dtype: Any) -> Any:
+    """The runtime gives bf16 and f8 as f32, and a key as its words."""
+    if _is_key(dtype):
+        return jax.random.wrap_key_data(array, dtype=dtype)
+    return np.asarray(array, dtype)
 
 
 def to_dlpack(array: Any) -> Any:
@@ -32,4 +47,9 @@ def to_dlpack(array: Any) -> Any:
 
 
 def write_weights(weights: Mapping[str, Any], path: Path) -> None:
-    save_file({name: np.asarray(array, order="C") for name, array in weights.items()}, path)
+    """Leaves whole an earlier file, which a loaded program may be reading."""
+    path.unlink(missing_ok=True)
+    try:
+        save_file({name: np.asarray(array, order="C") for name, array in weights.items()}, path)
+    except SafetensorError as error:
+        raise Error(f"{path}: cannot write it: {error}; choose another place") from None

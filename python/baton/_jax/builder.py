@@ -4,7 +4,7 @@ jaxlib can neither build nor parse these dialects, so its module holds only a de
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -127,6 +127,12 @@ class Builder:
         if isinstance(left, int) and isinstance(right, int):
             return left * right
         return right if left == 1 else left if right == 1 else self.arith("muli", left, right)
+
+    def product(self, sizes: Iterable[Index]) -> Index:
+        total: Index = 1
+        for size in sizes:
+            total = self.multiply(total, size)
+        return total
 
     def subtract(self, left: Index, right: Index) -> Index:
         return 0 if left == right else self.add(left, self.multiply(right, -1))

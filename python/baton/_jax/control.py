@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax.extend.mlir import ir
-from jaxlib.mlir.dialects import arith, scf
+from jax.extend.mlir.dialects import arith, scf
 
 from .builder import Builder, Library
 from .ops import Op, Value, find_maker, find_number, get_element, list_ops

@@ -7,8 +7,10 @@ from .sizes import evaluate
 
 
 def _find_in_table(table: np.ndarray) -> int | None:
-    counters = np.indices(table.shape, sparse=True)
-    return next((d for d, c in enumerate(counters) if c.size > 1 and (table == c).all()), None)
+    for dim, size in enumerate(table.shape):
+        if size > 1 and (np.moveaxis(table, dim, -1) == np.arange(size)).all():
+            return dim
+    return None
 
 
 def _find_dim(value: Value) -> int | None:
@@ -22,13 +24,16 @@ def _find_dim(value: Value) -> int | None:
     if kind == "dynamic_iota":
         dim = read_int(op, "iota_dimension")
         size = evaluate(op.operands[0])[dim]
-        # An arange of b - 1 is meant not to span b.
-        return None if size.terms and size.constant else dim
+        # An arange of b - 1, or of b // 2, is meant not to span b.
+        is_plain = not size.constant and [(a[0], n) for a, n in size.terms] == [("dim", 1)]
+        return dim if is_plain or not size.terms else None
     if kind == "convert":
         return _find_dim(op.operands[0])
     if kind in ("add", "multiply"):
         others = [each for each in op.operands if find_number(each) != int(kind == "multiply")]
         return _find_dim(others[0]) if len(others) == 1 else None
+    if kind == "select" and find_number(op.operands[0]) == 0:
+        return _find_dim(op.operands[2])
     if kind == "select":
         # JAX wraps negative indices around, and a counter has none.
         test, compare = find_maker(op.operands[0])

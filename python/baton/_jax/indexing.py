@@ -1,6 +1,5 @@
 """Lowers gather and scatter, leaving plain each dimension that they only pass through."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -115,7 +114,7 @@ def _find_targets(
 
     A window that is not all inside is dropped, by sending it to one place past the last.
     """
-    count = functools.reduce(b.multiply, [x.shape[dim] for dim in indexed], 1)
+    count = b.product(x.shape[dim] for dim in indexed)
 
     def locate(positions: list[str]) -> str:
         at = dict(zip(loops, positions, strict=True))
@@ -139,6 +138,8 @@ def scatter(b: Builder, op: Op) -> list[Value]:
     """Baton scatters along one dimension, so those that are indexed are merged into one."""
     if len(op.results) > 1:
         raise refuse(op, "it updates several tensors at once", "scatter each by itself")
+    if get_element(op.result).startswith("complex"):
+        raise refuse(op, "it updates complex numbers", "scatter each of their two parts")
     dims = stablehlo.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"])
     batching = zip(dims.input_batching_dims, dims.scatter_indices_batching_dims, strict=True)
     access = _describe(
@@ -163,7 +164,7 @@ def scatter(b: Builder, op: Op) -> list[Value]:
     order = [*access.rows, *indexed, *whole]
 
     def flatten(tensor: Tensor, count: int) -> Tensor:
-        size = functools.reduce(b.multiply, tensor.shape[merged : merged + count], 1)
+        size = b.product(tensor.shape[merged : merged + count])
         return layout.regroup(b, tensor, merged, count, [size])
 
     targets = flatten(_find_targets(b, access, x, updates, indexed, loops), len(listed))

@@ -1,6 +1,5 @@
 """Moves a tensor's elements about, in the forms through which Baton can follow an axis."""
 
-import functools
 from collections.abc import Sequence
 
 from .builder import Builder, Index, Tensor, join
@@ -33,7 +32,7 @@ def _group(count: int, start: int, length: int) -> list[list[int]]:
 def _collapse(b: Builder, x: Tensor, groups: list[list[int]]) -> Tensor:
     if len(groups) == len(x.shape):
         return x
-    shape = [functools.reduce(b.multiply, [x.shape[dim] for dim in group]) for group in groups]
+    shape = [b.product(x.shape[dim] for dim in group) for group in groups]
     return b.tensor(f"tensor.collapse_shape {x.name} {groups} : {x.type} into", x, shape=shape)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from jax.extend.mlir import ir, passmanager
 from jax.extend.mlir.dialects import stablehlo
 
-from . import control, indexing, ordering, scalars, shapes, windows
+from . import control, elementwise, indexing, ordering, scalars, shapes, windows
 from .builder import Builder, Library
 from .inlining import inline
 from .ops import Op, Value, get_kind, list_ops, replace, walk
@@ -20,11 +20,14 @@ def _pass_on(_: Builder, op: Op) -> list[Value]:
 
 #: A rule gives the values that replace an op's results, or None to leave the op to upstream.
 _RULES: dict[str, Callable[[Builder, Op], list[Value] | None]] = {
+    "ApproxTopK": ordering.approximate_top_k,
+    "batch_norm_inference": elementwise.batch_norm,
+    "bitcast_convert": elementwise.bit_cast,
     "case": control.branch,
-    "chlo.erf": scalars.erf,
+    "chlo.erf": elementwise.erf,
     "chlo.top_k": ordering.top_k,
     "concatenate": shapes.concatenate,
-    "convert": scalars.convert,
+    "convert": elementwise.convert,
     "convolution": windows.convolution,
     "dot_general": windows.product,
     "dynamic_broadcast_in_dim": shapes.broadcast,
@@ -40,11 +43,13 @@ _RULES: dict[str, Callable[[Builder, Op], list[Value] | None]] = {
     "gather": indexing.gather,
     "get_dimension_size": shapes.dimension_size,
     "if": control.branch,
-    "mhlo.erf": scalars.erf,
+    "mhlo.erf": elementwise.erf,
     "mhlo.topk": ordering.top_k,
     "optimization_barrier": _pass_on,
     "pad": shapes.pad,
     "real_dynamic_slice": shapes.slice_,
+    "reduce": windows.reduce,
+    "reduce_precision": elementwise.reduce_precision,
     "reduce_window": windows.reduce_window,
     "reverse": shapes.reverse,
     "scatter": indexing.scatter,
@@ -117,13 +122,13 @@ def lower(module: Any) -> str:
             raise explain(op)
     scalars.unwrap(library)
     _run(module, "canonicalize,cse")
-    texts = []
-    for function in list_ops(module.operation.regions[0]):
-        for op in walk(function):
-            if op.name == "builtin.unrealized_conversion_cast":
-                _drop_sign(op)
-            elif op.name.partition(".")[0] not in _READ_BY_BATON:
-                raise explain(op)
-        own = library.texts.get(function.attributes["sym_name"].value)
-        texts.append(own or function.get_asm(enable_debug_info=True, use_local_scope=True))
-    return "\n".join(texts)
+    for op in walk(module.operation):
+        if op.name == "builtin.unrealized_conversion_cast":
+            _drop_sign(op)
+        elif op.name.partition(".")[0] not in _READ_BY_BATON:
+            raise explain(op)
+    symbols = ir.SymbolTable(module.operation)
+    bodies = (symbols[name].get_asm(use_local_scope=True) for name in library.bodies)
+    # Only an op that stands alone is printed with the resources that its constants name.
+    entry = main.detach_from_parent().get_asm(enable_debug_info=True, assume_verified=True)
+    return "\n".join([*library.texts.values(), *bodies, entry])

@@ -1,8 +1,9 @@
 """Lowers sort and top-k to Baton's own ops, which are stable."""
 
+from . import layout
 from .builder import Builder
 from .ops import Op, Value, is_float, read_int, refuse
-from .scalars import outline
+from .scalars import find_body, outline
 from .sizes import evaluate
 
 
@@ -13,6 +14,17 @@ def sort(b: Builder, op: Op) -> list[Value]:
     dim = read_int(op, "dimension") % len(operands[0].shape)
     elements = [x.element for x in operands for _ in range(2)]
     return b.finish(*b.extension("sort", dim, ([], operands), elements, outline(b, op.regions[0])))
+
+
+def approximate_top_k(b: Builder, op: Op) -> list[Value]:
+    """It is exact, as it is in JAX on a CPU."""
+    operands = list(map(b.take, op.operands[: len(op.results)]))
+    dim = op.attributes["mhlo.backend_config"]["reduction_dim"].value
+    shape = list(operands[0].shape)
+    shape[dim] = op.results[0].type.shape[dim]
+    elements = [x.element for x in operands for _ in range(2)]
+    ordered = b.extension("sort", dim, ([], operands), elements, outline(b, find_body(b, op)))
+    return b.finish(*(layout.slice_(b, x, [0] * len(shape), shape) for x in ordered))
 
 
 def top_k(b: Builder, op: Op) -> list[Value]:

@@ -8,13 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 from jax.extend.mlir import deserialize_portable_artifact, ir
+from jax.extend.mlir.dialects import stablehlo
+from jax.extend.mlir.passmanager import PassManager
 from jax.interpreters import mlir
 
 from .._compiler import SAVED_WEIGHTS, Artefact
 from .._errors import Error
 from .._program import Program, _make_dense
 from .._weights import find_checkpoint
-from .arrays import to_array, to_dlpack, write_weights
+from .arrays import describe_stored, from_array, to_array, to_dlpack, write_weights
 from .converter import convert
 from .signature import take_constants, wrap_entry
 
@@ -33,8 +35,11 @@ class _ConvertedProgram(Program):
         return self._compile(convert(module, self._name), **defaults)
 
     def _save_weights(self, folder: Path) -> None:
-        if self._weights and not isinstance(self._weights, Path):
-            write_weights(self._weights, folder / SAVED_WEIGHTS)
+        saved, weights = folder / SAVED_WEIGHTS, self._weights
+        if not isinstance(weights, Path):
+            write_weights(weights, saved)
+        elif saved.exists() and not (saved.samefile(weights) or folder.samefile(weights)):
+            raise Error(f"{saved} holds other weights than {weights}; remove it, or pass weights=")
 
 
 class StablehloProgram(_ConvertedProgram):
@@ -43,11 +48,16 @@ class StablehloProgram(_ConvertedProgram):
     def _open(self, path: Path, weights: Any) -> Artefact:
         if weights is not None:
             raise Error(f"{path} holds its own weights, as constants; leave out weights=")
-        with mlir.make_ir_context() as context, ir.Location.unknown():
+        stablehlo.register_stablehlo_passes()
+        upgrade = f"vhlo-to-version{{target={stablehlo.get_current_version()}}}"
+        with mlir.make_ir_context(), ir.Location.unknown():
             try:
-                module = deserialize_portable_artifact(path.read_bytes(), context)
+                module = ir.Module.parseFile(os.fspath(path))
+                PassManager.parse(f"builtin.module({upgrade},vhlo-legalize-to-stablehlo)").run(
+                    module.operation
+                )
                 inputs = ir.SymbolTable(module.operation)["main"].type.inputs
-            except (OSError, KeyError, RuntimeError, ir.MLIRError) as error:
+            except (KeyError, ValueError, ir.MLIRError) as error:
                 raise Error(
                     f"{path}: cannot read it: {error}; name a StableHLO module that has a main"
                 ) from None
@@ -66,12 +76,6 @@ def _check_export(exported: Any) -> None:
         raise Error(f'{name} was exported for several platforms; export it for ["cpu"] alone')
     if exported.ordered_effects:
         raise Error(f"{name} has effects, which Baton cannot run; remove its prints and callbacks")
-    for aval in (*exported.in_avals, *exported.out_avals):
-        if jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended):
-            raise Error(
-                f"{name} takes or gives a {aval.dtype}; pass jax.random.key_data(key), and call "
-                "jax.random.wrap_key_data in the function"
-            )
 
 
 def _list_leaves(tree: Any) -> dict[str, Any]:
@@ -83,24 +87,18 @@ def _list_leaves(tree: Any) -> dict[str, Any]:
 
 
 def _make_type(aval: Any) -> Any:
-    unknown = ir.ShapedType.get_dynamic_size()
+    aval, unknown = describe_stored(aval), ir.ShapedType.get_dynamic_size()
     shape = [size if isinstance(size, int) else unknown for size in aval.shape]
     return ir.RankedTensorType.get(shape, mlir.dtype_to_ir_type(aval.dtype))
 
 
-def _find_batch(args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[int, int]:
-    """The first symbolic size. Without one, parameters that are passed in a tree are skipped."""
-    avals = jax.tree.leaves((args, kwargs))
-    for index, aval in enumerate(avals):
-        for dim, size in enumerate(aval.shape):
-            if not isinstance(size, int):
-                return index, dim
-    arguments, numbered = [*args, *kwargs.values()], jax.tree.structure((args, kwargs))
-    places, named = numbered.unflatten(range(len(avals)))
-    numbers = [*places, *named.values()]
-    bare = [n for n, a in zip(numbers, arguments, strict=True) if getattr(a, "shape", ())]
-    ranked = (n for tree in numbers[::-1] for n in jax.tree.leaves(tree) if avals[n].shape)
-    return bare[0] if bare else next(ranked, 0), 0
+def _find_batch(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
+    """The input whose first dimension is likeliest to be the batch, and not a parameter's."""
+    avals, tree = jax.tree.flatten([*args, *kwargs.values()])
+    numbers = tree.unflatten(range(len(avals)))
+    symbolic = [n for n, a in enumerate(avals) if a.shape and not isinstance(a.shape[0], int)]
+    bare = [number for number in numbers if isinstance(number, int)]
+    return next((n for n in symbolic + bare + jax.tree.leaves(numbers[::-1]) if avals[n].shape), 0)
 
 
 class JaxProgram(_ConvertedProgram):
@@ -131,10 +129,10 @@ class JaxProgram(_ConvertedProgram):
             has, lacks = (has, lacks) if name in given else (lacks, has)
             raise Error(f"{has} has {name!r}, but {lacks} does not; pass the tree that it takes")
         for name, aval in wanted.items():
-            array = arrays[name] = to_array(given[name], f"the weight {name!r}", aval.dtype)
-            if array.shape != aval.shape:
+            arrays[name] = to_array(given[name], f"the weight {name!r}", aval.dtype)
+            if (shape := np.shape(given[name])) != aval.shape:
                 raise Error(
-                    f"the weight {name!r} has the shape {array.shape}, but {self._name} was "
+                    f"the weight {name!r} has the shape {shape}, but {self._name} was "
                     f"exported for {aval.shape}; export it for these weights"
                 )
         return arrays
@@ -152,15 +150,15 @@ class JaxProgram(_ConvertedProgram):
         with mlir.make_ir_context() as context, ir.Location.unknown():
             module = deserialize_portable_artifact(exported.mlir_module_serialized, context)
             wrap_entry(module, list(map(_make_type, exported.in_avals)), names, kept)
-            return self._compile_module(module, bound, **({"batch": batch} if any(batch) else {}))
+            return self._compile_module(module, bound, **({"batch": (batch, 0)} if batch else {}))
 
-    def _check_shapes(self, arrays: Sequence[Any]) -> None:
+    def _check_shapes(self, shapes: tuple[Any, ...]) -> None:
         """JAX knows what its symbols stand for."""
-        shapes = tuple(array.shape for array in arrays)
         if shapes in self._checked:
             return
-        avals = [*jax.tree.leaves(self._bound), *arrays]
-        specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
+        bound = [aval.shape for aval in jax.tree.leaves(self._bound)]
+        dtypes = [aval.dtype for aval in self._exported.in_avals]
+        specs = list(map(jax.ShapeDtypeStruct, [*bound, *shapes], dtypes))
         args, kwargs = self._exported.in_tree.unflatten(specs)
         try:
             with jax.enable_x64():
@@ -182,13 +180,15 @@ class JaxProgram(_ConvertedProgram):
                 f"{remedy}"
             )
         arrays = [
-            to_array(leaf, f"argument {jax.tree_util.keystr(path[1:])}", aval.dtype)
+            to_array(
+                leaf, ("args", "kwargs")[path[0].idx] + jax.tree_util.keystr(path[1:]), aval.dtype
+            )
             for (path, leaf), aval in zip(leaves, avals, strict=True)
         ]
-        self._check_shapes(arrays)
+        self._check_shapes(tuple(np.shape(leaf) for _, leaf in leaves))
         outputs = super().__call__(*map(to_dlpack, arrays))
         results = [
-            np.asarray(output, aval.dtype)
+            from_array(output, aval.dtype)
             for output, aval in zip(outputs, self._exported.out_avals, strict=True)
         ]
         if any(isinstance(leaf, jax.Array) for _, leaf in leaves):

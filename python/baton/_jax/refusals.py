@@ -14,6 +14,8 @@ def explain(op: Op) -> Error:
     if kind == "fft":
         remedy = f"multiply by the transform's matrix, or {_OUTSIDE}"
         return refuse(op, "Baton has no Fourier transform", remedy)
+    if kind == "select_and_scatter":
+        return refuse(op, "Baton has no gradient of max or min pooling", _OUTSIDE)
     if "rng" in kind or "threefry" in kind:
         remedy = 'use keys of the default kind, "threefry2x32", and export for the platform "cpu"'
         return refuse(op, "its random bits are up to the platform", remedy)

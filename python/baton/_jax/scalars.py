@@ -50,6 +50,14 @@ def outline(b: Builder, region: Any) -> Body:
     return lambda *names: b.emit(f"func.call @{name}({join(names)}) : {type}")
 
 
+def find_body(b: Builder, op: Op) -> Any:
+    """The op's region, or for a custom call that of the function that it names."""
+    if len(op.regions):
+        return op.regions[0]
+    name = op.attributes["called_computations"][0].value
+    return ir.SymbolTable(b.library.module.operation)[name].regions[0]
+
+
 def unwrap(library: Library) -> None:
     """After the lowering, leaves of each outlined function only the body of its loop."""
     symbols = ir.SymbolTable(library.module.operation)
@@ -84,32 +92,3 @@ def outline_total(b: Builder, region: Any, element: str) -> tuple[Body, str]:
     if not kind or not is_float(element) or element in ("f32", "f64"):
         return outline(b, region), element
     return lambda left, right: b.emit(f"arith.{kind} {left}, {right} : f32"), "f32"
-
-
-def convert(b: Builder, op: Op) -> list[Value] | None:
-    """In JAX a float saturates as it becomes an integer, and NaN gives 0. Upstream gives poison."""
-    source, target = get_element(op.operands[0]), get_element(op.result)
-    if not is_float(source) or not target.startswith(("i", "ui")) or target == "i1":
-        return None
-    element, is_unsigned = drop_sign(target), target.startswith("u")
-    bits = int(element[1:])
-    low, high = (0, 2**bits) if is_unsigned else (-(2 ** (bits - 1)), 2 ** (bits - 1))
-    wide = "f64" if source == "f64" else "f32"
-
-    def saturate(x: str) -> str:
-        x = x if source == wide else b.emit(f"arith.extf {x} : {source} to {wide}")
-        result = b.emit(f"arith.{'fptoui' if is_unsigned else 'fptosi'} {x} : {wide} to {element}")
-        for test, edge, limit in (("ole", low, low), ("oge", high, high - 1), ("uno", 0, 0)):
-            bound = b.emit(f"arith.constant {edge}.0 : {wide}")
-            is_beyond = b.emit(f"arith.cmpf {test}, {x}, {bound} : {wide}")
-            stand_in = b.emit(f"arith.constant {limit} : {element}")
-            result = b.emit(f"arith.select {is_beyond}, {stand_in}, {result} : {element}")
-        return result
-
-    return b.finish(b.map(b.take(op.operands[0]), element, saturate))
-
-
-def erf(b: Builder, op: Op) -> list[Value]:
-    """Baton finds a GELU by this op, which upstream would expand to a polynomial."""
-    x = b.take(op.operands[0])
-    return b.finish(b.map(x, x.element, lambda each: b.emit(f"math.erf {each} : {x.element}")))

@@ -11,7 +11,7 @@ from jax.extend.mlir.dialects import stablehlo
 from . import layout
 from .builder import Builder, Index, Tensor
 from .ops import Op, Value, find_number, get_element, is_float, read_int, read_ints, refuse
-from .scalars import convert_float, find_only_op, outline, outline_total
+from .scalars import convert_float, find_body, find_only_op, outline, outline_total
 from .sizes import ONE, ZERO, Size, evaluate
 
 
@@ -109,20 +109,31 @@ def reduce_window(b: Builder, op: Op) -> list[Value] | None:
     if len(op.results) > 1:
         return None
     x, init = b.take(op.operands[0]), op.operands[1]
+    region = find_body(b, op)
     if len(op.regions):
-        region = op.regions[0]
         names = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
         lists = [_read_sizes(op, name, [1] * len(x.shape)) for name in names]
         padding = _read_sizes(op, "padding", [0, 0] * len(x.shape))
     else:
-        name = op.attributes["called_computations"][0].value
-        region = ir.SymbolTable(b.library.module.operation)[name].regions[0]
         *lists, padding = map(evaluate, op.operands[2:])
     windows = list(map(Window, *lists, padding[::2], padding[1::2]))
     dim = _find_scan(x, windows)
     if dim is not None and _is_neutral(init, region):
         return b.finish(_scan(b, x, dim, windows[dim], region))
     return b.finish(_pool(b, x, b.extract(b.take(init)), windows, region))
+
+
+def reduce(b: Builder, op: Op) -> list[Value] | None:
+    """Upstream declines a tensor without elements, and a reduction over no dimension."""
+    x, dims = b.take(op.operands[0]), read_ints(op, "dimensions")
+    if not dims and len(op.results) == 1:
+        combine, init = outline(b, op.regions[0]), b.extract(b.take(op.operands[1]))
+        return b.finish(b.map(x, x.element, lambda each: combine(init, each)))
+    if 0 not in x.shape:
+        return None
+    shape = [x.shape[dim] for dim in x.dims if dim not in dims]
+    inits = map(b.take, op.operands[len(op.results) :])
+    return b.finish(*(b.fill(shape, init.element, b.extract(init)) for init in inits))
 
 
 def _multiply_add(b: Builder, left: str, right: str, total: str, element: str) -> str:
@@ -195,7 +206,9 @@ def convolution(b: Builder, op: Op) -> list[Value]:
 
 
 def product(_: Builder, op: Op) -> None:
-    """Upstream would widen the integers of a product as if all had signs."""
+    """Upstream would widen integers as if all had signs, and declines a named algorithm."""
+    if "algorithm" in op.attributes:
+        del op.attributes["algorithm"]
     for index, value in enumerate(op.operands):
         if not is_float(get_element(value)) or not is_float(get_element(op.result)):
             op.operands[index] = _convert_like_result(op, value)

@@ -52,8 +52,9 @@ def each_row(function, *names):
 
 def convolve(image, kernel, strides=(1, 1), padding="SAME", layout="NHWC", **options):
     numbers = (layout, "HWIO", layout)
+    kernel = weight(*kernel) if isinstance(kernel, tuple) else kernel
     return lax.conv_general_dilated(
-        image, weight(*kernel), strides, padding, dimension_numbers=numbers, **options
+        image, kernel, strides, padding, dimension_numbers=numbers, **options
     )
 
 
@@ -80,6 +81,7 @@ INDEXING = {
     "take along": lambda v: jnp.take_along_axis(v.x, v.i[:, :, None], 1),
     "index rows": each_row(lambda x, i: (x[i], x[:, i], x[i, i[::-1]]), "x", "i"),
     "index by arange": lambda v: (v.x[rows_of(v), v.i[:, 0]], v.x[rows_of(v)[:, None], v.i]),
+    "index by a table": lambda v: v.x[:, np.arange(6), np.arange(6)[::-1]],
     "unsigned index": lambda v: (jnp.asarray(weight(200))[v.byte], v.x[:, v.n.astype("uint8")]),
     "slices": lambda v: (v.x[:, -1], v.x[:, 1:5:2, ::-1], v.x[..., None, :3], v.x[:, [4, 0]]),
     "dynamic slice": lambda v: [lax.dynamic_slice_in_dim(v.x, v.n * k, 3, 1) for k in (1, 9, -9)],
@@ -115,6 +117,8 @@ ORDERING = {
     "two keys": lambda v: lax.sort((v.flag, v.byte, v.word), num_keys=2),
     "top k": lambda v: [lax.top_k(each, 4) for each in (v.odd, v.x, v.i, v.byte, v.half)],
     "argmax": lambda v: (v.odd.argmax(1), v.odd.argmin(1), v.x.argmax(1), v.flag.argmax(1)),
+    "approximate": lambda v: lax.approx_max_k(v.x, 2),
+    "unique": each_row(lambda i: jnp.unique(i, size=4), "i"),
     "median": lambda v: jnp.median(v.x, 2),
 }
 
@@ -154,7 +158,13 @@ NUMBERS = {
     "division": lambda v: (v.i // v.i[:, ::-1], v.i % v.i[:, ::-1], v.i**3, v.x % 0.7),
     "bits": lambda v: (v.i << v.i, v.i >> v.i, lax.population_count(v.word), lax.clz(v.word)),
     "booleans": lambda v: (v.flag.any(1), v.flag.all(1), ~v.flag ^ (v.byte < 9), v.flag.sum(1)),
-    "bit cast": lambda v: (v.x.view("int32"), v.byte.view("int8")),
+    "bit cast": lambda v: (v.x.view("int32"), v.word.view("uint8"), v.half.view("uint32")),
+    "precision": lambda v: (
+        lax.reduce_precision(v.x, 5, 3),
+        jnp.dot(v.x, weight(8, 3), precision="F32_F32_F32"),
+    ),
+    "long bf16 total": lambda v: jnp.tile(v.flag.astype(jnp.bfloat16), (1, 99)).cumsum(1)[:, -1],
+    "nothing": lambda v: v.x[:, :0].sum(1),
     "rounding": lambda v: [f(v.odd) for f in (jnp.round, jnp.floor, jnp.sign, jnp.isfinite)],
     "extremes": lambda v: (v.odd.max(1), jnp.minimum(v.odd, 1), jnp.clip(v.odd, -1, 2)),
     "functions": lambda v: [
@@ -194,5 +204,8 @@ MIXING = {
     "loop of each row": each_row(
         lambda i: lax.while_loop(lambda k: k < 20, lambda k: k * 2 + 11, i[0]), "i"
     ),
+    "gradient of a kernel": lambda v: jax.grad(
+        lambda kernel: convolve(v.image, kernel, feature_group_count=4).var()
+    )(weight(3, 3, 1, 4)),
     "random": lambda v: jax.random.normal(jax.random.key(v.n), (3, 4)),
 }
