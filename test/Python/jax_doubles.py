@@ -11,7 +11,7 @@ import baton
 import harness
 
 
-def test_a_transformer_with_a_loop_a_sort_a_scan_and_a_scatter():
+def test_a_transformer_with_a_sort_a_scan_and_a_scatter():
     params, ids = make_transformer(0), harness.integers(0, 96, 6, 5, dtype=np.int32)
 
     def function(ids):

@@ -45,12 +45,24 @@ def test_a_transformer_of_any_batch_and_length():
     refuse(lambda: program("ids"), "args[0] is a str")
 
 
+def test_an_artefact_keeps_the_constraints_of_its_symbols():
+    shape = jax.export.symbolic_shape("batch, length", constraints=["length <= 5"])
+    function = jax.jit(lambda x: x + jnp.asarray(X[0])[: x.shape[1]])
+    exported = jax.export.export(function)(jax.ShapeDtypeStruct(shape, np.float32))
+    baton.load(exported).save(folder := new_directory() / "model.baton")
+    program = baton.load(folder)
+    assert_agrees(program(X[:, :3]), (function(X[:, :3]),))
+    refuse(lambda: program(normal(2, 6)), "not those that the function was exported for")
+
+
 def test_constants_become_weights_that_are_saved():
     params, folder = make_transformer(1, dtype=jnp.bfloat16), new_directory() / "model.baton"
     function = functools.partial(scanned_transformer, params)
     program = baton.load(export(function, IDS), **PIPELINE)
     logits = program(IDS)
     assert_agrees(logits, jax.jit(function)(IDS), 0.1)
+    # Each rank has one layer of the loop.
+    assert min(program.report["peak_device_bytes"]) > max(program.report["peak_device_bytes"]) / 2
     program.save(folder)
     saved = load_file(folder / "params.safetensors").values()
     assert any(np.array_equal(array, params["embedding"]) for array in saved)

@@ -287,7 +287,7 @@ class Builder:
         name = f"baton_op{len(self.library.texts)}"
         arguments = [f"%a{index}: {value.type}" for index, value in enumerate(self._taken)]
         arguments += [f"%s{index}: {value.type}" for index, value in enumerate(scalars)]
-        self.write(f"return {join(names)} : {join(types)}")
+        self.write(f"return {join(names)} : {join(types)}" if names else "return")
         head = f"func.func private @{name}({join(arguments)}) -> ({join(types)}) {{"
         self.library.texts[name] = "\n".join([head, *self._opening, *self._lines, "}"])
         operands = [*self._taken, *scalars]

@@ -25,7 +25,7 @@ def _move(region: Any, block: Any, arguments: Sequence[Value]) -> list[Value]:
     return list(end.operands)
 
 
-def _find_counter(op: Op) -> tuple[int, Value] | None:
+def find_count(op: Op) -> tuple[int, Value] | None:
     """Which operand of a loop counts up by one, and the bound, which is from outside."""
     test, body = op.regions
     kind, compare = find_maker(list_ops(test)[-1].operands[0])
@@ -70,7 +70,7 @@ def _lower_for(library: Library, op: Op, index: int, bound: Value) -> list[Value
 
 
 def loop(b: Builder, op: Op) -> list[Value]:
-    if counter := _find_counter(op):
+    if counter := find_count(op):
         return _lower_for(b.library, op, *counter)
     types = [value.type for value in op.operands]
     lowered = scf.WhileOp(types, list(op.operands))

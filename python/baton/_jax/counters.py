@@ -25,7 +25,7 @@ def _find_dim(value: Value) -> int | None:
         dim = read_int(op, "iota_dimension")
         size = evaluate(op.operands[0])[dim]
         # An arange of b - 1, or of b // 2, is meant not to span b.
-        is_plain = not size.constant and [(a[0], n) for a, n in size.terms] == [("dim", 1)]
+        is_plain = not size.constant and all(a[0] in ("dim", "multiply") for a, _ in size.terms)
         return dim if is_plain or not size.terms else None
     if kind == "convert":
         return _find_dim(op.operands[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.extend.mlir import ir
 
-from .ops import Op, find_line, get_kind, list_ops, refuse, replace, walk
+from .ops import Op, find_line, get_kind, refuse, replace, splice, walk
 
 
 def inline(function: Op, symbols: Any, kept: Any, active: tuple[str, ...] = ()) -> None:
@@ -15,6 +15,9 @@ def inline(function: Op, symbols: Any, kept: Any, active: tuple[str, ...] = ()) 
     for op in list(walk(function)):
         # JAX's own functions have no lines, so they take their caller's.
         op.location = find_line(op.location) or op.parent.location
+        if "called_computations" in op.attributes:
+            for body in op.attributes["called_computations"]:
+                inline(symbols[body.value].operation, symbols, kept, active)
         if op.name == "func.call":
             name = op.attributes["callee"].value
         elif op.name == "stablehlo.composite" and get_kind(op) not in kept:
@@ -26,10 +29,5 @@ def inline(function: Op, symbols: Any, kept: Any, active: tuple[str, ...] = ()) 
         copy = symbols[name].operation.clone(ir.InsertionPoint(op)).operation
         copy.location = op.location
         inline(copy, symbols, kept, (*active, name))
-        for argument, operand in zip(copy.regions[0].blocks[0].arguments, op.operands, strict=True):
-            argument.replace_all_uses_with(operand)
-        *body, end = list_ops(copy.regions[0])
-        for inner in body:
-            inner.move_before(op)
-        replace(op, list(end.operands))
+        replace(op, splice(copy.regions[0], list(op.operands), op))
         copy.erase()

@@ -12,10 +12,11 @@ from .inlining import inline
 from .ops import Op, Value, get_kind, list_ops, replace, walk
 from .refusals import explain
 from .signature import WEIGHT, add_weight
+from .unrolling import unroll_layers
 
 
 def _pass_on(_: Builder, op: Op) -> list[Value]:
-    return list(op.operands)[: len(op.results)]
+    return list(op.operands)
 
 
 #: A rule gives the values that replace an op's results, or None to leave the op to upstream.
@@ -54,8 +55,7 @@ _RULES: dict[str, Callable[[Builder, Op], list[Value] | None]] = {
     "reverse": shapes.reverse,
     "scatter": indexing.scatter,
     "sdy.sharding_constraint": _pass_on,
-    # The program checks the shapes of each call itself.
-    "shape_assertion": _pass_on,
+    "shape_assertion": shapes.shape_assertion,
     "Sharding": _pass_on,
     "sort": ordering.sort,
     "while": control.loop,
@@ -111,6 +111,7 @@ def lower(module: Any) -> str:
             if name not in weights:
                 weights[name] = add_weight(main, name, op.result.type)
             replace(op, [weights[name]])
+    unroll_layers(main)
     others = [op for op in list_ops(module.operation.regions[0]) if op != main.operation]
     library = Library(module)
     _rewrite(library, main)

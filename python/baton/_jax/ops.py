@@ -1,6 +1,6 @@
 """Reads StableHLO ops: their types, their attributes and the lines that they came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,16 @@ def replace(op: Op, values: list[Value]) -> None:
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)
     op.erase()
+
+
+def splice(region: Any, arguments: Sequence[Value], before: Op) -> list[Value]:
+    """Moves the region's ops out of it, and gives what it returned."""
+    for old, new in zip(region.blocks[0].arguments, arguments, strict=True):
+        old.replace_all_uses_with(new)
+    *ops, end = list_ops(region)
+    for op in ops:
+        op.move_before(before)
+    return list(end.operands)
 
 
 def get_kind(op: Op) -> str:

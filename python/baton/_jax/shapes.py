@@ -55,6 +55,13 @@ def dimension_size(b: Builder, op: Op) -> list[Value]:
     return b.call([b.emit(f"tensor.from_elements {size} : tensor<i32>")], [op.result.type])
 
 
+def shape_assertion(b: Builder, op: Op) -> list[Value]:
+    """A saved artefact has no JAX to check its inputs."""
+    message = "the inputs' shapes are not those that the function was exported for"
+    b.require_equal(b.size(*evaluate(op.operands[0])), 1, message)
+    return b.finish()
+
+
 def slice_(b: Builder, op: Op) -> list[Value]:
     starts, limits, strides = map(evaluate, op.operands[1:])
     sizes = [
@@ -97,7 +104,12 @@ def reverse(b: Builder, op: Op) -> list[Value]:
 
 
 def concatenate(b: Builder, op: Op) -> list[Value]:
-    parts, dim = list(map(b.take, op.operands)), read_int(op, "dimension")
+    dim = read_int(op, "dimension")
+    # jnp.pad joins empty slices to each dimension that it leaves alone, the batch among them.
+    filled = [value for value in op.operands if get_shape(value)[dim] != 0]
+    parts = list(map(b.take, filled or op.operands))
+    if len(parts) == 1:
+        return b.finish(*parts)
     shape = list(parts[0].shape)
     shape[dim] = functools.reduce(b.add, [part.shape[dim] for part in parts])
     names, types = join(part.name for part in parts), join(part.type for part in parts)

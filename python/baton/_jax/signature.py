@@ -13,7 +13,7 @@ from .ops import Value, get_element, replace, walk
 #: The custom call that stands for a weight until the functions have been inlined.
 WEIGHT = "baton.weight"
 #: The fewest elements of a constant that is not written into the program's text.
-_LARGE = 1024
+LARGE = 1024
 #: The types for which MLIR has no buffer to give.
 _PRINTED = {"bf16": jnp.bfloat16, "f8E4M3FN": jnp.float8_e4m3fn, "f8E5M2": jnp.float8_e5m2}
 _BUFFERED = {"f16", "f32", "f64", *(f"{u}i{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
@@ -41,7 +41,7 @@ def take_constants(module: Any) -> dict[str, Any]:
         if element not in _BUFFERED and element not in _PRINTED:
             continue
         table, type = op.attributes["value"], op.result.type
-        if not isinstance(table, ir.DenseElementsAttr) or table.is_splat or len(table) < _LARGE:
+        if not isinstance(table, ir.DenseElementsAttr) or table.is_splat or len(table) < LARGE:
             continue
         name = names.setdefault(table, f"constant.{len(names)}")
         if name not in arrays and element in _BUFFERED:

@@ -134,7 +134,7 @@ WINDOWS = {
     "sum pool": lambda v: pool(v.image, 0.0, lax.add, "SAME", window_dilation=(1, 1, 2, 1)),
     "resize": lambda v: jax.image.resize(v.image, (v.image.shape[0], 12, 16, 4), "nearest"),
     "pad": lambda v: lax.pad(v.x, 2.0, ((0, 0, 0), (1, -2, 1), (-1, 3, 0))),
-    "reflect": lambda v: jnp.pad(v.x, ((0, 0), (2, 1), (0, 3)), "reflect"),
+    "reflect": lambda v: [jnp.pad(v.x, ((0, 0), (2, 1), (0, 3)), m) for m in ("reflect", "edge")],
 }
 
 CONTROL = {
@@ -195,7 +195,7 @@ ROWWISE = INDEXING | ORDERING | WINDOWS | CONTROL | NUMBERS
 
 MIXING = {
     "mean": lambda v: (v.x.mean(0), v.x.var(), v.x.argmax()),
-    "along the batch": lambda v: (v.x.cumsum(0), lax.cummax(v.x, 0, True), v.odd.sort(0)),
+    "along the batch": lambda v: (v.x.cumsum(0), lax.cumlogsumexp(v.x, 0, True), v.odd.sort(0)),
     "moved rows": lambda v: (v.x[::-1], v.x[1:], v.x[::2], jnp.concatenate([v.i, v.i])),
     "picked rows": lambda v: (v.x[v.i[:, 0]], v.x[0], v.x.at[v.i[:, 0]].add(v.x)),
     "segments of rows": lambda v: jax.ops.segment_sum(v.x, v.i[:, 0], 4),
