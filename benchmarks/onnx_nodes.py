@@ -53,7 +53,7 @@ def _compare(actual: Any, expected: Any, case: Any) -> None:
 
 
 def run_case(case: Any) -> tuple[str, str]:
-    """The verdict, and its cause. A refusal counts only if it names an operator of the model."""
+    """The verdict, and its cause. A refusal counts only if it names an operator or an input."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
         onnx.save(case.model, path)
@@ -65,8 +65,9 @@ def run_case(case: Any) -> tuple[str, str]:
                     _compare(actual, np.asarray(_to_array(wanted)), case)
         except baton.Error as error:
             cause = str(error).removeprefix(f"{path}: ")
-            operators = {node.op_type for node in case.model.graph.node}
-            return "refused" if operators & set(re.findall(r"\w+", cause)) else "unnamed", cause
+            operators = re.findall(r'op_type: "(\w+)"', str(case.model.graph))
+            names = [*(f"{name})" for name in operators), *(repr(i.name) for i in case.model.graph.input)]
+            return "refused" if any(name in cause for name in names) else "unnamed", cause
         except AssertionError as error:
             return "wrong", str(error)
     return "passed", ""

@@ -133,7 +133,7 @@ class Builder:
             return (opaque(above).to(dtype) / opaque(below).to(dtype)).name
         if dtype not in (I64, BOOL):
             return opaque(size).to(dtype).name
-        if below != 1:
+        if below != 1 or inner is not size:
             return opaque(above).call("", "arith.floordivsi", opaque(below)).name
         if isinstance(size, sympy.Abs):
             return abs(opaque(size.args[0])).name
@@ -179,7 +179,9 @@ class Builder:
 
     def empty(self, dtype: DType, shape: Shape) -> Value:
         sizes = ", ".join(self.index(s) for s in map(tidy, shape) if not isinstance(s, int))
-        return self.make(f"tensor.empty({sizes}) : {{type}}", dtype, shape)
+        result = self.make(f"tensor.empty({sizes}) : {{type}}", dtype, shape)
+        result.known = np.empty(result.shape, object) if 0 in result.shape and not sizes else None
+        return result
 
     def full(self, dtype: DType, shape: Shape, value: Operand) -> Value:
         scalar, empty = self.scalar(value, dtype), self.empty(dtype, shape)
@@ -272,15 +274,17 @@ class Builder:
         return tuple(functools.reduce(join, column) for column in columns)
 
     def fit(self, x: Value, whole: Shape) -> Value:
-        """Makes plain which of the sizes of `x` are those at the end of `whole`, and which are 1."""
+        """Makes plain which sizes of `x` are those at the end of `whole`, and which are 1."""
         ends = zip(x.shape, whole[len(whole) - x.rank :], strict=True)
         shape = [w if s != 1 and self.sizes.equate(s, w) else 1 for s, w in ends]
+        if not all(map(self.sizes.equate, x.shape, shape)):
+            raise Unsupported(f"cannot broadcast {list(x.shape)} to {list(whole)}; check the sizes")
         return self.cast(x, shape)
 
     def generate(
         self, dtype: DType, shape: Shape, body: Callable[..., Operand], *operands: Value
     ) -> Value:
-        """`body` takes a function from a dimension to the index along it, and operands' elements."""
+        """`body` takes a function from a dimension to the index along it, and then elements."""
         shape, rank = tuple(map(tidy, shape)), len(shape)
         tensors = [self.fit(x, shape) for x in operands]
         maps = [broadcast(x.shape, shape, rank - x.rank) for x in tensors]

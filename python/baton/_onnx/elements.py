@@ -1,6 +1,7 @@
 """The types of elements, which are NumPy's."""
 
 import math
+import re
 from typing import Any
 
 import ml_dtypes
@@ -47,6 +48,11 @@ def is_float(dtype: DType) -> bool:
 
 def is_signed(dtype: DType) -> bool:
     return not dtype.name.startswith(("uint", "bool"))
+
+
+def count_bits(dtype: DType) -> int:
+    """Of an element in a file."""
+    return int(match[0]) if (match := re.search(r"\d+", dtype.name)) else 8
 
 
 def is_packed(dtype: DType) -> bool:

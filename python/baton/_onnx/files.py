@@ -1,6 +1,7 @@
 """Reads an ONNX file, and the external data that it names."""
 
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from .._errors import Error
-from .elements import Unsupported, find_dtype, find_stored_type, is_packed
+from .elements import count_bits, find_dtype, find_stored_type, is_packed
 from .tensors import SMALL
 
 
@@ -64,11 +65,10 @@ class ModelFile:
 
     def _set_apart(self, name: str, tensor: onnx.TensorProto) -> None:
         is_external = tensor.data_location == tensor.EXTERNAL
+        if tensor.data_type == tensor.STRING:
+            return
         try:
-            find_dtype(tensor.data_type)
             array = self._map(name, tensor) if is_external else onnx.numpy_helper.to_array(tensor)
-        except Unsupported as cause:
-            raise Error(f"{self.path}: the tensor {name!r} {cause}") from None
         except (ValueError, TypeError, KeyError) as error:
             raise self.damaged(f"the tensor {name!r} cannot be read ({error})") from None
         if not is_external and array.size <= 1:
@@ -76,7 +76,8 @@ class ModelFile:
         while name in self.weights:
             name += "'"
         self.weights[name] = array
-        kept = onnx.TensorProto(name=tensor.name, data_location=tensor.EXTERNAL)
+        kept = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+        kept.data_location = tensor.EXTERNAL
         kept.external_data.add(key="location", value=name)
         tensor.CopyFrom(kept)
 
@@ -88,15 +89,17 @@ class ModelFile:
         # A download cache links the model and its data into one folder of its own.
         folders = (self.path.parent.resolve(), self.path.resolve().parent)
         file = (self.path.parent / location).resolve()
-        if Path(location).is_absolute() or not any(map(file.is_relative_to, folders)):
+        leaves = os.path.isabs(location) or os.path.normpath(location).split(os.sep)[0] == ".."
+        if leaves or not any(map(file.is_relative_to, folders)):
             raise Error(
                 f"{about}, which is outside the model's folder; put the data beside the model, "
                 "and save the model with that location"
             )
         if not file.is_file():
             raise Error(f"{about}, which is missing; put that file beside the model")
-        dtype, count = find_dtype(tensor.data_type), math.prod(tensor.dims)
-        bits = int(dtype.name[-1]) if is_packed(dtype) else 8 * dtype.itemsize
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        count = math.prod(tensor.dims)
+        bits = count_bits(dtype)
         start, length = int(entries.get("offset", 0)), -(-count * bits // 8)
         if start < 0 or int(entries.get("length", length)) < length:
             raise self.damaged(f"the place of the tensor {name!r} does not fit its shape")
@@ -110,15 +113,15 @@ class ModelFile:
             except OSError as error:
                 raise Error(f"{about}, which cannot be read: {error.strerror}") from None
         data = self._maps[file][start : start + length]
-        if not is_packed(dtype):
-            return data.view(dtype).reshape(tensor.dims)
+        if bits >= 8:
+            return np.asarray(data.view(dtype).reshape(tensor.dims))
         own = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(data))
         return np.asarray(onnx.numpy_helper.to_array(own))
 
     def read(self, tensor: onnx.TensorProto) -> tuple[NDArray[Any], str | None]:
         """The elements, and the name of the weight unless they may be shape arithmetic."""
+        find_dtype(tensor.data_type)
         if tensor.data_location != tensor.EXTERNAL:
-            find_dtype(tensor.data_type)
             return onnx.numpy_helper.to_array(tensor), None
         name = tensor.external_data[0].value
         array = self.weights[name]

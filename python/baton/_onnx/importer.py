@@ -1,6 +1,5 @@
 """Turns a model's graph into a function of linalg ops, for inputs of given shapes."""
 
-import inspect
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
@@ -16,11 +15,9 @@ from .elements import BOOL, DType, Unsupported, find_stored_type, is_packed, is_
 from .files import ModelFile, list_graphs
 from .operators import LOWERINGS, Body
 from .sizes import Assumptions, Size, is_symbolic
-from .tensors import NeedsValue, Value, list_typed, spell_tensor
+from .support import describe, describe_tensor, find_schema, read_opsets
+from .tensors import DependsOnInputs, NeedsValue, Value, list_typed, spell_tensor
 
-#: The newest opset whose changes the lowerings have been checked against.
-NEWEST_OPSET = 29
-_OLDEST_OPSET = 7
 _MAX_DEPTH = 32
 
 
@@ -40,13 +37,6 @@ class Imported:
     weights: list[str]
 
 
-class DependsOnInputs(Exception):
-    """A shape depends on the elements of these inputs, or if there are none, on their sizes."""
-
-    def __init__(self, names: frozenset[str], refusal: Error) -> None:
-        self.names, self.refusal = names, refusal
-
-
 @dataclass
 class _Scope:
     """What the nodes of a graph or of a function's body can see."""
@@ -59,51 +49,6 @@ class _Scope:
     attributes: Mapping[str, onnx.AttributeProto]
     caller: str = ""
     depth: int = 0
-
-
-def _read_opsets(imports: Sequence[Any]) -> dict[str, int]:
-    return {"" if each.domain == "ai.onnx" else each.domain: each.version for each in imports}
-
-
-def _describe(node: onnx.NodeProto) -> str:
-    operator = ".".join(filter(None, [node.domain, node.op_type]))
-    name = (
-        f"node {node.name!r}" if node.name else f"the node that gives {''.join(node.output[:1])!r}"
-    )
-    return f"{name} ({operator})"
-
-
-def _find_schema(node: onnx.NodeProto, opsets: Mapping[str, int]) -> Any:
-    domain = "" if node.domain == "ai.onnx" else node.domain
-    if domain not in opsets or not onnx.defs.has(node.op_type, opsets[domain], domain):
-        return None
-    return onnx.defs.get_schema(node.op_type, opsets[domain], domain)
-
-
-def check_operators(file: ModelFile) -> None:
-    """Names all that Baton lacks at once, whatever the inputs."""
-    model, opsets = file.model, _read_opsets(file.model.opset_import)
-    if not _OLDEST_OPSET <= opsets.get("", NEWEST_OPSET) <= NEWEST_OPSET:
-        operators = ", ".join(sorted({node.op_type for node in model.graph.node}))
-        raise Error(
-            f"{file.path}: its operators ({operators}) are of opset {opsets['']}, but Baton reads "
-            f"{_OLDEST_OPSET} to {NEWEST_OPSET}; convert it with onnx.version_converter"
-        )
-    own = {(function.domain, function.name) for function in model.functions}
-    lacking: dict[str, str] = {}
-    for root in (model.graph, *model.functions):
-        versions = opsets | _read_opsets(getattr(root, "opset_import", ()))
-        for node in (node for graph in list_graphs(root) for node in graph.node):
-            schema = _find_schema(node, versions)
-            is_lowered = schema and not schema.domain and node.op_type in LOWERINGS
-            is_function = schema and (schema.has_function or schema.has_context_dependent_function)
-            if not (is_lowered or is_function or (node.domain, node.op_type) in own):
-                lacking.setdefault(node.op_type, _describe(node))
-    if lacking:
-        raise Error(
-            f"{file.path}: Baton lacks the operator of {', and of '.join(lacking.values())}; export "
-            "the model with other, standard operators, or cut that part off with onnx.utils.extract_model"
-        )
 
 
 def _spell_port(dtype: DType, shape: Sequence[Size]) -> str:
@@ -194,9 +139,10 @@ class _Importer:
         sources = ChainMap(dict.fromkeys(names, everything), outer.sources)
         inner = _Scope(values, sources, outer.opsets, outer.attributes, outer.caller, outer.depth)
         around = b.location, b.opset, b.results, b.sizes.asker
-        results = self._import_graph(graph, inner)
-        b.location, b.opset, b.results, b.sizes.asker = around
-        return results
+        try:
+            return self._import_graph(graph, inner)
+        finally:
+            b.location, b.opset, b.results, b.sizes.asker = around
 
     def _find_function(self, node: onnx.NodeProto, schema: Any, inputs: Sequence[Any]) -> Any:
         """The body by which the standard defines the operator."""
@@ -224,7 +170,7 @@ class _Importer:
         if function:
             defaults = list(function.attribute_proto)
         else:
-            schema = _find_schema(node, scope.opsets)
+            schema = find_schema(node, scope.opsets)
             function = self._find_function(node, schema, inputs)
             defaults = [a.default_value for a in schema.attributes.values() if a.default_value.name]
         if scope.depth == _MAX_DEPTH:
@@ -232,7 +178,7 @@ class _Importer:
         values = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
         pairs = zip(function.input, node.input, strict=False)
         sources = {own: scope.sources.get(given, frozenset()) for own, given in pairs}
-        opsets = {**scope.opsets, **_read_opsets(function.opset_import)}
+        opsets = {**scope.opsets, **read_opsets(function.opset_import)}
         attributes = {each.name: each for each in (*defaults, *node.attribute)}
         inner = _Scope(values, sources, opsets, attributes, label, scope.depth + 1)
         self._import_nodes(function.node, inner)
@@ -242,13 +188,7 @@ class _Importer:
         b, inputs = self._b, [self._look_up(name, scope) if name else None for name in node.input]
         if node.domain not in ("", "ai.onnx") or node.op_type not in LOWERINGS:
             return self._call(node, inputs, scope, label)
-        lowering, schema = LOWERINGS[node.op_type], _find_schema(node, scope.opsets)
-        taken = inspect.signature(lowering).parameters
-        for attribute in node.attribute:
-            if attribute.name not in taken:
-                raise Unsupported(
-                    f"has the attribute {attribute.name}, which Baton lacks; export it without"
-                )
+        lowering, schema = LOWERINGS[node.op_type], find_schema(node, scope.opsets)
         attributes = {each.name: self._read_attribute(each, scope) for each in node.attribute}
         while inputs and inputs[-1] is None:
             inputs.pop()
@@ -277,7 +217,7 @@ class _Importer:
         return bound
 
     def _import_node(self, node: onnx.NodeProto, scope: _Scope) -> None:
-        b, label = self._b, scope.caller or _describe(node)
+        b, label = self._b, scope.caller or describe(node)
         about = f"{self._file.path}: {label}" + f", in its {node.op_type}," * bool(scope.caller)
         if not scope.caller:
             self._node += 1
@@ -297,7 +237,7 @@ class _Importer:
             )
             names = [name] if name else node.input
             sources = frozenset[str]().union(*(scope.sources.get(n, ()) for n in names))
-            raise DependsOnInputs(sources, refusal) from None
+            raise DependsOnInputs(sources, need.refusal or refusal) from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise Error(
                 f"{about} does not fit its operands or attributes ({error}); check the model with "
@@ -317,7 +257,11 @@ class _Importer:
 
     def _import_graph(self, graph: onnx.GraphProto, scope: _Scope) -> list[Any]:
         for tensor in graph.initializer:
-            scope.values[tensor.name] = self._import_tensor(tensor)
+            try:
+                scope.values[tensor.name] = self._import_tensor(tensor)
+            except Unsupported as cause:
+                about = describe_tensor(graph, tensor.name)
+                raise Error(f"{self._file.path}: the initializer {about} {cause}") from None
         self._import_nodes(graph.node, scope)
         return [self._look_up(each.name, scope) for each in graph.output]
 
@@ -336,14 +280,14 @@ class _Importer:
         b.location = here = f"loc({quote(self._file.path.name)}:0:0)"
         values, checks = self._import_inputs(inputs), b.lines
         sources = {each.name: frozenset([each.name]) for each in inputs if each.elements is None}
-        scope = _Scope(values, sources, _read_opsets(model.opset_import), {})
+        scope = _Scope(values, sources, read_opsets(model.opset_import), {})
         with b.writing_to([]) as lines:
             results = self._import_graph(model.graph, scope)
             for port, value in zip(model.graph.output, results, strict=True):
                 if not isinstance(value, Value) or is_packed(value.dtype):
                     raise Error(
-                        f"{self._file.path}: the output {port.name!r} is no tensor of whole bytes, "
-                        "which Baton's outputs are; convert it in the model"
+                        f"{self._file.path}: the output {describe_tensor(model.graph, port.name)} "
+                        "is no tensor of whole bytes, as Baton's are; convert it in the model"
                     )
             b.location = here
             types = self._return(results)

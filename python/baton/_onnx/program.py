@@ -83,7 +83,8 @@ class OnnxProgram(Program):
         if len(inputs) > len(names) or set(named) != set(names[len(inputs) :]):
             given = ", ".join([f"{len(inputs)} by position", *named])
             raise Error(
-                f"{self._name} takes {len(names)} inputs ({', '.join(names)}), but was given {given}"
+                f"{self._name} takes {len(names)} inputs ({', '.join(names)}), but was given "
+                f"{given}; pass each once"
             )
         arranged = {**dict(zip(names, inputs, strict=False)), **named}
         for name, array in arranged.items():

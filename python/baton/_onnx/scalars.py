@@ -89,6 +89,8 @@ def _fold(b: Builder, name: str, dtype: DType, operands: list[Any]) -> Any:
         if not all((x * 64).is_integer for x in operands if is_symbolic(x) and len(operands) > 1):
             return None
         operands = [x if is_symbolic(x) else sympy.Rational(x) for x in operands]
+        if name in ("max", "min", "abs") and not all(x.is_integer for x in operands):
+            return None
     return _ON_SIZES[name](*operands)
 
 

@@ -8,7 +8,7 @@ import sympy
 #: An `int`, or an expression of SymPy in the sizes of the inputs.
 Size = Any
 
-#: What each size is supposed to be before any call has shown one. No model is likely to test for it.
+#: What each size is supposed to be before a call has shown one. No model is likely to test for it.
 _TYPICAL = 61
 
 
@@ -45,7 +45,7 @@ def divide_up(a: Size, b: int) -> Size:
 
 
 class Assumptions:
-    """Answers questions about sizes as the `examples` would, and keeps each answer as a condition."""
+    """Answers questions about sizes as the `examples` would, and keeps each as a condition."""
 
     def __init__(self, examples: Mapping[sympy.Symbol, int]) -> None:
         self._examples = {symbol: sympy.Integer(size) for symbol, size in examples.items()}
@@ -82,7 +82,7 @@ class Assumptions:
         return True
 
     def _replace_one(self, zero: sympy.Basic) -> None:
-        """Prefers a symbol that is a sum of others, such as a total length, so all stay positive."""
+        """Finds a symbol that the others add up to, such as a total length."""
         for symbol in sorted(zero.free_symbols, key=str, reverse=True):
             factor = zero.coeff(symbol)
             other = sympy.expand(symbol - zero / factor) if factor != 0 else symbol

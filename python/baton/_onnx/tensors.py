@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 
+from .._errors import Error
 from .elements import DType, spell
 from .sizes import Size
 
@@ -45,6 +46,8 @@ class Value:
     formula: Any = None
     #: The tensor of which it is a reshape.
     origin: Value | None = None
+    #: The tensor of which it is a sum, and along which dimensions.
+    terms: tuple[Value, Collection[int]] | None = None
 
     @property
     def name(self) -> str:
@@ -68,8 +71,16 @@ def list_typed(values: Sequence[Value]) -> str:
 class NeedsValue(Exception):
     """A shape depends on the elements of this tensor, which are not known."""
 
-    def __init__(self, tensor: Value) -> None:
-        self.tensor = tensor
+    def __init__(self, tensor: Value, refusal: Error | None = None) -> None:
+        #: `refusal` is what to report if no call can supply them.
+        self.tensor, self.refusal = tensor, refusal
+
+
+class DependsOnInputs(Exception):
+    """A shape depends on the elements of these inputs, or if there are none, on their sizes."""
+
+    def __init__(self, names: frozenset[str], refusal: Error) -> None:
+        self.names, self.refusal = names, refusal
 
 
 def read_sizes(given: Value | Sequence[Any]) -> list[Any]:

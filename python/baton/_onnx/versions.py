@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from .._errors import Error
 from .elements import Unsupported, find_dtype, is_packed
 from .files import ModelFile, may_decide_shapes
-from .importer import DependsOnInputs, Imported, Input, check_operators, import_model
+from .importer import Imported, Input, import_model
 from .sizes import Assumptions, is_symbolic, tidy
+from .support import check_operators, describe_tensor
+from .tensors import DependsOnInputs
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -61,12 +63,8 @@ def _read_input(file: ModelFile, port: onnx.ValueInfoProto) -> Input:
         if is_packed(dtype):
             raise Unsupported(f"has elements of {dtype}, which only weights may have; widen them")
     except Unsupported as cause:
-        users = ", ".join(
-            sorted({n.op_type for n in file.model.graph.node if port.name in n.input})
-        )
-        raise Error(
-            f"{file.path}: the input {port.name!r} of {users or 'the model'} {cause}"
-        ) from None
+        about = describe_tensor(file.model.graph, port.name)
+        raise Error(f"{file.path}: the input {about} {cause}") from None
     except KeyError:
         raise file.damaged(f"the input {port.name!r} has no type") from None
     shape = [
@@ -93,14 +91,17 @@ class Versions:
         self.deciding: set[str] = set()
         self._file = file
         self._unranked = {p.name for p in ports if not p.type.tensor_type.HasField("shape")}
-        self._has_fixed_sizes = False
+        self._has_fixed_sizes = self._has_guessed = False
         self._versions: list[Version] = []
 
     def _import(self, inputs: Sequence[Input], examples: Mapping[Any, int]) -> Version:
         """Starts again whenever sizes turn out to be equal, so that each has one spelling."""
         while True:
             sizes = Assumptions(examples)
-            program = import_model(self._file, inputs, sizes)
+            try:
+                program = import_model(self._file, inputs, sizes)
+            finally:
+                self._has_guessed |= bool(sizes.conditions)
             if not sizes.replacements:
                 self._versions.append(Version(program, inputs, list(sizes.conditions)))
                 return self._versions[-1]
@@ -117,11 +118,11 @@ class Versions:
     def _learn(self, need: DependsOnInputs, inputs: Sequence[Input]) -> None:
         """Notes what a call must supply for the import to get further."""
         for each in inputs:
-            if each.name in need.names:
-                if any(map(is_symbolic, each.shape[1:])) or not may_decide_shapes(
-                    each.dtype, tuple(1 if is_symbolic(size) else size for size in each.shape)
-                ):
-                    raise need.refusal from None
+            # A list whose length is symbolic may still be a short one.
+            shape = (1,) if len(each.shape) == 1 and is_symbolic(each.shape[0]) else each.shape
+            is_short = not any(map(is_symbolic, shape)) and may_decide_shapes(each.dtype, shape)
+            if each.name in need.names and not is_short:
+                raise need.refusal from None
         if need.names - self.deciding:
             self.deciding |= need.names
         elif not self._has_fixed_sizes and any(is_symbolic(s) for i in inputs for s in i.shape):
@@ -141,7 +142,11 @@ class Versions:
             return self._import(inputs, {})
         except DependsOnInputs as need:
             self._learn(need, inputs)
-            return None
+        except Error:
+            # The fault may lie in a guess about the sizes, which the first call replaces.
+            if not self._has_guessed:
+                raise
+        return None
 
     def _check_shapes(self, shapes: Shapes) -> None:
         for each, shape in zip(self.inputs, shapes, strict=True):

@@ -10,6 +10,7 @@ from . import (
     recurrent,
     reductions,
     resizing,
+    signals,
     windows,
 )
 from .table import LOWERINGS, Body
@@ -26,5 +27,6 @@ __all__ = [
     "recurrent",
     "reductions",
     "resizing",
+    "signals",
     "windows",
 ]

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..._errors import Error
 from ..builder import Builder
 from ..elements import BOOL, I64, Unsupported
 from ..scalars import Scalar
 from ..sizes import Size, are_equal
-from ..tensors import NeedsValue, Value, list_typed, read_numbers, read_sizes
+from ..tensors import DependsOnInputs, NeedsValue, Value, list_typed, read_numbers, read_sizes
 from .layout import concatenate, cut, permute, put, reshape, select, stack, take, unsqueeze
 from .table import Body, lowers, require_equal, wrap
 
@@ -36,14 +37,17 @@ def _read_one(b: Builder, x: Value) -> Scalar:
 def _branch(b: Builder, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Any]:
     if condition.known is not None:
         return (then_branch if b.sizes.decide(*read_sizes(condition)) else else_branch).run()
-    with b.writing_to([]) as yes:
-        first = then_branch.run()
-    with b.writing_to([]) as no:
-        second = else_branch.run()
     try:
+        with b.writing_to([]) as yes:
+            first = then_branch.run()
+        with b.writing_to([]) as no:
+            second = else_branch.run()
         _require_alike(first, second)
     except _ShapesDiffer:
         raise NeedsValue(condition) from None
+    except Error as error:
+        # The branch that does not fit these sizes may be the one that is not taken.
+        raise NeedsValue(condition, error) from None
     for lines, results in ((yes, first), (no, second)):
         lines.append(f"scf.yield {list_typed(results)}")
     head = f"scf.if {_read_one(b, condition).name} -> ({', '.join(x.type for x in first)}) {{"
@@ -133,7 +137,7 @@ def _loop(
             raise _ShapesDiffer
         (count,) = read_sizes(limit)
         return repeat(b, count if b.sizes.decide(count > 0, True) else 0, states, turn)
-    except _ShapesDiffer:
+    except (_ShapesDiffer, DependsOnInputs):
         return _unroll(b, limit, condition, list(states), body)
 
 

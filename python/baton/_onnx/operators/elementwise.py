@@ -1,7 +1,6 @@
 """Operators that compute each element from the same element of their operands, or from none."""
 
 import functools
-import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -25,7 +24,7 @@ from ..scalars import Scalar
 from ..sizes import divide_down, is_symbolic
 from ..tensors import Value, read_numbers, read_sizes
 from .layout import reshape
-from .table import LOWERINGS, choose, lowers
+from .table import choose, has_attributes_of, lowers
 
 
 def require_one_type(*tensors: Value | None) -> None:
@@ -37,15 +36,14 @@ def require_one_type(*tensors: Value | None) -> None:
 def _register(name: str, function: Callable[..., Any], gives: DType | None = None) -> None:
     """`function` takes elements of the type to compute in, and has the attributes as keywords."""
 
+    @lowers(name)
+    @has_attributes_of(function)
     def lower(b: Builder, *operands: Value, **attributes: Any) -> Value:
         def compute(*elements: Scalar) -> Any:
             return function(*(e.to(widen(e.dtype)) for e in elements), **attributes)
 
         require_one_type(*operands)
         return b.map(operands[0].dtype if gives is None else gives, compute, *operands)
-
-    lower.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
-    LOWERINGS[name] = lower
 
 
 def sigmoid(x: Scalar) -> Scalar:
@@ -60,9 +58,22 @@ def _hard_sigmoid(x: Scalar, alpha: float = 0.2, beta: float = 0.5) -> Scalar:
     return (x * alpha + beta).minimum(1).maximum(0)
 
 
+def _elu(x: Scalar, alpha: float = 1.0) -> Scalar:
+    return (x < 0).where(x.math("expm1") * alpha, x)
+
+
+def _leak(x: Scalar, alpha: float | Scalar = 0.01) -> Scalar:
+    return (x < 0).where(x * alpha, x)
+
+
+def _threshold(x: Scalar, alpha: float = 1.0) -> Scalar:
+    return (x > alpha).where(x, 0)
+
+
 def _gelu(x: Scalar, approximate: str = "none") -> Any:
     if choose("approximate", approximate, {"none": False, "tanh": True}):
-        return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)).math("tanh"))
+        # One plus a tanh would lose its digits where x is negative.
+        return x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
     return 0.5 * x * (1 + (x * math.sqrt(0.5)).math("erf"))
 
 
@@ -102,17 +113,17 @@ def _fold(combine: Callable[[Scalar, Scalar], Scalar]) -> Callable[..., Scalar]:
 
 #: Recurrent operators name these too.
 ACTIVATIONS: dict[str, Callable[..., Any]] = {
-    "Elu": lambda x, alpha=1.0: (x < 0).where(x.math("expm1") * alpha, x),
+    "Elu": _elu,
     "HardSigmoid": _hard_sigmoid,
-    "LeakyRelu": lambda x, alpha=0.01: (x < 0).where(x * alpha, x),
+    "LeakyRelu": _leak,
     "Relu": lambda x: x.maximum(0),
     "Sigmoid": sigmoid,
     "Softplus": _softplus,
     "Softsign": lambda x: x / (1 + abs(x)),
     "Tanh": _apply("tanh"),
-    "ThresholdedRelu": lambda x, alpha=1.0: (x > alpha).where(x, 0),
+    "ThresholdedRelu": _threshold,
 }
-_FUNCTIONS = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Sin Sinh"
+_FUNCTIONS = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log1p Sin Sinh"
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     **{name: _apply(name.lower()) for name in f"{_FUNCTIONS} Sqrt Tan".split()},
     **ACTIVATIONS,
@@ -134,7 +145,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Mod": lambda x, y, fmod=0: x.fmod(y) if fmod else x % y,
     "Mul": operator.mul,
     "Neg": operator.neg,
-    "PRelu": lambda x, slope: (x < 0).where(x * slope, x),
+    "PRelu": _leak,
     "Reciprocal": lambda x: 1 / x,
     "Round": _apply("roundeven"),
     "Selu": _selu,

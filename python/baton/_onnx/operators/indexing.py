@@ -5,13 +5,14 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import sympy
 
 from ..builder import Builder, Shape
-from ..elements import I64, Unsupported, widen
+from ..elements import I64, Unsupported, is_float, widen
 from ..scalars import Scalar
 from ..sizes import Size, is_symbolic, tidy
-from ..tensors import Value, list_typed, position, read_sizes
+from ..tensors import Value, list_typed, position, read_numbers, read_sizes
 from .layout import put, reshape, select, take, unsqueeze
 from .reductions import YIELD
 from .table import choose, lowers, replace, require_equal, wrap
@@ -41,7 +42,7 @@ def _find_counters(b: Builder, formula: Any, shape: Shape, sizes: Shape) -> list
     return counters if rest == 0 else None
 
 
-def _count(b: Builder, at: Any, counters: Sequence[int | None], first: int) -> list[Any]:
+def _count(at: Any, counters: Sequence[int | None], first: int) -> list[Any]:
     return [0 if dim is None else at(first + dim) for dim in counters]
 
 
@@ -56,17 +57,14 @@ def gather(b: Builder, x: Value, indices: Value, *, axis: int = 0) -> Value:
         if not (b.sizes.decide(index >= 0, True) and b.sizes.decide(index < size, True)):
             raise Unsupported(f"reads element {index} of {size}; check the sizes of the inputs")
         return reshape(b, take(b, x, dim, index, 1), shape)
-    whole = x.origin
-    if whole and dim == 0 and math.prod(after) == 1:
-        if counters := _find_counters(b, indices.formula, indices.shape, whole.shape):
-            found = b.generate(
-                x.dtype, indices.shape, lambda at: b.read(whole, _count(b, at, counters, 0))
-            )
-            return reshape(b, found, shape)
+    whole = x.origin if dim == 0 and math.prod(after) == 1 else None
+    if whole and (own := _find_counters(b, indices.formula, indices.shape, whole.shape)):
+        found = b.generate(x.dtype, indices.shape, lambda at: b.read(whole, _count(at, own, 0)))
+        return reshape(b, found, shape)
     counters = _find_counters(b, indices.formula, indices.shape, [size])
 
     def read(at: Any, *index: Scalar) -> Scalar:
-        place = _count(b, at, counters, dim) if counters else [_from_end(index[0], size)]
+        place = _count(at, counters, dim) if counters else [_from_end(index[0], size)]
         rest = range(dim + indices.rank, len(shape))
         return b.read(x, [*map(at, range(dim)), *place, *map(at, rest)])
 
@@ -99,7 +97,7 @@ def _gather_tuples(b: Builder, x: Value, indices: Value, *, batch_dims: int = 0)
 
     def read(at: Any, *given: Scalar) -> Scalar:
         places = [
-            _count(b, at, counter, 0)[0] if counter else _from_end(index, size)
+            _count(at, counter, 0)[0] if counter else _from_end(index, size)
             for counter, index, size in zip(counters, given, sizes, strict=True)
         ]
         rest = range(len(own), len(own) + len(after))
@@ -115,6 +113,12 @@ def _gather_tuples(b: Builder, x: Value, indices: Value, *, batch_dims: int = 0)
 def _scatter(
     b: Builder, x: Value, dim: int, places: Value, updates: Value, reduction: str
 ) -> Value:
+    if reduction == "mean":
+        wide = widen(x.dtype) if is_float(x.dtype) else I64
+        totals = _scatter(b, b.convert(x, wide), dim, places, updates, "add")
+        ones = [b.full(wide, each.shape, 1) for each in (x, updates)]
+        counts = _scatter(b, ones[0], dim, places, ones[1], "add")
+        return b.map(x.dtype, lambda t, n: (t if is_float(wide) else t - t % n) / n, totals, counts)
     ways = {"none": lambda _, new: new, "add": operator.add, "mul": operator.mul}
     combine = choose("reduction", reduction, ways | {"max": Scalar.maximum, "min": Scalar.minimum})
     if 0 in updates.shape:
@@ -195,6 +199,37 @@ def _write_cache(
     shape = replace([past.shape[0], *[1] * (past.rank - 1)], dim, update.shape[dim])
     starts = unsqueeze(b, starts, range(1, past.rank)) if starts else b.literal(0)
     return _scatter(b, past, dim, b.generate(I64, shape, find, starts), update, "none")
+
+
+@lowers("NonZero")
+def _find_hits(b: Builder, x: Value) -> Value:
+    """Before there was a Range, exporters counted by finding the ones among ones."""
+    if x.rank == 1 and isinstance(x.formula, int) and x.formula:
+        return b.generate(I64, (1, *x.shape), lambda at: at(1))
+    if x.rank and x.known is not None:
+        return b.literal(np.array(np.nonzero(np.reshape(read_numbers(x), x.shape))).astype(object))
+    raise Unsupported("gives a shape that depends on data; keep the shape, and use a mask")
+
+
+@lowers("MaxUnpool")
+def _unpool(
+    b: Builder,
+    x: Value,
+    indices: Value,
+    output_shape: Value | None = None,
+    *,
+    kernel_shape: Sequence[int],
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Value:
+    count = len(kernel_shape)
+    pads, shape = pads or [0] * 2 * count, list(x.shape)
+    for dim, (window, stride) in enumerate(zip(kernel_shape, strides or [1] * count, strict=True)):
+        shape[2 + dim] = (shape[2 + dim] - 1) * stride + window - pads[dim] - pads[count + dim]
+    shape = read_sizes(output_shape) if output_shape else shape
+    places, updates = (reshape(b, each, [math.prod(x.shape)]) for each in (indices, x))
+    flat = _scatter(b, b.full(x.dtype, [math.prod(shape)], 0), 0, places, updates, "none")
+    return reshape(b, flat, shape)
 
 
 @lowers("OneHot")

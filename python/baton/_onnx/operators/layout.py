@@ -1,6 +1,7 @@
 """Operators that move elements by a rule that does not depend on data."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -134,13 +135,26 @@ def put(b: Builder, x: Value, part: Value, dim: int, start: Any, step: int = 1) 
     return b.make(text, x.dtype, x.shape)
 
 
+def _find_cuts(b: Builder, amounts: Shape) -> list[Size]:
+    return [-amount if b.sizes.decide(amount < 0, False) else 0 for amount in amounts]
+
+
 def pad(b: Builder, x: Value, lows: Shape, highs: Shape, value: Any) -> Value:
     """Pads the last dimensions. A negative amount cuts off."""
     lows, highs = ([*[0] * (x.rank - len(each)), *each] for each in (lows, highs))
-    for dim in range(x.rank):
-        low, high = (-a if b.sizes.decide(a < 0, False) else 0 for a in (lows[dim], highs[dim]))
+    cuts = _find_cuts(b, lows), _find_cuts(b, highs)
+    x = _grow(
+        b, x, list(map(operator.add, lows, cuts[0])), list(map(operator.add, highs, cuts[1])), value
+    )
+    for dim, (low, high) in enumerate(zip(*cuts, strict=True)):
+        if b.sizes.decide(x.shape[dim] < low + high, False):
+            raise Unsupported(f"cuts {low + high} off {x.shape[dim]} elements; check the sizes")
         x = take(b, x, dim, low, x.shape[dim] - low - high)
-        lows[dim], highs[dim] = tidy(lows[dim] + low), tidy(highs[dim] + high)
+    return x
+
+
+def _grow(b: Builder, x: Value, lows: list[Size], highs: list[Size], value: Any) -> Value:
+    lows, highs = list(map(tidy, lows)), list(map(tidy, highs))
     if all(amount == 0 for amount in (*lows, *highs)):
         return x
     shape = [tidy(sum(sizes)) for sizes in zip(x.shape, lows, highs, strict=True)]
@@ -370,7 +384,7 @@ def _pad(
     if not find:
         filler = b.read(value, [0] * value.rank) if isinstance(value, Value) else value or 0
         return pad(b, x, lows, highs, filler)
-    cuts = [[a if b.sizes.decide(a < 0, False) else 0 for a in side] for side in (lows, highs)]
+    cuts = [[-cut for cut in _find_cuts(b, side)] for side in (lows, highs)]
     x = pad(b, x, cuts[0], cuts[1], 0)
     for dim, size in enumerate(x.shape):
         low, high = lows[dim] - cuts[0][dim], highs[dim] - cuts[1][dim]

@@ -53,10 +53,13 @@ def _gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Value:
-    first, second = -1 if transA else 1, -1 if transB else 1
-    (rows, depth), (other, columns) = x.shape[::first], y.shape[::second]
-    require_equal(b, [depth], [other])
-    product = contract(b, [rows, columns], (x, [0, 2][::first]), (y, [2, 1][::second]))
+    kept, across = list(range(x.rank - 1)), -1 if transB else 1
+    inner = x.rank - 2 if transA and kept else x.rank - 1
+    depth, columns = y.shape[::across]
+    require_equal(b, [x.shape[inner]], [depth])
+    shape = (*x.shape[:inner], *x.shape[inner + 1 :], columns)
+    left, right = [*kept[:inner], x.rank, *kept[inner:]], [x.rank, x.rank - 1][::across]
+    product = contract(b, shape, (x, left), (y, right))
 
     def scale(element: Scalar, factor: float) -> Scalar:
         if factor == 1:

@@ -1,6 +1,5 @@
 """Operators on tensors that have a scale and a zero point."""
 
-import inspect
 import operator
 from typing import Any
 
@@ -15,7 +14,7 @@ from .elementwise import saturate_to
 from .layout import expand, reshape, take, unsqueeze
 from .products import multiply
 from .reductions import per_channel
-from .table import lowers, replace, require_equal, wrap
+from .table import has_attributes_of, lowers, replace, require_equal, wrap
 from .windows import convolve
 
 
@@ -110,6 +109,7 @@ def _multiply_quantised(b: Builder, *inputs: Value) -> Value:
 
 
 @lowers("ConvInteger")
+@has_attributes_of(convolve)
 def _convolve_integers(
     b: Builder, x: Value, w: Value, x_zero: Any = None, w_zero: Any = None, **attributes: Any
 ) -> Value:
@@ -118,13 +118,10 @@ def _convolve_integers(
 
 
 @lowers("QLinearConv")
+@has_attributes_of(convolve)
 def _convolve_quantised(b: Builder, *inputs: Value, **attributes: Any) -> Value:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, *bias = inputs
     totals = _convolve_integers(b, x, w, x_zero, w_zero, **attributes)
     if bias:
         totals = b.map(I32, operator.add, totals, per_channel(b, bias[0], x.rank))
     return _rescale(b, totals, zero, x_scale, _spread(b, w_scale, totals, 1), scale)
-
-
-for _lowering in (_convolve_integers, _convolve_quantised):
-    _lowering.__signature__ = inspect.signature(convolve)  # type: ignore[attr-defined]

@@ -69,6 +69,26 @@ def _apply(b: Builder, function: str, x: Value) -> Value:
     return b.map(x.dtype, lambda e: e.math(function), x)
 
 
+def _sum(b: Builder, x: Value, dims: Dims) -> Value:
+    total = b.convert(_combine(b, x, dims, 0, operator.add), x.dtype)
+    total.terms = x, dims
+    return total
+
+
+@lowers("Log")
+def _log(b: Builder, x: Value) -> Value:
+    """Of a sum whose terms are a 1 and tiny ones, as a softmax has, it keeps the tiny ones."""
+    if not x.terms or not is_float(x.dtype):
+        return b.convert(_apply(b, "log", b.convert(x, widen(x.dtype))), x.dtype)
+    ones = add_up(b, *x.terms, lambda e: e.eq(1))
+    rest = add_up(b, *x.terms, lambda e: e.eq(1).where(0, e))
+
+    def compute(count: Scalar, others: Scalar) -> Scalar:
+        return count.eq(1).where(others.math("log1p"), (count + others).math("log"))
+
+    return b.map(x.dtype, compute, ones, rest)
+
+
 def _log_sum_exp(b: Builder, x: Value, dims: Dims) -> Value:
     x = b.convert(x, widen(x.dtype) if is_float(x.dtype) else F64)
     most = b.map(x.dtype, lambda m: abs(m).eq(math.inf).where(0, m), _find_best(b, x, dims))
@@ -85,7 +105,7 @@ _REDUCTIONS: dict[str, Callable[[Builder, Value, Dims], Value]] = {
     "Mean": _find_mean,
     "Min": lambda b, x, dims: _find_best(b, x, dims, largest=False),
     "Prod": lambda b, x, dims: _combine(b, x, dims, 1, operator.mul),
-    "Sum": lambda b, x, dims: _combine(b, x, dims, 0, operator.add),
+    "Sum": _sum,
     "SumSquare": lambda b, x, dims: add_up(b, x, dims, lambda e: e * e),
 }
 
@@ -155,8 +175,14 @@ def _find_softmax_dims(b: Builder, x: Value, axis: int | None) -> Dims:
 def _softmax(b: Builder, x: Value, *, axis: int | None = None) -> Value:
     dims = _find_softmax_dims(b, x, axis)
     most = _find_best(b, x, dims)
-    powers = b.map(most.dtype, lambda e, m: (e.to(m.dtype) - m).math("exp"), x, most)
-    return b.map(x.dtype, operator.truediv, powers, _combine(b, powers, dims, 0, operator.add))
+
+    def rounded(wide: Scalar) -> Scalar:
+        """The standard defines it by operators that each give the input's type."""
+        return wide.to(x.dtype).to(wide.dtype)
+
+    powers = b.map(x.dtype, lambda e, m: rounded(e.to(m.dtype) - m).math("exp"), x, most)
+    total = _combine(b, powers, dims, 0, operator.add)
+    return b.map(x.dtype, lambda p, t: t.like(p) / rounded(t), powers, total)
 
 
 @lowers("LogSoftmax")
@@ -164,8 +190,8 @@ def _log_softmax(b: Builder, x: Value, *, axis: int | None = None) -> Value:
     dims = _find_softmax_dims(b, x, axis)
     most = _find_best(b, x, dims)
     shifted = b.map(most.dtype, lambda e, m: e.to(m.dtype) - m, x, most)
-    total = add_up(b, shifted, dims, lambda e: e.math("exp"))
-    return b.map(x.dtype, operator.sub, shifted, _apply(b, "log", total))
+    total = _sum(b, _apply(b, "exp", shifted), dims)
+    return b.map(x.dtype, operator.sub, shifted, _log(b, total))
 
 
 @lowers("Hardmax")

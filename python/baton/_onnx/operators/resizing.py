@@ -30,8 +30,8 @@ class _Axis:
 
 def _crop(x: Scalar, a: _Axis) -> Scalar:
     last = x.like(a.old - 1)
-    inside = last * a.start + x * (a.end - a.start) * last / (a.exact - 1)
-    return (a.exact > 1).where(inside, last * (0.5 * (a.start + a.end)))
+    inside = last * a.start + x * (a.end - a.start) * last / (a.new - 1)
+    return (x.like(a.new) > 1).where(inside, last * (0.5 * (a.start + a.end)))
 
 
 def _centre(x: Scalar, a: _Axis) -> Scalar:
@@ -43,7 +43,7 @@ _COORDINATES: dict[str, Callable[[Scalar, _Axis], Scalar]] = {
     "half_pixel": _centre,
     "half_pixel_symmetric": lambda x, a: _centre(x, a) + (1 - x.like(a.new) / a.exact) * a.old / 2,
     "pytorch_half_pixel": lambda x, a: (x.like(a.new) > 1).where(_centre(x, a), 0),
-    "align_corners": lambda x, a: (a.exact > 1).where(x * (a.old - 1) / (a.exact - 1), 0),
+    "align_corners": lambda x, a: x * (a.old - 1) / x.like(a.new - 1).maximum(1),
     "asymmetric": lambda x, a: x / a.scale,
     "tf_half_pixel_for_nn": lambda x, a: (x + 0.5) / a.scale,
     "tf_crop_and_resize": _crop,

@@ -1,10 +1,11 @@
 """Where the lowerings are registered.
 
 A lowering takes the builder, the node's inputs, with None for one that is left out, and its
-attributes by name. The importer refuses an attribute that is not among the parameters. It gives a
+attributes by name. An attribute that is not among its parameters is refused. It gives a
 tensor, or a list of its outputs. A sequence is a tuple of tensors.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -35,6 +36,16 @@ def lowers(names: str) -> Callable[[_Lowering], _Lowering]:
     return register
 
 
+def has_attributes_of(model: Callable[..., Any]) -> Callable[[_Lowering], _Lowering]:
+    """For a lowering that hands its attributes on."""
+
+    def declare(lowering: _Lowering) -> _Lowering:
+        vars(lowering)["__signature__"] = inspect.signature(model)
+        return lowering
+
+    return declare
+
+
 def wrap(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise Unsupported(f"names axis {axis} of {rank}; correct the model")
@@ -55,5 +66,5 @@ def choose(name: str, given: Any, ways: dict[Any, Any]) -> Any:
 def require_equal(b: Builder, first: Sequence[Size], second: Sequence[Size]) -> None:
     if len(first) != len(second) or not all(map(b.sizes.equate, first, second)):
         raise Unsupported(
-            f"needs the sizes {list(first)} and {list(second)} to be equal; check those of the inputs"
+            f"needs the sizes {list(first)} and {list(second)} to be equal; check the inputs"
         )

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..builder import Builder, Indices, Shape
-from ..elements import F32, I64, Unsupported, find_extreme, is_float, widen
+from ..elements import BOOL, F32, I64, Unsupported, find_extreme, is_float, widen
 from ..scalars import Scalar
 from ..sizes import Size, divide_down, divide_up, tidy
-from ..tensors import Value, list_typed
+from ..tensors import Value, list_typed, read_numbers, read_sizes
 from .elementwise import require_one_type
 from .layout import pad, permute, put, reshape, take
 from .products import contract
@@ -245,6 +245,12 @@ def _average_pool(
 ) -> Value:
     windows = _Windows(b, x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
 
+    if ceil_mode and count_include_pad and any(step > 1 for step in dilations):
+        raise Unsupported(
+            "has ceil_mode, count_include_pad and dilations, on whose divisor ONNX's tests and "
+            "ONNX Runtime disagree; pad the input with a Pad"
+        )
+
     def divide(at: Any, total: Scalar) -> Scalar:
         area = b.scalar(1)
         for dim, size in enumerate(x.shape[2:]):
@@ -276,6 +282,39 @@ def _norm_pool(
     windows = _Windows(b, x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     totals = windows.add_up(lambda e: abs(e).math("powf", p))
     return b.map(x.dtype, lambda total: total.math("powf", 1 / p), totals)
+
+
+@lowers("Col2Im")
+def _fold(
+    b: Builder,
+    columns: Value,
+    image_shape: Value,
+    block_shape: Value,
+    *,
+    dilations: Numbers = (),
+    pads: Numbers = (),
+    strides: Numbers = (),
+) -> Value:
+    space, block = read_sizes(image_shape), read_numbers(block_shape)
+    planes = columns.shape[0], b.sizes.divide_exactly(columns.shape[1], math.prod(block))
+    windows = _Windows(b, b.empty(F32, (*planes, *space)), block, strides, dilations, pads, "")
+    require_equal(b, columns.shape[2:], [math.prod(windows.counts)])
+    columns = reshape(b, columns, (*planes, *block, *windows.counts))
+    rank = 2 + len(space)
+
+    def add(_: Scalar, total: Scalar) -> Scalar:
+        taps, places = [b.counter(rank + dim) for dim in range(len(space))], []
+        is_hit = b.scalar(True, BOOL)
+        for dim, (tap, stride) in enumerate(zip(taps, windows.strides, strict=True)):
+            start = b.counter(2 + dim) + windows.lows[dim] - tap * windows.dilations[dim]
+            places.append((start / stride).maximum(0).minimum(windows.counts[dim] - 1))
+            is_hit &= start.eq(places[-1] * stride)
+        element = b.read(columns, [b.counter(0), b.counter(1), *taps, *places])
+        return total + is_hit.where(element, 0)
+
+    taps = b.empty(F32, block), range(rank, rank + len(block))
+    zeros = b.full(widen(columns.dtype), (*planes, *space), 0)
+    return b.convert(b.loop([taps], (zeros, range(rank)), add), columns.dtype)
 
 
 @lowers("LRN")
