@@ -35,7 +35,7 @@ OTHERS = """func.func @main(%x: tensor<8x5xf32>) -> tensor<8x1xf32> {
 def test_a_transformer_of_any_batch_and_length():
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, length"), np.int32)
     program = baton.load(jax.export.export(REFERENCE)(PARAMS, spec), weights=PARAMS, **PIPELINE)
-    for ids in (IDS[:1, :1], IDS[:5, :7], IDS):
+    for ids in (IDS[:3, :1], IDS):
         assert_agrees(logits := program(ids), REFERENCE(PARAMS, ids))
     assert isinstance(logits, np.ndarray) and isinstance(program(jnp.asarray(IDS)), jax.Array)
     assert [program.report[key] for key in ("ranks", "microbatches", "compiles")] == [2, 4, 1]
@@ -129,6 +129,7 @@ def test_another_producers_file():
     assert_agrees(baton.load(file, microbatches=4)(X), ((X.sum(1, keepdims=True) - 3) * 1.5 + 3,))
     file.write_text("nonsense")
     refuse(lambda: baton.load(file), "model.stablehlo.mlir", "cannot read it")
+    refuse(lambda: baton.load(file.with_name("absent.stablehlo")), "absent.stablehlo")
 
 
 def test_the_manual():

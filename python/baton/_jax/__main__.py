@@ -11,6 +11,8 @@ from .lowering import lower
 
 
 def main() -> None:
+    # An index may come from a long chain of ops.
+    sys.setrecursionlimit(100_000)
     with make_ir_context(), ir.Location.unknown():
         try:
             sys.stdout.buffer.write(lower(ir.Module.parse(sys.stdin.buffer.read())).encode())

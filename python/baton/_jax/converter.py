@@ -16,7 +16,7 @@ REFUSED = 3
 def convert(module: Any, name: str) -> bytes:
     bytecode = io.BytesIO()
     module.operation.write_bytecode(bytecode)
-    command = [sys.executable, "-m", __package__]
+    command = [sys.executable, "-P", "-m", __package__]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with progress("converting"):
         done = subprocess.run(

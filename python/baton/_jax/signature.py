@@ -43,7 +43,7 @@ def take_constants(module: Any) -> dict[str, Any]:
         table, type = op.attributes["value"], op.result.type
         if not isinstance(table, ir.DenseElementsAttr) or table.is_splat or len(table) < LARGE:
             continue
-        name = names.setdefault(table, f"constant.{len(names)}")
+        name = names.setdefault(table, f"baton.constant.{len(names)}")
         if name not in arrays and element in _BUFFERED:
             arrays[name] = np.array(table)
         elif name not in arrays:

@@ -98,7 +98,7 @@ def get_size(value: Value, dim: int) -> Size:
     return Size.of("dim", value, dim) if size is None else Size(size)
 
 
-def _trace(value: Value, count: int) -> list[Size] | None:
+def _trace(value: Value, count: int, known: dict[Value, list[Size]]) -> list[Size] | None:
     kind, op = find_maker(value)
     element = get_element(value)
     if kind == "constant":
@@ -110,24 +110,36 @@ def _trace(value: Value, count: int) -> list[Size] | None:
     if any(None in get_shape(each) for each in op.operands):
         return None
     if kind == "concatenate" and read_int(op, "dimension") == 0:
-        return [size for operand in op.operands for size in evaluate(operand)]
+        return [size for operand in op.operands for size in _evaluate(operand, known)]
     if kind == "reshape" or (kind == "convert" and element in ("i32", "i64")):
-        return evaluate(op.operands[0])
+        return _evaluate(op.operands[0], known)
     if kind == "broadcast_in_dim" and math.prod(op.operands[0].type.shape) == 1:
-        return evaluate(op.operands[0]) * count
+        return _evaluate(op.operands[0], known) * count
     if kind == "compare":
         kind = str(op.attributes["comparison_direction"]).split()[-1].rstrip(">").lower()
     if kind not in (*_FOLDS, *_LINEAR, "clamp", "sign", "select"):
         return None
-    operands = [evaluate(each) * (1 if get_shape(each) else count) for each in op.operands]
+    operands = [_evaluate(each, known) * (1 if get_shape(each) else count) for each in op.operands]
     return [apply(kind, *parts) for parts in zip(*operands, strict=True)]
+
+
+def _overflows(size: Size, element: str) -> bool:
+    half = {"i32": 2**31, "i64": 2**63}.get(element)
+    return half is not None and not -half <= size.constant < half
+
+
+def _evaluate(value: Value, known: dict[Value, list[Size]]) -> list[Size]:
+    if value not in known:
+        count = math.prod(value.type.shape)
+        sizes = _trace(value, count, known)
+        # The program's own scalars keep their own arithmetic, which wraps around.
+        is_own = sizes and not get_shape(value) and sizes[0].is_data
+        if sizes is None or is_own or any(_overflows(s, get_element(value)) for s in sizes):
+            sizes = [Size.of("element", value, position) for position in range(count)]
+        known[value] = sizes
+    return known[value]
 
 
 def evaluate(value: Value) -> list[Size]:
     """Each element, in order."""
-    count = math.prod(value.type.shape)
-    sizes = _trace(value, count)
-    # The program's own scalars keep their own arithmetic, which may overflow.
-    if sizes is None or (not get_shape(value) and sizes[0].is_data):
-        return [Size.of("element", value, position) for position in range(count)]
-    return sizes
+    return _evaluate(value, {})

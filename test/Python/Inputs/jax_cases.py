@@ -70,6 +70,14 @@ def recur(v, **options):
     return lax.scan(step, jnp.zeros_like(v.x[:, 0]), v.x.swapaxes(0, 1), **options)
 
 
+def wander(v):
+    """Each step uses the index several times, and overflows."""
+    index = v.n
+    for _ in range(20):
+        index = (index * 1_000_000_007 + 1) % 11
+    return lax.dynamic_slice_in_dim(v.x, index, 2, 2)
+
+
 def scatter_windows(x, i):
     numbers = lax.ScatterDimensionNumbers((1, 2), (), (0, 1))
     return lax.scatter_add(x, i[:4].reshape(2, 2) // 2, weight(2, 2, 3), numbers)
@@ -85,6 +93,7 @@ INDEXING = {
     "unsigned index": lambda v: (jnp.asarray(weight(200))[v.byte], v.x[:, v.n.astype("uint8")]),
     "slices": lambda v: (v.x[:, -1], v.x[:, 1:5:2, ::-1], v.x[..., None, :3], v.x[:, [4, 0]]),
     "dynamic slice": lambda v: [lax.dynamic_slice_in_dim(v.x, v.n * k, 3, 1) for k in (1, 9, -9)],
+    "computed offset": wander,
     "slice of each row": each_row(lambda x, i: lax.dynamic_slice(x, i[:2], (2, 3)), "x", "i"),
     "update": lambda v: lax.dynamic_update_slice_in_dim(v.x, -v.x[:, :2], v.n * 2, 1),
     "update each row": each_row(lambda x, i: lax.dynamic_update_slice(x, -x[:2, :3], i[:2]), *"xi"),
