@@ -10,7 +10,7 @@ from . import _native
 from ._errors import Error
 from ._generator import Generator
 from ._markers import cut, offload, yield_
-from ._options import Options, Weights, to_path
+from ._options import Options, to_path
 from ._pipeline import Pipeline
 from ._program import Program
 from ._prompts import PromptError
@@ -83,19 +83,24 @@ def export(
 def load(
     program: str | os.PathLike[str] | jax.export.Exported,
     *,
-    weights: Weights | None = None,
+    weights: Any = None,
     **options: Unpack[Options],
 ) -> Program:
     """Loads an artefact, or compiles an MLIR source, an ONNX file or what `jax.export` gave.
 
-    `weights` is a checkpoint, or named arrays.
+    `weights` is a checkpoint, named arrays, or a JAX function's first argument.
     """
     if hasattr(program, "mlir_module_serialized"):
         from ._jax import JaxProgram
 
         return JaxProgram(program, weights, options)
-    if to_path(program, "the program").suffix.lower() == ".onnx":
+    path = to_path(program, "the program")
+    if ".stablehlo" in path.suffixes and not path.is_dir():
+        from ._jax import StablehloProgram
+
+        return StablehloProgram(path, weights, options)
+    if path.suffix.lower() == ".onnx" and not path.is_dir():
         from ._onnx import OnnxProgram
 
-        return OnnxProgram(program, weights, options)
-    return Program(program, weights, options)
+        return OnnxProgram(path, weights, options)
+    return Program(path, weights, options)

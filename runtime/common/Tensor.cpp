@@ -10,32 +10,34 @@
 #include <limits>
 
 using namespace baton;
-using Kind = ElementType::Kind;
+using ElementKind = ElementType::Kind;
 
 static_assert(std::endian::native == std::endian::little);
 
 constexpr size_t kMaxBytes = size_t{1} << 48;
 
 std::string ElementType::getName() const {
-  if (kind == Kind::Bool)
+  if (kind == ElementKind::Bool)
     return "i1";
-  if (kind == Kind::BFloat)
+  if (kind == ElementKind::BFloat)
     return "bf16";
-  if (kind == Kind::E4M3 || kind == Kind::E5M2)
-    return kind == Kind::E4M3 ? "f8_e4m3" : "f8_e5m2";
-  if (kind == Kind::Float)
+  if (kind == ElementKind::E4M3 || kind == ElementKind::E5M2)
+    return kind == ElementKind::E4M3 ? "f8_e4m3" : "f8_e5m2";
+  if (kind == ElementKind::Float)
     return concat('f', bytes * 8);
-  return concat(kind == Kind::Signed ? "i" : "ui", bytes * 8);
+  return concat(kind == ElementKind::Signed ? "i" : "ui", bytes * 8);
 }
 
 std::optional<ElementType> ElementType::parse(std::string_view name) {
-  std::vector<ElementType> types = {
-      {Kind::Bool, 1}, {Kind::BFloat, 2}, {Kind::E4M3, 1}, {Kind::E5M2, 1}};
+  std::vector<ElementType> types = {{ElementKind::Bool, 1},
+                                    {ElementKind::BFloat, 2},
+                                    {ElementKind::E4M3, 1},
+                                    {ElementKind::E5M2, 1}};
   for (size_t bytes : {1, 2, 4, 8}) {
-    types.push_back({Kind::Signed, bytes});
-    types.push_back({Kind::Unsigned, bytes});
+    types.push_back({ElementKind::Signed, bytes});
+    types.push_back({ElementKind::Unsigned, bytes});
     if (bytes > 1)
-      types.push_back({Kind::Float, bytes});
+      types.push_back({ElementKind::Float, bytes});
   }
   auto found = std::ranges::find(types, name, &ElementType::getName);
   return found == types.end() ? std::nullopt : std::optional(*found);
@@ -91,9 +93,9 @@ static uint64_t loadBits(const Tensor &tensor, size_t index) {
   size_t bytes = tensor.type.element.bytes;
   uint64_t bits = 0;
   std::memcpy(&bits, tensor.data.get() + index * bytes, bytes);
-  if (tensor.type.element.kind == Kind::Bool)
+  if (tensor.type.element.kind == ElementKind::Bool)
     return bits != 0;
-  if (tensor.type.element.kind != Kind::Signed)
+  if (tensor.type.element.kind != ElementKind::Signed)
     return bits;
   size_t unused = 64 - bytes * 8;
   return static_cast<int64_t>(bits << unused) >> unused;
@@ -108,13 +110,13 @@ namespace {
 /// The floats of up to 16 bits, which C++20 has no types for.
 struct NarrowFormat {
   explicit NarrowFormat(ElementType element)
-      : fractionBits(element.kind == Kind::BFloat ? 7
-                     : element.kind == Kind::E4M3 ? 3
-                     : element.kind == Kind::E5M2 ? 2
-                                                  : 10),
+      : fractionBits(element.kind == ElementKind::BFloat ? 7
+                     : element.kind == ElementKind::E4M3 ? 3
+                     : element.kind == ElementKind::E5M2 ? 2
+                                                         : 10),
         sign(uint64_t{1} << (element.bytes * 8 - 1)),
         bias(static_cast<int>(sign >> (fractionBits + 1)) - 1),
-        hasInfinity(element.kind != Kind::E4M3),
+        hasInfinity(element.kind != ElementKind::E4M3),
         overflow(sign - (hasInfinity ? uint64_t{1} << fractionBits : 1)) {}
 
   double decode(uint64_t bits) const {
@@ -154,7 +156,7 @@ struct NarrowFormat {
 double Tensor::getNumber(size_t index) const {
   uint64_t bits = loadBits(*this, index);
   if (!type.element.isFloat())
-    return type.element.kind == Kind::Signed
+    return type.element.kind == ElementKind::Signed
                ? static_cast<double>(static_cast<int64_t>(bits))
                : static_cast<double>(bits);
   if (type.element.bytes <= 2)
@@ -176,13 +178,14 @@ void Tensor::setNumber(size_t index, double value) const {
 }
 
 static bool isSameRepresentation(ElementType from, ElementType to) {
-  return from == to || (from.bytes == to.bytes && from.kind == Kind::Unsigned &&
-                        to.kind == Kind::Signed);
+  return from == to ||
+         (from.bytes == to.bytes && from.kind == ElementKind::Unsigned &&
+          to.kind == ElementKind::Signed);
 }
 
 static std::string describeInteger(const Tensor &tensor, size_t index) {
   uint64_t bits = loadBits(tensor, index);
-  return tensor.type.element.kind == Kind::Signed
+  return tensor.type.element.kind == ElementKind::Signed
              ? concat(static_cast<int64_t>(bits))
              : concat(bits);
 }
@@ -214,7 +217,7 @@ void baton::requireSameAsSigned(const Tensor &tensor, std::string_view origin) {
 static void convertBfloats(const Tensor &from, const Tensor &to) {
   const std::byte *source = from.data.get();
   std::byte *target = to.data.get();
-  bool widens = from.type.element.kind == Kind::BFloat;
+  bool widens = from.type.element.kind == ElementKind::BFloat;
   for (size_t i = 0, count = from.type.getElements(); i < count; ++i) {
     uint32_t bits = 0;
     if (widens) {

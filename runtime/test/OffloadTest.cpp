@@ -12,8 +12,8 @@ namespace api = baton::runtime;
 using Tensors = api::Offloader::Tensors;
 
 namespace {
-struct Numbers {
-  explicit Numbers(int64_t count, int first = 0) : size(count), values(count) {
+struct Sources {
+  explicit Sources(int64_t count, int first = 0) : size(count), values(count) {
     std::iota(values.begin(), values.end(), first);
   }
   BatonNamedTensor name(const char *key) {
@@ -53,8 +53,8 @@ static std::string getFailure(const std::function<void()> &body) {
 
 TEST_P(Offloads, CopyANamedSetAndReleaseItFirst) {
   api::Offloader offloader = make();
-  auto sources = std::make_shared<Numbers>(6);
-  std::weak_ptr<Numbers> watched = sources;
+  auto sources = std::make_shared<Sources>(6);
+  std::weak_ptr<Sources> watched = sources;
   std::array<int64_t, 2> sizes = {3, 2}, strides = {1, 3}, none = {0, 2};
   std::array tensors = {sources->name("dense"), sources->name("transposed"),
                         sources->name("empty")};
@@ -75,7 +75,7 @@ TEST_P(Offloads, CopyANamedSetAndReleaseItFirst) {
   ticket.wait();
   offloader.drain();
   EXPECT_EQ(calls, 1);
-  EXPECT_EQ(read(ticket.get("dense")), Numbers(6).values);
+  EXPECT_EQ(read(ticket.get("dense")), Sources(6).values);
   EXPECT_TRUE(read(ticket.get("empty")).empty());
   EXPECT_EQ(getFailure([&] { ticket.get("other"); }),
             "this offload has no key \"other\"");
@@ -92,20 +92,20 @@ TEST_P(Offloads, AKeyMayBeReusedInFlight) {
   std::vector<int> seen;
   std::vector<api::OffloadTicket> tickets;
   for (int round = 0; round < 20; ++round) {
-    auto source = std::make_shared<Numbers>(1000, round);
+    auto source = std::make_shared<Sources>(1000, round);
     tickets.push_back(offloader.offload(
         std::array{source->name("k")}, source,
         [&](Tensors copies) { seen.push_back(read(copies[0].view)[0]); }));
   }
   offloader.waitKey("k");
   offloader.waitKey("never used");
-  EXPECT_EQ(seen, Numbers(20).values);
-  EXPECT_EQ(read(tickets[7].get("k")), Numbers(1000, 7).values);
+  EXPECT_EQ(seen, Sources(20).values);
+  EXPECT_EQ(read(tickets[7].get("k")), Sources(1000, 7).values);
 }
 
 TEST_P(Offloads, ACallbacksFailureReachesWhoeverWaits) {
   api::Offloader offloader = make();
-  Numbers source(4);
+  Sources source(4);
   auto fail = [&](const char *key) {
     return offloader.offload(std::array{source.name(key)}, {},
                              [key](Tensors) { throw std::runtime_error(key); });
@@ -132,7 +132,7 @@ TEST_P(Offloads, ThePoolPushesBackAndIsNeverRoundedUp) {
   // Three fit, and only two would if each were rounded to a power of two.
   constexpr size_t kPoolBytes = 64 << 10;
   api::Offloader offloader = make(kPoolBytes);
-  Numbers source((16 << 10) / sizeof(int) + 1);
+  Sources source((16 << 10) / sizeof(int) + 1);
   std::vector<api::OffloadTicket> held;
   held.reserve(3);
   for (int i = 0; i < 3; ++i)
@@ -150,13 +150,13 @@ TEST_P(Offloads, ThePoolPushesBackAndIsNeverRoundedUp) {
     });
   offloader.drain();
   EXPECT_LE(places.size(), 3U);
-  Numbers huge(kPoolBytes);
+  Sources huge(kPoolBytes);
   EXPECT_NE(getFailure([&] { offloader.offload(std::array{huge.name("k")}); }),
             "");
 }
 
 TEST_P(Offloads, ATicketOutlivesItsOffloader) {
-  Numbers source(5);
+  Sources source(5);
   api::OffloadTicket ticket = make().offload(std::array{source.name("k")});
   EXPECT_EQ(read(ticket.get("k")), source.values);
 }
@@ -165,7 +165,7 @@ TEST_P(Offloads, ThreadsShareAnOffloader) {
   api::Offloader offloader = make(4096);
   std::atomic<int> total = 0;
   auto work = [&] {
-    Numbers source(200);
+    Sources source(200);
     for (int i = 0; i < 200; ++i)
       offloader.offload(std::array{source.name("k")}, {}, [&](Tensors copies) {
         total += read(copies[0].view)[1];
@@ -180,7 +180,7 @@ TEST_P(Offloads, ThreadsShareAnOffloader) {
 
 TEST_P(Offloads, WrongSetsAreRefused) {
   api::Offloader offloader = make();
-  Numbers source(2);
+  Sources source(2);
   std::array twice = {source.name("k"), source.name("k")};
   EXPECT_EQ(getFailure([&] { offloader.offload(twice); }),
             "each tensor of an offload needs a key of its own");
@@ -194,7 +194,7 @@ INSTANTIATE_TEST_SUITE_P(Inline, Offloads, testing::Bool());
 
 TEST(Offloader, AWorkerReleasesSourcesUnasked) {
   api::Offloader offloader;
-  Numbers source(4);
+  Sources source(4);
   std::promise<std::thread::id> released;
   offloader.offload(std::array{source.name("k")},
                     std::shared_ptr<void>(&source, [&](void *) {

@@ -175,7 +175,9 @@ build_baton() {
 # Readies $build/torch-venv, and the package for it to import.
 set_up_torch() {
   make_venv "$build/venv" "$root/scripts/requirements.txt"
-  make_venv "$build/torch-venv" "$root/examples/gpt2/requirements.txt"
+  # The tests' packages include these.
+  cmp -s "$root/test/Python/requirements.txt" "$build/torch-venv/requirements.txt" ||
+    make_venv "$build/torch-venv" "$root/examples/gpt2/requirements.txt"
   export PYTHONPATH=$build/python
 }
 

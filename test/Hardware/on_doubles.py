@@ -71,6 +71,7 @@ def main():
         shutil.copy(build / "lib/doubles/libpreloaded.so", place)
         # Nothing is timed, so the build may as well be quick.
         quick = ["--cmake=-DCMAKE_CXX_FLAGS_RELEASE=-O0", "--limit=3000"]
+        quick += ["--cmake=-DCMAKE_UNITY_BUILD=ON", "--cmake=-DCMAKE_UNITY_BUILD_BATCH_SIZE=0"]
         quick += ["--cmake=-DCMAKE_CXX_COMPILER=clang++"] * bool(shutil.which("clang++"))
         quick += ["--cmake=-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"] * bool(shutil.which("ccache"))
         os.environ["CCACHE_BASEDIR"] = scratch

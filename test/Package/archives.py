@@ -4,6 +4,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -106,9 +107,13 @@ def test_the_embedding_example():
 
 
 def test_the_example_with_its_own_dialect():
-    source = shutil.copytree(ROOT / "examples/own-dialect", new_directory() / "mini")
+    home = new_directory()
+    source = shutil.copytree(ROOT / "examples/own-dialect", home / "examples/own-dialect")
+    (home / "baton").symlink_to(WHOLE)
     assert len((source / "UseBaton.cpp").read_text().splitlines()) < 150
-    compiler = build(source, f"-DCMAKE_PREFIX_PATH={WHOLE}")[0] / "mini-compile"
+    (commands,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/own-dialect.md").read_text(), re.S)
+    invoke("sh", "-ec", commands, cwd=home, env=os.environ | {"HOME": str(home)}, timeout=3000)
+    compiler = home / "mini/mini-compile"
     shapes = {"up": (32, 64), "down": (64, 32)}
     weights = {f"{name}{n}": normal(*shapes[name]) / 4 for name in shapes for n in (0, 1)}
     folder = new_directory()

@@ -58,4 +58,8 @@ def test_the_tour():
     assert run_examples((ROOT / "docs/concepts.md").read_text()) >= 6
 
 
+def test_the_foreign_ops():
+    assert run_examples((ROOT / "docs/own-dialect.md").read_text()) == 1
+
+
 harness.main()

@@ -20,7 +20,7 @@ DOUBLES = BUILD / "lib/doubles"
 # These build Baton, run its tests or install PyTorch. test/Package covers cmake and cpack, and
 # test/Python the package.
 ELSEWHERE = r"scripts/|benchmarks/run|examples/gpt2/run|cmake |cpack |\S*venv/bin/|python3 -m venv"
-ELSEWHERE += r"|torchrun |mpirun .*python|(mpirun .*)?baton generate"
+ELSEWHERE += r"|torchrun |mpirun .*python|(mpirun .*)?baton generate|mini/"
 
 
 def find_commands(page):

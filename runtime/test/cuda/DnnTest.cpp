@@ -38,7 +38,7 @@ struct Tensor4 {
 };
 
 template <typename Work>
-struct Case {
+struct Trial {
   Work work;
   const Array *out;
   std::vector<double> expected;
@@ -71,8 +71,8 @@ class Dnn : public LibraryTest {
 protected:
   Tensor4 makeTensor(Float type, const Index &sizes, const Order &order,
                      int64_t gap = 0, int64_t offset = 0);
-  Case<BatonAttention> make(const Attention &shape);
-  Case<BatonConvolution> make(const Convolution &shape);
+  Trial<BatonAttention> make(const Attention &shape);
+  Trial<BatonConvolution> make(const Convolution &shape);
 
   bool offer(const BatonAttention &work) { return gpu->attend(work, {}); }
   bool offer(const BatonConvolution &work) { return gpu->convolve(work, {}); }
@@ -107,7 +107,7 @@ Tensor4 Dnn::makeTensor(Float type, const Index &sizes, const Order &order,
   return {&array, view};
 }
 
-Case<BatonAttention> Dnn::make(const Attention &shape) {
+Trial<BatonAttention> Dnn::make(const Attention &shape) {
   auto makePart = [&](int64_t heads, int64_t positions, int64_t features) {
     return makeTensor(shape.type, {shape.batch, heads, positions, features},
                       shape.order, shape.gap, shape.offset);
@@ -153,7 +153,7 @@ Case<BatonAttention> Dnn::make(const Attention &shape) {
           expected};
 }
 
-Case<BatonConvolution> Dnn::make(const Convolution &shape) {
+Trial<BatonConvolution> Dnn::make(const Convolution &shape) {
   auto getOutSize = [&](int dim) {
     int64_t reach = (shape.window[dim] - 1) * shape.dilations[dim] + 1;
     return (shape.size[dim] + 2 * shape.padding[dim] - reach) /
