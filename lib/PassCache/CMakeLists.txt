@@ -10,15 +10,12 @@ baton_export(BatonHash Hash)
 # Depends on nothing else of Baton's, so that other compilers can take it alone.
 add_library(BatonPassCache STATIC
   AttributeTable.cpp
-  CachedPass.cpp
-  CommandLine.cpp
   Entry.cpp
   FingerprintedPass.cpp
   Frame.cpp
   History.cpp
   Instrumentation.cpp
   LoadedCode.cpp
-  OptMain.cpp
   PassCache.cpp
   PassContext.cpp
   PassIds.cpp
@@ -26,10 +23,14 @@ add_library(BatonPassCache STATIC
   Siblings.cpp
   Snapshot.cpp
   Store.cpp
+  Tools/CachedPass.cpp
+  Tools/CommandLine.cpp
+  Tools/OptMain.cpp
   Transcript.cpp)
 baton_export(BatonPassCache PassCache)
 target_link_libraries(BatonPassCache PUBLIC BatonHash MLIR)
 baton_phase(BatonPassCache PassCache)
+target_include_directories(BatonPassCache PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(BatonPassCache PRIVATE ${BATON_WARNINGS})
 if(BATON_USE_PCH)
   baton_precompile(BatonPassCache <mlir/IR/BuiltinOps.h> <mlir/Pass/Pass.h>
