@@ -66,7 +66,10 @@ def run_case(case: Any) -> tuple[str, str]:
         except baton.Error as error:
             cause = str(error).removeprefix(f"{path}: ")
             operators = re.findall(r'op_type: "(\w+)"', str(case.model.graph))
-            names = [*(f"{name})" for name in operators), *(repr(i.name) for i in case.model.graph.input)]
+            names = [
+                *(f"{name})" for name in operators),
+                *(repr(i.name) for i in case.model.graph.input),
+            ]
             return "refused" if any(name in cause for name in names) else "unnamed", cause
         except AssertionError as error:
             return "wrong", str(error)

@@ -14,7 +14,7 @@ import sympy
 from .elements import BOOL, F32, I64, DType, Unsupported, is_float, spell, widen
 from .scalars import Operand, Scalar, round_to
 from .sizes import Assumptions, NotKnown, Size, is_symbolic, tidy
-from .tensors import Value, is_small, list_typed, position, spell_tensor
+from .tensors import Value, is_small, list_typed, position, read_numbers, spell_tensor
 
 #: For each dimension of a tensor, a loop's number or an affine expression such as "d0 * 2 + d3".
 Indices = Sequence[int | str]
@@ -203,6 +203,10 @@ class Builder:
                 return self.make(text, dtype, known.shape).name
 
         return Value(dtype, known.shape, write, known)
+
+    def fix(self, size: Size) -> int:
+        """A size that must be a number, so that the program is only for the call's sizes."""
+        return int(read_numbers(self.literal(size))[0])
 
     def read(self, tensor: Value, indices: Sequence[Operand]) -> Scalar:
         at = [self.scalar(index).known for index in indices]

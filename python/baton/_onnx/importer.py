@@ -158,6 +158,9 @@ class _Importer:
             raise Unsupported("is not among Baton's operators; export the model with others")
         function = onnx.FunctionProto.FromString(data)
         if not function.node:
+            # Some definitions need the sizes as numbers.
+            for size in (size for x in inputs if isinstance(x, Value) for size in x.shape):
+                self._b.fix(size)
             raise Unsupported(
                 "has no definition for these operands; export it with other operators"
             )
@@ -195,6 +198,8 @@ class _Importer:
         b.opset = schema.since_version
         b.results = max((index + 1 for index, name in enumerate(node.output) if name), default=0)
         results = lowering(b, *inputs, **attributes)
+        if isinstance(results, Value) and not results.node and results not in inputs:
+            results.node = node.op_type, inputs
         return list(results) if isinstance(results, list) else [results]
 
     def _look_up(self, name: str, scope: _Scope) -> Any:
@@ -235,7 +240,7 @@ class _Importer:
                 f"{about} has a shape that depends on data; export the model so that shapes "
                 "follow from those of the inputs, with a mask in place of a selection"
             )
-            names = [name] if name else node.input
+            names = [] if need.tensor.known is not None else [name] if name else node.input
             sources = frozenset[str]().union(*(scope.sources.get(n, ()) for n in names))
             raise DependsOnInputs(sources, need.refusal or refusal) from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,6 +73,8 @@ class OnnxProgram(Program):
     def _save_weights(self, folder: Path) -> None:
         assert isinstance(self._weights, dict)
         try:
+            # Another program may still have the old file in its memory.
+            (folder / SAVED_WEIGHTS).unlink(missing_ok=True)
             save_file(self._weights, folder / SAVED_WEIGHTS)
         except SafetensorError as error:
             raise Error(
@@ -105,6 +108,12 @@ class OnnxProgram(Program):
 
     def __call__(self, /, *inputs: Any, **named: Any) -> tuple[Any, ...]:
         with self._lock:
-            return super().__call__(
-                *self._agree(lambda: self._prepare(inputs, named), lambda _: "")
-            )
+            arranged = self._agree(lambda: self._prepare(inputs, named), lambda _: "")
+            try:
+                return super().__call__(*arranged)
+            except Error as error:
+                # The runtime knows the inputs only by their numbers.
+                names = self.input_names
+                text = re.sub(r"\binput (\d+)", lambda m: f"input {names[int(m[1])]!r}", str(error))
+                error.args = (text,)
+                raise

@@ -13,7 +13,7 @@ import numpy as np
 import sympy
 
 from .elements import BOOL, F32, I64, DType, is_float, is_signed, spell, widen
-from .sizes import is_symbolic, tidy
+from .sizes import divide_down, is_symbolic, tidy
 
 if TYPE_CHECKING:
     from .builder import Builder
@@ -233,8 +233,10 @@ class Scalar:
     def __mod__(self, other: Operand) -> Scalar:
         """It has the sign of the divisor."""
         divisor = self.like(other)
+        x, y = self.known, divisor.known
+        is_size = x is not None and y is not None and (is_symbolic(x) or is_symbolic(y))
+        if is_size and not is_float(self.dtype) and self.builder.sizes.decide(y > 0, True):
+            return self.like(x - y * divide_down(x, y))
         rest = self.fmod(divisor)
-        if is_symbolic(rest.known):
-            return rest
         rest = (rest.ne(0) & ((rest < 0) ^ (divisor < 0))).where(rest + divisor, rest)
         return rest.math("copysign", divisor) if is_float(self.dtype) else rest

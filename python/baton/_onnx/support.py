@@ -46,6 +46,12 @@ def _check_opset(file: ModelFile) -> None:
     if version > _NEWEST_OPSET:
         raise Error(f"{about}, which is too new; export it for opset {_NEWEST_OPSET} or below")
     if version < _OLDEST_OPSET:
+        for node in (node for graph in list_graphs(file.model.graph) for node in graph.node):
+            if {"axis", "broadcast"} <= {attribute.name for attribute in node.attribute}:
+                raise Error(
+                    f"{about}, and {describe(node)} broadcasts from an axis, which ONNX does not "
+                    "convert reliably; export it for a later opset"
+                )
         try:
             file.model = onnx.version_converter.convert_version(file.model, _OLDEST_OPSET)
         except (RuntimeError, onnx.version_converter.ConvertError) as error:

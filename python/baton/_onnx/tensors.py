@@ -46,6 +46,8 @@ class Value:
     formula: Any = None
     #: The tensor of which it is a reshape.
     origin: Value | None = None
+    #: The operator and the inputs of the node that first gave it.
+    node: tuple[str, Sequence[Any]] | None = None
     #: The tensor of which it is a sum, and along which dimensions.
     terms: tuple[Value, Collection[int]] | None = None
 

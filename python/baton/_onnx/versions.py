@@ -173,6 +173,9 @@ class Versions:
                 return self._import(inputs, examples)
             except DependsOnInputs as need:
                 self._learn(need, inputs)
+            except Error as error:
+                sizes = ", ".join(f"{symbol} = {size}" for symbol, size in examples.items())
+                raise Error(f"{error} (here {sizes})" if sizes else str(error)) from error.__cause__
 
     def _describe_call(
         self, shapes: Shapes, elements: Mapping[str, NDArray[Any]]

@@ -7,7 +7,7 @@ from ..._errors import Error
 from ..builder import Builder
 from ..elements import BOOL, I64, Unsupported
 from ..scalars import Scalar
-from ..sizes import Size, are_equal
+from ..sizes import are_equal
 from ..tensors import DependsOnInputs, NeedsValue, Value, list_typed, read_numbers, read_sizes
 from .layout import concatenate, cut, permute, put, reshape, select, stack, take, unsqueeze
 from .table import Body, lowers, require_equal, wrap
@@ -18,8 +18,9 @@ Tensors = tuple[Value, ...]
 _MAX_UNROLLED = 256
 
 
-class _ShapesDiffer(Exception):
-    pass
+class _ShapesDiffer(Unsupported):
+    def __init__(self) -> None:
+        super().__init__("changes the shape of a state; keep it fixed")
 
 
 def _require_alike(first: Sequence[Any], second: Sequence[Any]) -> None:
@@ -27,6 +28,15 @@ def _require_alike(first: Sequence[Any], second: Sequence[Any]) -> None:
         is_alike = isinstance(x, Value) and isinstance(y, Value) and x.type == y.type
         if not is_alike or not all(map(are_equal, x.shape, y.shape)):
             raise _ShapesDiffer
+
+
+def _carry(b: Builder, states: Sequence[Value], results: Sequence[Any]) -> list[Value]:
+    """The new values of a loop's states, whose sizes are taken to stay the same."""
+    for state, x in zip(states, results, strict=True):
+        is_alike = isinstance(x, Value) and (x.dtype, x.rank) == (state.dtype, state.rank)
+        if not is_alike or not all(map(b.sizes.equate, state.shape, x.shape)):
+            raise _ShapesDiffer
+    return [b.cast(x, state.shape) for state, x in zip(states, results, strict=True)]
 
 
 def _read_one(b: Builder, x: Value) -> Scalar:
@@ -65,7 +75,7 @@ def repeat(
     with b.writing_to([]) as lines:
         number = b.from_index(counter)
         results = list(turn(number, *own))
-        _require_alike(own, results[: len(own)])
+        results[: len(own)] = _carry(b, own, results[: len(own)])
         parts = [unsqueeze(b, part, [0]) for part in results[len(own) :]]
         stacks = [Value(x.dtype, (count, *x.shape[1:]), b.make_name()) for x in parts]
         results[len(own) :] = [put(b, s, x, 0, number) for s, x in zip(stacks, parts, strict=True)]
@@ -90,7 +100,7 @@ def _repeat_while(b: Builder, limit: Value | None, states: list[Value], body: Bo
     with b.writing_to([]) as lines:
         condition, *rest = body.run(*after)
         results = [b.map(I64, lambda n: n + 1, after[0]), reshape(b, condition, ()), *rest]
-        _require_alike(states, results)
+        results = _carry(b, states, results)
         b.state(f"scf.yield {list_typed(results)}")
     pairs = ", ".join(f"{x.name} = {s.name}" for x, s in zip(before, states, strict=True))
     header = ", ".join(f"{x.name}: {x.type}" for x in after)
@@ -168,10 +178,7 @@ def _scan(
     def turn(number: Scalar, *states: Value) -> list[Value]:
         return body.run(*states, *(select(b, x, 0, number) for x in lines))
 
-    try:
-        results = repeat(b, lines[0].shape[0], inputs[:kept], turn)
-    except _ShapesDiffer:
-        raise Unsupported("changes the shape of a state; keep it fixed") from None
+    results = repeat(b, lines[0].shape[0], inputs[:kept], turn)
     for index, x in enumerate(results[kept:]):
         x = _flip(b, x, scan_output_directions[index] if scan_output_directions else 0)
         dim = wrap(scan_output_axes[index], x.rank) if scan_output_axes else 0
@@ -212,7 +219,7 @@ def _split(
     dim = wrap(axis, x.rank)
     if split and split.rank:
         return tuple(cut(b, x, dim, read_sizes(split)))
-    size: Size = read_numbers(b.literal(x.shape[dim]))[0]
+    size = b.fix(x.shape[dim])
     if not split and not keepdims:
         return tuple(select(b, x, dim, index) for index in range(size))
     each = read_numbers(split)[0] if split else 1

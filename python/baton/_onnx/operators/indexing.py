@@ -11,7 +11,7 @@ import sympy
 from ..builder import Builder, Shape
 from ..elements import I64, Unsupported, is_float, widen
 from ..scalars import Scalar
-from ..sizes import Size, is_symbolic, tidy
+from ..sizes import Size, are_equal, is_symbolic, tidy
 from ..tensors import Value, list_typed, position, read_numbers, read_sizes
 from .layout import put, reshape, select, take, unsqueeze
 from .reductions import YIELD
@@ -46,6 +46,31 @@ def _count(at: Any, counters: Sequence[int | None], first: int) -> list[Any]:
     return [0 if dim is None else at(first + dim) for dim in counters]
 
 
+def _pick_from_rows(b: Builder, x: Value, indices: Value) -> Value | None:
+    """An exporter writes `y[arange(batch), i]` as `flatten(y)[arange(batch) * length + i]`."""
+    maker, terms = indices.node or ("", ())
+    whole = x.origin
+    if maker != "Add" or not whole or whole.rank < 2:
+        return None
+    rows, length = whole.shape[:2]
+    if not are_equal(rows * length, x.shape[0]):
+        return None
+    starts, places = terms if terms[1].formula is None else terms[::-1]
+    if starts.formula is None or places.formula is not None or starts.shape != indices.shape:
+        return None
+    counters = _find_counters(b, starts.formula / sympy.S(length), starts.shape, [rows])
+    if not counters:
+        return None
+    table = reshape(b, whole, (rows, length, *x.shape[1:]))
+    rest = range(indices.rank, indices.rank + x.rank - 1)
+
+    def read(at: Any, place: Scalar) -> Scalar:
+        return b.read(table, [*_count(at, counters, 0), place, *map(at, rest)])
+
+    places = reshape(b, places, (*places.shape, *[1] * len(rest)))
+    return b.generate(x.dtype, (*indices.shape, *x.shape[1:]), read, places)
+
+
 @lowers("Gather")
 def gather(b: Builder, x: Value, indices: Value, *, axis: int = 0) -> Value:
     dim = wrap(axis, x.rank)
@@ -61,6 +86,8 @@ def gather(b: Builder, x: Value, indices: Value, *, axis: int = 0) -> Value:
     if whole and (own := _find_counters(b, indices.formula, indices.shape, whole.shape)):
         found = b.generate(x.dtype, indices.shape, lambda at: b.read(whole, _count(at, own, 0)))
         return reshape(b, found, shape)
+    if dim == 0 and (picked := _pick_from_rows(b, x, indices)):
+        return picked
     counters = _find_counters(b, indices.formula, indices.shape, [size])
 
     def read(at: Any, *index: Scalar) -> Scalar:
@@ -85,7 +112,11 @@ def _gather_elements(b: Builder, x: Value, indices: Value, *, axis: int = 0) -> 
 
 def _list_columns(b: Builder, indices: Value) -> list[Value]:
     last = indices.rank - 1
-    return [select(b, indices, last, column) for column in range(indices.shape[last])]
+    maker, parts = indices.node or ("", ())
+    if maker == "Concat" and all(x.shape == replace(indices.shape, last, 1) for x in parts):
+        # Some of them may have a formula, though the whole has none.
+        return [select(b, part, last, 0) for part in parts]
+    return [select(b, indices, last, column) for column in range(b.fix(indices.shape[last]))]
 
 
 @lowers("GatherND")
@@ -114,11 +145,13 @@ def _scatter(
     b: Builder, x: Value, dim: int, places: Value, updates: Value, reduction: str
 ) -> Value:
     if reduction == "mean":
-        wide = widen(x.dtype) if is_float(x.dtype) else I64
-        totals = _scatter(b, b.convert(x, wide), dim, places, updates, "add")
-        ones = [b.full(wide, each.shape, 1) for each in (x, updates)]
+        exact = widen(x.dtype) if is_float(x.dtype) else I64
+        totals = _scatter(b, b.convert(x, exact), dim, places, updates, "add")
+        ones = [b.full(exact, each.shape, 1) for each in (x, updates)]
         counts = _scatter(b, ones[0], dim, places, ones[1], "add")
-        return b.map(x.dtype, lambda t, n: (t if is_float(wide) else t - t % n) / n, totals, counts)
+        return b.map(
+            x.dtype, lambda t, n: (t if is_float(exact) else t - t % n) / n, totals, counts
+        )
     ways = {"none": lambda _, new: new, "add": operator.add, "mul": operator.mul}
     combine = choose("reduction", reduction, ways | {"max": Scalar.maximum, "min": Scalar.minimum})
     if 0 in updates.shape:

@@ -314,6 +314,8 @@ def _clamp(b: Builder, bound: Size, size: Size, least: int, most: Size) -> Size:
     bound = bound + size if b.sizes.decide(bound < 0) else bound
     if not b.sizes.decide(bound >= least, likely):
         return least
+    if is_symbolic(bound) and sympy.factor(bound - most).is_nonnegative:
+        return most
     return bound if b.sizes.decide(bound <= most, likely) else most
 
 

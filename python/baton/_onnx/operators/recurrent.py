@@ -101,6 +101,10 @@ def _run_layer(
             b.map(shares.dtype, lambda w, x, y: w.ne(0).where(x, y), is_within, *p) for p in pairs
         ]
 
+    if lengths:
+        # As in ONNX Runtime, an empty sequence ends in zeros.
+        column = unsqueeze(b, lengths, [1])
+        states = [b.map(x.dtype, lambda n, e: (n > 0).where(e, 0), column, x) for x in states]
     return repeat(b, shares.shape[0], states, turn)
 
 
@@ -151,7 +155,10 @@ def _recur(
     results = []
     for way, is_backwards in enumerate(ways):
         biases = cut(b, pick(bias, way) if bias else b.full(wide, [2 * gates], 0), 0, [gates] * 2)
-        functions = [_make_function(next(names), settings, clip) for _ in defaults]
+        # The third is for the cell, which ONNX Runtime does not clip.
+        functions = [
+            _make_function(next(names), settings, c) for c in [clip, clip, None][: len(defaults)]
+        ]
         variant, holes = input_forget or linear_before_reset, peepholes and pick(peepholes, way)
         layer = _Layer(b, pick(recurrence, way), biases[1], holes, functions, variant)
         source = turn_around(x) if is_backwards else x

@@ -111,7 +111,7 @@ def _resize(
 ) -> Value:
     is_old = b.opset < 11
     if is_old:
-        scales, coordinate_transformation_mode = roi or scales, "asymmetric"
+        scales, coordinate_transformation_mode = roi or b.literal(scales, F32), "asymmetric"
     locate = choose("coordinate_transformation_mode", coordinate_transformation_mode, _COORDINATES)
     radius = choose("mode", mode, {"nearest": 0, "linear": 1, "bilinear": 1, "cubic": 2})
     if radius and not is_float(x.dtype):
@@ -120,6 +120,8 @@ def _resize(
     crops = locate is _crop
     box = read_numbers(roi) if roi and crops else [0] * len(dims) + [1] * len(dims)
     found = _find_sizes(b, [x.shape[dim] for dim in dims], scales, sizes, keep_aspect_ratio_policy)
+    if is_old and tuple(new for new, _, _ in found) == x.shape:
+        return x
     dtype, resized = x.dtype, {}
 
     def resample(x: Value, dim: int, axis: _Axis) -> Value:

@@ -178,9 +178,10 @@ def _convolve_back(
         if output_shape or auto_pad.startswith("SAME"):
             wanted = output_shape[dim - count] if output_shape else size * stride
             total = tidy(spread + reach + extra - wanted)
-            low, high = (
-                (0, total) if b.sizes.decide(total < 0, False) else _share_out(total, auto_pad)
-            )
+            is_short = b.sizes.decide(total < 0, False)
+            if is_short and not output_shape:
+                raise Unsupported("has auto_pad and a kernel shorter than its stride; give pads")
+            low, high = (0, total) if is_short else _share_out(total, auto_pad)
         if stride != 1:
             x = put(b, b.full(x.dtype, replace(x.shape, 2 + dim, spread), 0), x, 2 + dim, 0, stride)
         lows.append(reach - low)
