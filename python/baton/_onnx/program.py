@@ -113,7 +113,6 @@ class OnnxProgram(Program):
                 return super().__call__(*arranged)
             except Error as error:
                 # The runtime knows the inputs only by their numbers.
-                names = self.input_names
-                text = re.sub(r"\binput (\d+)", lambda m: f"input {names[int(m[1])]!r}", str(error))
-                error.args = (text,)
+                names = {f"input {i}": f"input {n!r}" for i, n in enumerate(self.input_names)}
+                error.args = (re.sub(r"\binput \d+", lambda m: names.get(m[0], m[0]), str(error)),)
                 raise

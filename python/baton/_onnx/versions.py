@@ -1,6 +1,6 @@
 """The programs that one model becomes. Most models need just one, for all sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -32,11 +32,8 @@ class Version:
     def _takes_shapes(self, shapes: Shapes) -> bool:
         if [len(each.shape) for each in self.inputs] != list(map(len, shapes)):
             return False
-        pairs = [
-            p
-            for i, s in zip(self.inputs, shapes, strict=True)
-            for p in zip(i.shape, s, strict=True)
-        ]
+        spelled = [size for each in self.inputs for size in each.shape]
+        pairs = list(zip(spelled, sum(shapes, ()), strict=True))
         if any(is_symbolic(own) and size == 0 for own, size in pairs):
             return False
         known = {own: sympy.Integer(size) for own, size in pairs if isinstance(own, sympy.Symbol)}
@@ -88,7 +85,7 @@ class Versions:
         ports = [port for port in graph.input if port.name not in weights]
         self.inputs = [_read_input(file, port) for port in ports]
         #: The inputs on whose elements a shape depends.
-        self.deciding: set[str] = set()
+        self._deciding: set[str] = set()
         self._file = file
         self._unranked = {p.name for p in ports if not p.type.tensor_type.HasField("shape")}
         self._has_fixed_sizes = self._has_guessed = False
@@ -123,8 +120,8 @@ class Versions:
             is_short = not any(map(is_symbolic, shape)) and may_decide_shapes(each.dtype, shape)
             if each.name in need.names and not is_short:
                 raise need.refusal from None
-        if need.names - self.deciding:
-            self.deciding |= need.names
+        if need.names - self._deciding:
+            self._deciding |= need.names
         elif not self._has_fixed_sizes and any(is_symbolic(s) for i in inputs for s in i.shape):
             self._has_fixed_sizes = True
         else:
@@ -161,11 +158,11 @@ class Versions:
                     f"the model takes {list(each.shape)}; supply that, or export the model for this"
                 )
 
-    def find(self, shapes: Shapes, read: Any) -> Version:
+    def find(self, shapes: Shapes, read: Callable[[str], NDArray[Any]]) -> Version:
         """The program for a call. `read` gives the elements of the input of some name."""
         self._check_shapes(shapes)
         while True:
-            elements = {name: read(name) for name in self.deciding}
+            elements = {name: read(name) for name in self._deciding}
             if found := next((v for v in self._versions if v.takes(shapes, elements)), None):
                 return found
             inputs, examples = self._describe_call(shapes, elements)
