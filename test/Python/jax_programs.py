@@ -39,20 +39,35 @@ def test_a_transformer_of_any_batch_and_length():
         assert_agrees(logits := program(ids), REFERENCE(PARAMS, ids))
     assert isinstance(logits, np.ndarray) and isinstance(program(jnp.asarray(IDS)), jax.Array)
     assert [program.report[key] for key in ("ranks", "microbatches", "compiles")] == [2, 4, 1]
-    refuse(lambda: program(PARAMS, IDS), "transformer takes", "leave out the weights")
+    refuse(lambda: program(PARAMS, IDS), "transformer takes (*)", "leave out the weights")
+    refuse(lambda: program(ids=IDS), "was given (ids=*); pass an array for each star")
+    refuse(lambda: jax.jit(program)(IDS), "args[0] is being traced")
     refuse(lambda: program(IDS[0]), "not exported for these shapes")
     refuse(lambda: program(IDS * 0.5), "args[0] has elements of float64", "int32")
+    refuse(lambda: program(2**40), "which int32 cannot hold")
     refuse(lambda: program("ids"), "args[0] is a str")
 
 
-def test_an_artefact_keeps_the_constraints_of_its_symbols():
-    shape = jax.export.symbolic_shape("batch, length", constraints=["length <= 5"])
-    function = jax.jit(lambda x: x + jnp.asarray(X[0])[: x.shape[1]])
-    exported = jax.export.export(function)(jax.ShapeDtypeStruct(shape, np.float32))
-    baton.load(exported).save(folder := new_directory() / "model.baton")
+def test_symbols_stay_apart_and_an_artefact_keeps_their_constraints():
+    @jax.jit
+    def function(x, cache):
+        rows, places = (jnp.arange(size) for size in x.shape)
+        window, padding = (1, x.shape[1]), ((0, 0), (x.shape[1] - 1, 0))
+        return (
+            x + jnp.asarray(X[0])[: x.shape[1]],
+            cache.at[:, places].set(x),
+            jnp.pad(x, ((0, 0), (2, 0)))[:, places],
+            cache[rows, x.argmax(1)],
+            jax.lax.reduce_window(cache, 0.0, jax.lax.add, window, (1, 1), padding),
+        )
+
+    args, shapes = (X[:, :3], normal(8, 7)), ("batch, length", "batch, room")
+    specs = jax.export.symbolic_args_specs(args, shapes, constraints=["length <= 5"])
+    folder = new_directory() / "model.baton"
+    baton.load(jax.export.export(function)(*specs), microbatches=2).save(folder)
     program = baton.load(folder)
-    assert_agrees(program(X[:, :3]), (function(X[:, :3]),))
-    refuse(lambda: program(normal(2, 6)), "not those that the function was exported for")
+    assert_agrees(program(*args), function(*args))
+    refuse(lambda: program(normal(8, 6), args[1]), "not those that the function was exported for")
 
 
 def test_constants_become_weights_that_are_saved():
@@ -80,12 +95,12 @@ def test_a_checkpoint_is_quantised_and_split():
 
 
 def test_trees_keywords_keys_and_wide_types():
-    def function(params, scale, x, unused, *, key):
+    def function(params, scale, raw_key, x, unused, *, key):
         noisy = (x @ params["w"]).cumsum(1) * scale + jax.random.uniform(key, (3,))
-        return {"y": [noisy, None], "n": (x * 1e19).astype("uint64"), "z": x * 1j}
+        return {"y": [noisy, None], "n": (x * 1e19).astype("uint64"), "z": x * 1j + raw_key[1]}
 
     with jax.enable_x64():
-        args = {"w": normal(5, 3)}, 2.5, normal(8, 5, dtype=np.float64), X
+        args = {"w": normal(5, 3)}, 2.5, jax.random.PRNGKey(2), normal(8, 5, dtype=np.float64), X
         exported = jax.export.export(jax.jit(function))(*args, key=jax.random.key(0))
         program, key = baton.load(exported, **PIPELINE), jax.random.key(1)
         assert_agrees(program(*args, key=key), jax.jit(function)(*args, key=key), 1e-12)
@@ -100,6 +115,10 @@ def test_weights_that_do_not_fit():
         ({"w": IDS}, "has elements of int32"),
     ):
         refuse(functools.partial(baton.load, exported, weights=weights), fragment)
+    symbolic = export(jnp.add, X, X, is_symbolic=True)
+    refuse(lambda: baton.load(symbolic, weights=X), "has the symbolic shape (b, 5)")
+    narrow = export(jnp.negative, IDS.astype(jnp.int4))
+    refuse(lambda: baton.load(narrow), "args[0] has elements of int4", "export it as int8")
 
 
 def test_refusals_name_the_op_and_the_line():
@@ -129,7 +148,7 @@ def test_another_producers_file():
     assert_agrees(baton.load(file, microbatches=4)(X), ((X.sum(1, keepdims=True) - 3) * 1.5 + 3,))
     file.write_text("nonsense")
     refuse(lambda: baton.load(file), "model.stablehlo.mlir", "cannot read it")
-    refuse(lambda: baton.load(file.with_name("absent.stablehlo")), "absent.stablehlo")
+    refuse(lambda: baton.load(file.with_name("absent.stablehlo")), "absent.stablehlo", "No such")
 
 
 def test_the_manual():

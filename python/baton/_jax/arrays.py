@@ -11,9 +11,20 @@ from safetensors.numpy import save_file
 
 from .._errors import Error
 
+_NARROW_INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (1, 2, 4)}
+
 
 def _is_key(dtype: Any) -> bool:
     return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+
+
+def check_type(aval: Any, role: str) -> None:
+    """Baton has only two of JAX's floats of 8 bits, and stores nothing narrower."""
+    name = str(aval.dtype)
+    is_narrow = name.startswith(("float4_", "float6_", "float8_")) or name in _NARROW_INTEGERS
+    if is_narrow and name not in ("float8_e4m3fn", "float8_e5m2"):
+        wider = "int8" if name in _NARROW_INTEGERS else "bfloat16"
+        raise Error(f"{role} has elements of {name}, which Baton cannot hold; export it as {wider}")
 
 
 def describe_stored(aval: Any) -> Any:
@@ -23,6 +34,8 @@ def describe_stored(aval: Any) -> Any:
 
 def to_array(leaf: Any, role: str, dtype: Any) -> Any:
     """As JAX would take it for an argument of that type, but on the host."""
+    if isinstance(leaf, jax.core.Tracer):
+        raise Error(f"{role} is being traced; call the program outside jax.jit, vmap and grad")
     if not isinstance(leaf, jax.Array | np.ndarray | np.generic | bool | int | float | complex):
         raise Error(f"{role} is a {type(leaf).__name__}; pass a NumPy or a JAX array")
     array: Any = leaf if _is_key(getattr(leaf, "dtype", bool)) else np.asarray(leaf)
@@ -31,7 +44,12 @@ def to_array(leaf: Any, role: str, dtype: Any) -> Any:
             f"{role} has elements of {array.dtype}, but the function was exported for {dtype}; "
             "convert it, or export the function again"
         )
-    return np.asarray(jax.random.key_data(array)) if _is_key(dtype) else np.asarray(array, dtype)
+    if _is_key(dtype):
+        return np.asarray(jax.random.key_data(array))
+    try:
+        return np.asarray(leaf, dtype)
+    except OverflowError:
+        raise Error(f"{role} is {leaf}, which {dtype} cannot hold; pass a smaller one") from None
 
 
 def from_array(array: Any, dtype: Any) -> Any:

@@ -12,8 +12,9 @@ import numpy as np
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func
 
+from .extents import Extents
 from .ops import Op, Value, find_line, get_element, get_shape, is_float
-from .sizes import Atom, Size
+from .sizes import Atom, Size, get_size
 
 #: A constant, or the name of a value of type index.
 Index = int | str
@@ -51,6 +52,7 @@ class Library:
     """The functions that are added to a module."""
 
     module: Any
+    extents: Extents
     texts: dict[str, str] = field(default_factory=dict)
     #: The names of those that stand for an op's region.
     bodies: list[str] = field(default_factory=list)
@@ -143,6 +145,9 @@ class Builder:
         if isinstance(index, int) and isinstance(last, int):
             return min(max(index, 0), last)
         return self.arith("minsi", self.arith("maxsi", index, 0), last)
+
+    def may_span(self, size: Size, value: Value, dim: int) -> bool:
+        return self.library.extents.may_be_equal(size, get_size(value, dim))
 
     def require_equal(self, left: Index, right: Index, message: str) -> None:
         if left != right:

@@ -8,9 +8,9 @@ from jax.extend.mlir.dialects import stablehlo
 from . import layout
 from .builder import Builder, Index, Tensor, drop_sign
 from .counters import find_counter
-from .ops import Op, Value, get_element, get_shape, read_ints, refuse
+from .ops import Op, Value, get_element, read_ints, refuse
 from .scalars import convert_float, outline_total
-from .sizes import evaluate
+from .sizes import evaluate, get_size
 
 
 @dataclass
@@ -60,7 +60,7 @@ def _describe(
         along = find_counter(op.operands[1], vector_dim, parts[dim])
         if along not in sources or along in batching.values():
             continue
-        if get_shape(op.operands[1])[along] == get_shape(op.operands[0])[dim]:
+        if b.may_span(get_size(op.operands[1], along), op.operands[0], dim):
             message = "a symbolic arange that is an index must span its dimension"
             b.require_equal(indices.shape[along], x.shape[dim], message)
             batching[dim] = along
@@ -152,11 +152,11 @@ def scatter(b: Builder, op: Op) -> list[Value]:
         dict(batching),
     )
     x, updates = b.take(op.operands[0]), b.take(op.operands[2])
-    shapes = get_shape(op.operands[0]), get_shape(op.operands[2])
     whole = {
         dim: along
         for dim, along in access.windows.items()
-        if dim not in access.parts and shapes[0][dim] == shapes[1][along]
+        if dim not in access.parts
+        and b.may_span(get_size(op.operands[2], along), op.operands[0], dim)
     }
     indexed = [dim for dim in x.dims if dim not in access.rows and dim not in whole]
     listed = [dim for dim in updates.dims if dim not in (*access.rows.values(), *whole.values())]

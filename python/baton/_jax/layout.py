@@ -48,6 +48,8 @@ def regroup(b: Builder, x: Tensor, start: int, count: int, sizes: Sequence[Index
     rank = len(x.shape)
     if not count and not sizes:
         return x
+    if 0 in x.shape:
+        return b.empty([*x.shape[:start], *sizes, *x.shape[start + count :]], x.element)
     if not count or not sizes:
         if rank == count:
             return _expand(b, x, [], sizes) if sizes else _collapse(b, x, [])
@@ -76,6 +78,8 @@ def _match_ends(old: Sequence[Index], new: Sequence[Index]) -> tuple[int, int] |
 
 def reshape(b: Builder, x: Tensor, shape: Sequence[Index]) -> Tensor:
     """Merges as few dimensions as it can."""
+    if 0 in (*x.shape, *shape):
+        return b.empty(shape, x.element)
     start, old, new = 0, list(x.shape), list(shape)
     while counts := _match_ends(old, new):
         x = regroup(b, x, len(old) - counts[0], counts[0], new[-counts[1] :])
@@ -94,6 +98,8 @@ def slice_(
     shape: Sequence[Index],
     strides: Sequence[Index] = (),
 ) -> Tensor:
+    if 0 in shape:
+        return b.empty(shape, x.element)
     place = f"[{join(offsets)}] [{join(shape)}] [{join(strides or [1] * len(shape))}]"
     return b.tensor(f"tensor.extract_slice {x.name}{place} : {x.type} to", x, shape=shape)
 
@@ -101,6 +107,8 @@ def slice_(
 def insert(
     b: Builder, part: Tensor, x: Tensor, offsets: Sequence[Index], strides: Sequence[Index] = ()
 ) -> Tensor:
+    if 0 in part.shape:
+        return x
     place = f"[{join(offsets)}] [{join(part.shape)}] [{join(strides or [1] * len(offsets))}]"
     return b.tensor(f"tensor.insert_slice {part.name} into {x.name}{place} : {part.type} into", x)
 
@@ -123,6 +131,11 @@ def pad(
     if all(amount == 0 for amount in [*low, *high]):
         return x
     shape = list(map(b.add, x.shape, map(b.add, low, high)))
+    # A negative amount may cut off all of the elements, and some of the other side's padding.
+    sides = zip([*x.shape] * 2, [*low, *high], strict=True)
+    is_cut_off = any(isinstance(s, int) and isinstance(n, int) and s + n <= 0 for s, n in sides)
+    if is_cut_off or 0 in (*x.shape, *shape):
+        return b.fill(shape, x.element, scalar)
     region = b.region(
         ["index"] * len(shape), lambda *_: b.write(f"tensor.yield {scalar} : {x.element}")
     )

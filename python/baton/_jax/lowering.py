@@ -8,6 +8,7 @@ from jax.extend.mlir.dialects import stablehlo
 
 from . import control, elementwise, indexing, ordering, scalars, shapes, windows
 from .builder import Builder, Library
+from .extents import Extents
 from .inlining import inline
 from .ops import Op, Value, get_kind, list_ops, replace, walk
 from .refusals import explain
@@ -55,6 +56,7 @@ _RULES: dict[str, Callable[[Builder, Op], list[Value] | None]] = {
     "reverse": shapes.reverse,
     "scatter": indexing.scatter,
     "sdy.sharding_constraint": _pass_on,
+    "select_and_scatter": windows.select_and_scatter,
     "shape_assertion": shapes.shape_assertion,
     "Sharding": _pass_on,
     "sort": ordering.sort,
@@ -113,7 +115,7 @@ def lower(module: Any) -> str:
             replace(op, [weights[name]])
     unroll_layers(main)
     others = [op for op in list_ops(module.operation.regions[0]) if op != main.operation]
-    library = Library(module)
+    library = Library(module, Extents(main))
     _rewrite(library, main)
     for function in others:
         function.erase()

@@ -1,6 +1,7 @@
 """Programs whose source is StableHLO: a file of it, or a function that JAX exported."""
 
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,11 @@ from .._compiler import SAVED_WEIGHTS, Artefact
 from .._errors import Error
 from .._program import Program, _make_dense
 from .._weights import find_checkpoint
-from .arrays import describe_stored, from_array, to_array, to_dlpack, write_weights
+from .arrays import check_type, describe_stored, from_array, to_array, to_dlpack, write_weights
 from .converter import convert
 from .signature import take_constants, wrap_entry
+
+_RAW_KEY = (2,), np.dtype(np.uint32)
 
 
 class _ConvertedProgram(Program):
@@ -48,6 +51,10 @@ class StablehloProgram(_ConvertedProgram):
     def _open(self, path: Path, weights: Any) -> Artefact:
         if weights is not None:
             raise Error(f"{path} holds its own weights, as constants; leave out weights=")
+        try:
+            path.open("rb").close()
+        except OSError as error:
+            raise Error(f"{path}: cannot read it: {error.strerror}; check its path") from None
         stablehlo.register_stablehlo_passes()
         upgrade = f"vhlo-to-version{{target={stablehlo.get_current_version()}}}"
         with mlir.make_ir_context(), ir.Location.unknown():
@@ -59,7 +66,8 @@ class StablehloProgram(_ConvertedProgram):
                 inputs = ir.SymbolTable(module.operation)["main"].type.inputs
             except (KeyError, ValueError, ir.MLIRError) as error:
                 raise Error(
-                    f"{path}: cannot read it: {error}; name a StableHLO module that has a main"
+                    f"{path}: cannot read it: {error}; name a StableHLO module that has a main, "
+                    "such as an export's mlir_module_serialized"
                 ) from None
             wrap_entry(module, inputs, [None] * len(inputs), range(len(inputs)))
             return self._compile_module(module, {})
@@ -98,7 +106,26 @@ def _find_batch(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
     numbers = tree.unflatten(range(len(avals)))
     symbolic = [n for n, a in enumerate(avals) if a.shape and not isinstance(a.shape[0], int)]
     bare = [number for number in numbers if isinstance(number, int)]
-    return next((n for n in symbolic + bare + jax.tree.leaves(numbers[::-1]) if avals[n].shape), 0)
+    arrays = [n for n in symbolic + bare + jax.tree.leaves(numbers[::-1]) if avals[n].shape]
+    # What jax.random.PRNGKey gives is a plain array.
+    return min(arrays, key=lambda n: (avals[n].shape, avals[n].dtype) == _RAW_KEY, default=0)
+
+
+def _name_leaves(args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [
+        (name + jax.tree_util.keystr(path), leaf)
+        for name, tree in (("args", args), ("kwargs", kwargs))
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    ]
+
+
+def _spell(tree: Any) -> str:
+    """The structure of a call, with a star for each array."""
+    args, kwargs = (tree.children()[0].children(), tree.children()[1])
+    parts = [*args, *kwargs.children()]
+    keywords = [""] * len(args) + [f"{name}=" for name in kwargs.node_data()[1]]
+    texts = (textwrap.shorten(str(part)[len("PyTreeDef(") : -1], 200) for part in parts)
+    return f"({', '.join(map(str.__add__, keywords, texts))})"
 
 
 class JaxProgram(_ConvertedProgram):
@@ -121,6 +148,15 @@ class JaxProgram(_ConvertedProgram):
         wanted = _list_leaves(self._bound[0])
         if len(wanted) != len(jax.tree.leaves(self._bound)):
             raise Error(f"two weights of {self._name} have one path; take the dots out of the keys")
+        for index, (name, aval) in enumerate(wanted.items()):
+            if index not in self._exported.module_kept_var_idx:
+                continue
+            check_type(aval, f"the weight {name!r}")
+            if not all(isinstance(size, int) for size in aval.shape):
+                raise Error(
+                    f"the weight {name!r} has the symbolic shape {aval.shape}; export {self._name} "
+                    "with fixed sizes for its weights"
+                )
         if isinstance(weights, str | os.PathLike):
             return find_checkpoint(weights)
         given, arrays = _list_leaves(weights), {}
@@ -141,6 +177,10 @@ class JaxProgram(_ConvertedProgram):
         exported = self._exported
         _check_export(exported)
         bound = self._bind(weights)
+        for role, aval in _name_leaves(*self._passed):
+            check_type(aval, role)
+        for aval in exported.out_avals:
+            check_type(aval, f"a result of {self._name}")
         names: list[str | None] = [*_list_leaves(self._bound[0])] if self._bound else []
         names += [None] * (len(exported.in_avals) - len(names))
         kept = exported.module_kept_var_idx
@@ -164,26 +204,25 @@ class JaxProgram(_ConvertedProgram):
             with jax.enable_x64():
                 jax.eval_shape(self._exported.call, *args, **kwargs)
         except (ValueError, TypeError) as error:
+            counting = ", counting the weights as args[0]" if self._bound else ""
             raise Error(
                 f"{self._name} was not exported for these shapes; pass others, or export it with "
-                f"jax.export.symbolic_shape. JAX says: {error}"
+                f"jax.export.symbolic_shape. JAX says{counting}: {error}"
             ) from None
         self._checked.add(shapes)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        leaves, tree = jax.tree.flatten_with_path((args, kwargs))
+        leaves, tree = _name_leaves(args, kwargs), jax.tree.structure((args, kwargs))
         avals, wanted = jax.tree.flatten(self._passed)
         if tree != wanted:
-            remedy = "leave out the weights" if self._bound else "pass what it was exported for"
+            has_weights = self._bound and tree == self._exported.in_tree
+            remedy = "leave out the weights" if has_weights else "pass an array for each star"
             raise Error(
-                f"{self._name} takes the arguments and keywords {wanted}, but was given {tree}; "
-                f"{remedy}"
+                f"{self._name} takes {_spell(wanted)}, but was given {_spell(tree)}; {remedy}"
             )
         arrays = [
-            to_array(
-                leaf, ("args", "kwargs")[path[0].idx] + jax.tree_util.keystr(path[1:]), aval.dtype
-            )
-            for (path, leaf), aval in zip(leaves, avals, strict=True)
+            to_array(leaf, role, aval.dtype)
+            for (role, leaf), aval in zip(leaves, avals, strict=True)
         ]
         self._check_shapes(tuple(np.shape(leaf) for _, leaf in leaves))
         outputs = super().__call__(*map(to_dlpack, arrays))

@@ -14,13 +14,14 @@ def explain(op: Op) -> Error:
     if kind == "fft":
         remedy = f"multiply by the transform's matrix, or {_OUTSIDE}"
         return refuse(op, "Baton has no Fourier transform", remedy)
-    if kind == "select_and_scatter":
-        return refuse(op, "Baton has no gradient of max or min pooling", _OUTSIDE)
+    if kind == "dynamic_rng_bit_generator":
+        remedy = 'use keys of the default kind, "threefry2x32", or draw a fixed shape'
+        return refuse(op, 'keys of the kinds "rbg" and "unsafe_rbg" need fixed sizes', remedy)
     if "rng" in kind or "threefry" in kind:
         remedy = 'use keys of the default kind, "threefry2x32", and export for the platform "cpu"'
         return refuse(op, "its random bits are up to the platform", remedy)
     if kind.startswith(_COLLECTIVES):
-        remedy = "export the function for one device, and pass width= to split it"
+        remedy = "write the function without collectives, and pass width= to split it"
         return refuse(op, "it belongs to a program for several devices", remedy)
     if op.name == "stablehlo.custom_call":
         remedy = "write it with jax.numpy, or " + _OUTSIDE

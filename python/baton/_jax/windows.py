@@ -1,8 +1,7 @@
 """Lowers convolutions, pooling and running totals, which all slide a window."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax.extend.mlir import ir
@@ -10,26 +9,10 @@ from jax.extend.mlir.dialects import stablehlo
 
 from . import layout
 from .builder import Builder, Index, Tensor
+from .geometry import Window, read_convolution, read_pooling
 from .ops import Op, Value, find_number, get_element, is_float, read_int, read_ints, refuse
 from .scalars import convert_float, find_body, find_only_op, outline, outline_total
-from .sizes import ONE, ZERO, Size, evaluate
-
-
-@dataclass
-class Window:
-    """Along one dimension."""
-
-    size: Size = ONE
-    stride: Size = ONE
-    #: The distance between the operand's elements, and between the window's.
-    spacing: Size = ONE
-    dilation: Size = ONE
-    low: Size = ZERO
-    high: Size = ZERO
-
-
-def _read_sizes(op: Op, name: str, default: list[int]) -> list[Size]:
-    return list(map(Size, read_ints(op, name, default)))
+from .sizes import ONE, ZERO
 
 
 def _pad(b: Builder, x: Tensor, scalar: str, windows: Sequence[Window]) -> Tensor:
@@ -66,15 +49,15 @@ def _is_neutral(init: Value, region: Any) -> bool:
     return bool(number == (least if kind == "maximum" else least + count - 1))
 
 
-def _find_scan(x: Tensor, windows: Sequence[Window]) -> int | None:
+def _find_scan(b: Builder, x: Value, windows: Sequence[Window]) -> int | None:
     """The dimension along which each window holds all that is before, or all that is after."""
-    moving = [dim for dim in x.dims if windows[dim] != Window()]
+    moving = [dim for dim, window in enumerate(windows) if window != Window()]
     if len(moving) != 1:
         return None
-    window, size = windows[moving[0]], x.shape[moving[0]]
+    window = windows[moving[0]]
     is_plain = window.stride == window.spacing == window.dilation == ONE
     is_one_sided = ZERO in (window.low, window.high)
-    is_whole = window.size == Size(size) if isinstance(size, int) else bool(window.size.terms)
+    is_whole = b.may_span(window.size, x, moving[0])
     keeps_size = window.size - window.low - window.high == ONE
     return moving[0] if is_plain and is_one_sided and is_whole and keeps_size else None
 
@@ -92,6 +75,8 @@ def _scan(b: Builder, x: Tensor, dim: int, window: Window, region: Any) -> Tenso
 def _pool(b: Builder, x: Tensor, init: str, windows: Sequence[Window], region: Any) -> Tensor:
     x, sizes = _pad(b, x, init, windows), [b.size(window.size) for window in windows]
     shape = [_count_places(b, x.shape[dim], sizes[dim], windows[dim]) for dim in x.dims]
+    if 0 in shape or 0 in sizes:
+        return b.fill(shape, x.element, init)
     moving = [dim for dim in x.dims if sizes[dim] != 1 or windows[dim].stride != ONE]
     loops = {dim: len(shape) + index for index, dim in enumerate(moving)}
     reads = [_slide(dim, loops[dim], windows[dim]) if dim in loops else dim for dim in x.dims]
@@ -110,17 +95,89 @@ def reduce_window(b: Builder, op: Op) -> list[Value] | None:
         return None
     x, init = b.take(op.operands[0]), op.operands[1]
     region = find_body(b, op)
-    if len(op.regions):
-        names = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
-        lists = [_read_sizes(op, name, [1] * len(x.shape)) for name in names]
-        padding = _read_sizes(op, "padding", [0, 0] * len(x.shape))
-    else:
-        *lists, padding = map(evaluate, op.operands[2:])
-    windows = list(map(Window, *lists, padding[::2], padding[1::2]))
-    dim = _find_scan(x, windows)
+    windows = read_pooling(op)
+    dim = _find_scan(b, op.operands[0], windows)
     if dim is not None and _is_neutral(init, region):
         return b.finish(_scan(b, x, dim, windows[dim], region))
     return b.finish(_pool(b, x, b.extract(b.take(init)), windows, region))
+
+
+def _fold(
+    b: Builder,
+    start: Tensor,
+    counts: dict[int, int],
+    body: Callable[[list[str], dict[int, str], str], str],
+) -> Tensor:
+    """`body` gets an element's place, a step below each of `counts`, and the element so far."""
+    rank = len(start.shape)
+    extent = b.empty(list(counts.values()), start.element)
+
+    def step(_: str, total: str) -> str:
+        loops = [b.emit(f"linalg.index {loop} : index") for loop in range(rank + len(counts))]
+        return body(loops[:rank], dict(zip(counts, loops[rank:], strict=True)), total)
+
+    return b.generic([(extent, range(rank, rank + len(counts)))], start, step, len(counts))
+
+
+def select_and_scatter(b: Builder, op: Op) -> list[Value]:
+    """The gradient of max pooling. Upstream lacks overlaps, and picks the last of equals."""
+    x, source, init = map(b.take, op.operands)
+    sizes = read_ints(op, "window_dimensions", [1] * len(x.shape))
+    strides = read_ints(op, "window_strides", [1] * len(x.shape))
+    padding = read_ints(op, "padding", [0, 0] * len(x.shape))
+    low, high = padding[::2], padding[1::2]
+    moving = [d for d in x.dims if (sizes[d], strides[d], low[d], high[d]) != (1, 1, 0, 0)]
+    keeps, combine = (outline(b, region) for region in op.regions)
+    result = b.fill(x.shape, x.element, b.extract(init))
+    if 0 in (*x.shape, *source.shape):
+        return b.finish(result)
+
+    def pick(test: str, yes: str, no: str, element: str) -> str:
+        return b.emit(f"arith.select {test}, {yes}, {no} : {element}")
+
+    def flatten(at: Sequence[Index]) -> str:
+        flat: Index = 0
+        for dim in moving:
+            flat = b.add(b.multiply(flat, x.shape[dim]), at[dim])
+        return b.emit(f"arith.index_cast {b.index(flat)} : index to i64")
+
+    def choose(place: list[str], taps: dict[int, str], chosen: str) -> str:
+        """Keeps the flattened place of the best so far, or -1. Padding takes no part."""
+        new: list[Index] = [*place]
+        old: list[Index] = [*place]
+        rest = b.emit(f"arith.index_cast {chosen} : i64 to index")
+        is_first, rest = b.arith("cmpi slt,", rest, 0), b.arith("maxsi", rest, 0)
+        steps = []
+        for dim in reversed(moving):
+            at = b.add(b.multiply(place[dim], strides[dim]), b.add(taps[dim], -low[dim]))
+            new[dim] = b.clamp(at, b.add(x.shape[dim], -1))
+            steps.append(b.arith("cmpi eq,", at, new[dim]))
+            old[dim], rest = (b.arith(kind, rest, x.shape[dim]) for kind in ("remsi", "divsi"))
+        best = pick(keeps(b.extract(x, old), b.extract(x, new)), chosen, flatten(new), "i64")
+        best = pick(is_first, flatten(new), best, "i64")
+        for is_inside in steps:
+            best = pick(is_inside, best, chosen, "i64")
+        return best
+
+    nowhere = b.fill(source.shape, "i64", b.emit("arith.constant -1 : i64"))
+    places = _fold(b, nowhere, {dim: sizes[dim] for dim in moving}, choose)
+    # How many windows may hold one element.
+    overlaps = {dim: -(-sizes[dim] // strides[dim]) for dim in moving}
+
+    def collect(place: list[str], steps: dict[int, str], total: str) -> str:
+        window: list[Index] = [*place]
+        tests = []
+        for dim in moving:
+            last = b.arith("divsi", b.add(place[dim], low[dim]), strides[dim])
+            at = b.add(last, b.add(steps[dim], 1 - overlaps[dim]))
+            window[dim] = b.clamp(at, b.add(source.shape[dim], -1))
+            tests.append(b.arith("cmpi eq,", at, window[dim]))
+        is_chosen = b.emit(f"arith.cmpi eq, {b.extract(places, window)}, {flatten(place)} : i64")
+        for test in tests:
+            is_chosen = b.emit(f"arith.andi {is_chosen}, {test} : i1")
+        return pick(is_chosen, combine(total, b.extract(source, window)), total, x.element)
+
+    return b.finish(_fold(b, result, overlaps, collect))
 
 
 def reduce(b: Builder, op: Op) -> list[Value] | None:
@@ -153,12 +210,7 @@ def convolution(b: Builder, op: Op) -> list[Value]:
     dims = stablehlo.ConvDimensionNumbers(op.attributes["dimension_numbers"])
     x, kernel = (b.take(_convert_like_result(op, value)) for value in op.operands[:2])
     spatial, count = dims.input_spatial_dimensions, len(x.shape) - 2
-    names = ("window_strides", "lhs_dilation", "rhs_dilation")
-    lists = [_read_sizes(op, name, [1] * count) for name in names]
-    padding = _read_sizes(op, "padding", [0, 0] * count)
-    padding = evaluate(op.operands[2]) if op.operands[2:] else padding
-    windows = list(map(Window, [ONE] * count, *lists, padding[::2], padding[1::2]))
-    by_dim = dict(zip(spatial, windows, strict=True))
+    by_dim = dict(zip(spatial, read_convolution(op), strict=True))
     x = _pad(b, x, b.zero(x.element), [by_dim.get(dim, Window()) for dim in x.dims])
     flips = zip(dims.kernel_spatial_dimensions, read_ints(op, "window_reversal"), strict=False)
     kernel = layout.reverse(b, kernel, [dim for dim, is_flipped in flips if is_flipped])
@@ -194,12 +246,14 @@ def convolution(b: Builder, op: Op) -> list[Value]:
     batch = loops[dims.output_batch_dimension]
     shape[batch] = x.shape[reads.index(batch)]
     shape[loops[group]] = kernel.shape[taps.index(loops[group])]
-    result = b.generic(
-        [(x, reads), (kernel, taps)],
-        b.fill(shape, x.element, b.zero(x.element)),
-        lambda left, right, total: _multiply_add(b, left, right, total, x.element),
-        count + 1,
-    )
+    result = b.fill(shape, x.element, b.zero(x.element))
+    if 0 not in (*shape, *kernel.shape):
+        result = b.generic(
+            [(x, reads), (kernel, taps)],
+            result,
+            lambda left, right, total: _multiply_add(b, left, right, total, x.element),
+            count + 1,
+        )
     if groups > 1:
         result = layout.regroup(b, result, group, 2, [b.multiply(groups, shape[group + 1])])
     return b.finish(result)

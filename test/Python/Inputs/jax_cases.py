@@ -62,6 +62,11 @@ def pool(image, start, combine, padding="VALID", **options):
     return lax.reduce_window(image, start, combine, (1, 3, 2, 1), (1, 2, 2, 1), padding, **options)
 
 
+def unpool(image):
+    """Rounding makes ties, of which the first takes the gradient."""
+    return jax.grad(lambda x: (pool(x, -np.inf, lax.max, "SAME") ** 2).sum())(image.round())
+
+
 def recur(v, **options):
     def step(state, x):
         state = jnp.tanh(state @ weight(8, 8) + x)
@@ -141,8 +146,14 @@ WINDOWS = {
     "one dimension": lambda v: lax.conv(v.x, weight(3, 6, 3), (1,), "SAME"),
     "max pool": lambda v: (pool(v.image, -np.inf, lax.max), pool(v.image, np.inf, lax.min, "SAME")),
     "sum pool": lambda v: pool(v.image, 0.0, lax.add, "SAME", window_dilation=(1, 1, 2, 1)),
+    "gradient of pooling": lambda v: unpool(v.image),
+    "no window fits": lambda v: (
+        pool(v.image[:, :2], 0.0, lax.add),
+        convolve(v.image, (10, 1, 4, 2), padding="VALID"),
+    ),
     "resize": lambda v: jax.image.resize(v.image, (v.image.shape[0], 12, 16, 4), "nearest"),
     "pad": lambda v: lax.pad(v.x, 2.0, ((0, 0, 0), (1, -2, 1), (-1, 3, 0))),
+    "only padding": lambda v: [lax.pad(i, 7, ((0, 0, 0), (-6, 9, 0))) for i in (v.i, v.i[:, :0])],
     "reflect": lambda v: [jnp.pad(v.x, ((0, 0), (2, 1), (0, 3)), m) for m in ("reflect", "edge")],
 }
 
@@ -173,7 +184,7 @@ NUMBERS = {
         jnp.dot(v.x, weight(8, 3), precision="F32_F32_F32"),
     ),
     "long bf16 total": lambda v: jnp.tile(v.flag.astype(jnp.bfloat16), (1, 99)).cumsum(1)[:, -1],
-    "nothing": lambda v: v.x[:, :0].sum(1),
+    "nothing": lambda v: (v.x[:, :0].sum(1), v.x[:, :0].reshape(v.x.shape[0], 2, 0)),
     "rounding": lambda v: [f(v.odd) for f in (jnp.round, jnp.floor, jnp.sign, jnp.isfinite)],
     "extremes": lambda v: (v.odd.max(1), jnp.minimum(v.odd, 1), jnp.clip(v.odd, -1, 2)),
     "functions": lambda v: [
@@ -217,4 +228,5 @@ MIXING = {
         lambda kernel: convolve(v.image, kernel, feature_group_count=4).var()
     )(weight(3, 3, 1, 4)),
     "random": lambda v: jax.random.normal(jax.random.key(v.n), (3, 4)),
+    "rbg": lambda v: jax.random.bits(jax.random.key(v.n, impl="rbg"), (3,)),
 }

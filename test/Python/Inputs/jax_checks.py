@@ -7,6 +7,9 @@ import numpy as np
 import baton
 from harness import assert_mentions
 
+# Each reference runs a few times on small arrays, so compiling it is most of its cost.
+jax.config.update("jax_disable_most_optimizations", True)
+
 
 def export(function, *args, is_symbolic=False, **kwargs):
     """With `is_symbolic`, the first dimension of every array is one symbol."""
