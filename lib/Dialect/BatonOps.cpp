@@ -176,6 +176,8 @@ LogicalResult ExternalOp::verify() {
 
 void ExternalOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getHasEffects())
+    effects.emplace_back(MemoryEffects::Write::get(), ScheduleResource::get());
   if (getNumResults() > 0)
     return;
   for (OpOperand &input : getInputsMutable())

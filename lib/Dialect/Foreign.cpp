@@ -118,11 +118,15 @@ static LogicalResult verifyLetters(Operation *op) {
   for (StringRef name : {attr::kMixed, attr::kSummed})
     for (char letter : getLetters(op, name))
       if (!llvm::isAlpha(letter) || !operands.contains(letter) ||
-          (name == attr::kSummed && results.contains(letter)))
+          (name == attr::kSummed &&
+           (results.contains(letter) ||
+            getLetters(op, attr::kMixed).contains(letter))))
         return emitError(op->getLoc())
                << "the " << name << " of '" << op->getName()
                << "' must be letters that baton.axes gives to an operand"
-               << (name == attr::kSummed ? " and to no result" : "")
+               << (name == attr::kSummed
+                       ? " and to no result, and that are not mixed"
+                       : "")
                << ", but is " << op->getAttr(name);
   return success();
 }

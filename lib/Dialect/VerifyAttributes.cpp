@@ -149,7 +149,7 @@ LogicalResult BatonDialect::verifyOperationAttribute(Operation *op,
       return require(isIntegerIn(value, 0, kMaxStages - 1), op, attribute,
                      "an integer from 0 to " + Twine(kMaxStages - 1));
     if (llvm::is_contained({attr::kRowwise, attr::kEntry, attr::kPrepare,
-                            attr::kKernel, attr::kSegment},
+                            attr::kKernel, attr::kSegment, attr::kEffects},
                            name))
       return require(isa<UnitAttr>(value), op, attribute,
                      "written without a value");

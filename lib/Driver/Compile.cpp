@@ -19,6 +19,8 @@
 #include "common/OutputFiles.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -145,6 +147,16 @@ static LogicalResult checkOutlined(ModuleOp module,
         module.getLoc(),
         "the program is marked baton.outlined, but has lost its schedule; keep "
         "the attributes that baton-outline-segments gave it");
+  for (auto global : module.getOps<ml_program::GlobalOp>())
+    if (auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(
+            global.getValueAttr());
+        resource &&
+        (!resource.getRawHandle().getBlob() ||
+         std::ssize(resource.getData()) != getStaticBytes(resource.getType())))
+      return emitError(global.getLoc()) << "the data of dense_resource<"
+                                        << resource.getRawHandle().getKey()
+                                        << "> is not in the file; print the "
+                                           "program again with its resources";
   MicrobatchesAttr split = getMicrobatches(module);
   int64_t wanted = options.microbatches;
   if (split) {
@@ -154,6 +166,7 @@ static LogicalResult checkOutlined(ModuleOp module,
   }
   auto budget = module->getAttrOfType<IntegerAttr>(attr::kMemoryBudget);
   for (auto [flag, differs] : std::initializer_list<std::pair<StringRef, bool>>{
+           {"--ranks", planning.ranks > 0},
            {"--stages",
             options.stages > 0 && options.stages != getMeshStages(module)},
            {"--width", options.width > 0 &&
@@ -166,7 +179,7 @@ static LogicalResult checkOutlined(ModuleOp module,
                 (!budget || budget.getInt() != options.memoryBudget)},
            {"--no-overlap",
             !options.scheduling.overlap && getPacing(module).getOverlaps()},
-           {"--ranks", planning.ranks > 0}})
+       })
     if (differs)
       return emitError(module.getLoc())
              << "the program's segments are outlined, so its schedule is "
@@ -333,8 +346,12 @@ LogicalResult Compilation::loadProfile() {
 }
 
 LogicalResult Compilation::schedule() {
-  if (isOutlined())
+  if (isOutlined()) {
+    if (MicrobatchesAttr split = getMicrobatches(*program))
+      options.batch =
+          llvm::formatv("{0}:{1}", split.getInput(), split.getDim());
     return success();
+  }
   // Otherwise the artefact is the same on every machine.
   bool plans = makesPlan();
   // Attention is shorter than its all-reduce where an MLP is longer, and it

@@ -22,7 +22,7 @@ static RankedTensorType asTensor(Type type) {
   return tensor ? tensor : RankedTensorType::get({}, type);
 }
 
-static LogicalResult checkSignature(func::CallOp call) {
+static LogicalResult checkSignature(func::CallOp call, bool hasEffects) {
   auto refuse = [&] {
     return emitError(call.getLoc())
            << "@" << call.getCallee() << " is only declared, and ";
@@ -30,7 +30,7 @@ static LogicalResult checkSignature(func::CallOp call) {
   if (call->getParentOfType<linalg::LinalgOp>())
     return refuse() << "an external function takes whole tensors; call it "
                        "outside the linalg op, or define it in this file";
-  if (call.getNumResults() == 0)
+  if (call.getNumResults() == 0 && !hasEffects)
     return refuse() << "an external function acts only through its results, "
                        "but it has none; give it one, or remove the call";
   for (TypeRange types :
@@ -79,7 +79,8 @@ static Value makeOutput(ImplicitLocOpBuilder &b, func::CallOp call,
 }
 
 static LogicalResult convert(func::CallOp call, func::FuncOp callee) {
-  if (failed(checkSignature(call)))
+  bool hasEffects = callee->hasAttr(attr::kEffects);
+  if (failed(checkSignature(call, hasEffects)))
     return failure();
   ImplicitLocOpBuilder b(call.getLoc(), call);
   SmallVector<Value> inputs, outputs;
@@ -103,8 +104,8 @@ static LogicalResult convert(func::CallOp call, func::FuncOp callee) {
       llvm::map_to_vector(llvm::concat<Value>(inputs, outputs), hasDynamicRows);
   auto external = ExternalOp::create(
       b, TypeRange(ValueRange(outputs)), call.getCallee(), inputs, outputs,
-      callee->hasAttr(attr::kRowwise) ? b.getDenseBoolArrayAttr(rows)
-                                      : nullptr);
+      callee->hasAttr(attr::kRowwise) ? b.getDenseBoolArrayAttr(rows) : nullptr,
+      hasEffects);
   for (auto [old, made] : llvm::zip(call.getResults(), external.getResults()))
     old.replaceAllUsesWith(
         isa<TensorType>(old.getType())

@@ -1,6 +1,7 @@
 // Moves each stretch of compute between Baton's ops into a function of its own.
 
 #include "baton/Analysis/SymbolicSizes.h"
+#include "baton/Analysis/Weights.h"
 #include "baton/Dialect/Foreign.h"
 #include "baton/Dialect/Transfers.h"
 #include "baton/Import/Import.h"
@@ -25,6 +26,13 @@ static bool isTensor(Value value) { return isa<TensorType>(value.getType()); }
 /// These give the same wherever in a stage they stand.
 static bool readsContext(Operation *op) {
   return isa<InputSizeOp, MicrobatchOp, ml_program::GlobalLoadConstOp>(op);
+}
+
+static bool readsMatrix(Operation *op) {
+  return llvm::any_of(getOperandsAndCaptures(op), [](Value value) {
+    return isTensor(value) && getTensorType(value).getRank() > 1 &&
+           isStoredWeight(value);
+  });
 }
 
 namespace {
@@ -163,6 +171,18 @@ FailureOr<func::CallOp> SegmentBuilder::build(func::FuncOp function,
                            return inside.lookup(result);
                          }));
 
+  SmallVector<Value> crossing = operands;
+  llvm::append_range(crossing, results);
+  for (Value value : crossing)
+    if (!getRuntimeTypeName(getElementTypeOrSelf(value)))
+      return emitError(value.getLoc())
+             << "a segment takes and gives floats and integers of 1, 8, 16, 32 "
+                "or 64 bits, but this "
+             << value.getType()
+             << " enters or leaves one; make and use it with nothing of "
+                "Baton's in between";
+  if (!llvm::all_of(stretch, actsOnlyThroughResults))
+    function->setAttr(attr::kEffects, body.getUnitAttr());
   SmallVector<Attribute> described;
   for (Value result : results) {
     FailureOr<Attribute> places = describeSizes(result);
@@ -223,6 +243,7 @@ bool OutlineSegmentsPass::computes(Operation *op) const {
 
 void OutlineSegmentsPass::findStretches(Block &block,
                                         std::vector<Stretch> &found) const {
+  auto module = block.getParentOp()->getParentOfType<ModuleOp>();
   Stretch stretch;
   auto finish = [&] {
     // A call would copy what these only look at in another way.
@@ -242,6 +263,10 @@ void OutlineSegmentsPass::findStretches(Block &block,
         for (Block &nested : region)
           findStretches(nested, found);
     } else if (computes(&op) || (follows && !onlyForeign)) {
+      // All the weights of a segment are on the device at once.
+      if (module->hasAttr(attr::kMemoryBudget) && readsMatrix(&op) &&
+          llvm::any_of(stretch, readsMatrix))
+        finish();
       stretch.insert(&op);
     } else if (follows) {
       finish();
@@ -268,6 +293,7 @@ LogicalResult OutlineSegmentsPass::outline(ModuleOp module) {
   FailureOr<SmallVector<func::FuncOp>> stages = getStages(module);
   if (failed(stages) || failed(inlineCalls(module)))
     return failure();
+  eraseDeadForeignOps(module);
   for (func::FuncOp stage : *stages)
     stage.walk([&](Operation *op) {
       if (readsContext(op) && op->getParentOp() != stage)
@@ -315,6 +341,7 @@ void OutlineSegmentsPass::runOnOperation() {
     return;
   OpPassManager before(ModuleOp::getOperationName());
   before.addPass(createSchedulePass());
+  addCleanup(before);
   before.addPass(createVerifySchedulePass({/*warn=*/false}));
   OpPassManager after(ModuleOp::getOperationName());
   addCleanup(after);

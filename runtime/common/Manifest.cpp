@@ -219,7 +219,7 @@ void Reader::readExternals(const Json &json) {
     for (const Json &operand : entry.at("operands"))
       call.operands.push_back(readType(operand));
     require(call.site < manifest.sites.size() &&
-                call.inputs < call.operands.size(),
+                call.inputs <= call.operands.size(),
             "no such external call");
     manifest.externalCalls.push_back(std::move(call));
   }

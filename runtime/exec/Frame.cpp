@@ -373,7 +373,7 @@ int64_t Frame::callExternal(int64_t number, const BatonTensor *operands) {
     BatonExternalCall call{stream,
                            tensors.data(),
                            callee.inputs,
-                           &tensors[callee.inputs],
+                           tensors.data() + callee.inputs,
                            tensors.size() - callee.inputs,
                            external.context};
     if (const char *complaint = external.function(&call))

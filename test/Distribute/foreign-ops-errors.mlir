@@ -168,3 +168,14 @@ func.func @main(%x: !t) -> !t {
   %y = "acme.pool"(%x) {baton.axes = "b_->b_"} : (!t) -> !t
   return %y : !t
 }
+
+// -----
+
+!t = tensor<8xf32>
+func.func @main(%x: !t) -> !t {
+  // expected-error @below {{but this '!acme.plan' enters or leaves one}}
+  %plan = "acme.plan"() : () -> !acme.plan
+  %done = baton.offload ["x"] %x : !t
+  "acme.run"(%plan) : (!acme.plan) -> ()
+  return %x : !t
+}

@@ -110,3 +110,20 @@ func.func @regions(%x: !t) -> !t {
   %b = math.exp %cut : !t
   return %b : !t
 }
+
+// -----
+
+// A result that one split cuts a part from is then itself joined from parts.
+// SHARD-LABEL: func @cut_then_joined
+// SHARD:       %[[PART:.*]] = "acme.dot"{{.*}} -> tensor<8x32xf32>
+// SHARD-NEXT:  baton.all_gather %[[PART]]
+// SHARD:       baton.all_reduce
+!t = tensor<8x32xf32>
+!h = tensor<8x64xf32>
+!w = tensor<32x64xf32>
+func.func @cut_then_joined(%x: !t, %w: !w {baton.param = "w"}) -> (!t, !h) {
+  %a = "acme.dot"(%x, %w) {baton.axes = "bk,kn->bn"} : (!t, !w) -> !h
+  %b = "acme.gelu"(%a) {baton.axes = "bn->bn", baton.cost = 100000} : (!h) -> !h
+  %c = "acme.dot"(%b, %w) {baton.axes = "bk,nk->bn", baton.summed = "k"} : (!h, !w) -> !t
+  return %c, %a : !t, !h
+}

@@ -18,9 +18,8 @@ for words in ("init -b main", "add .", "commit -m Baton"):
 llvm = invoke("llvm-config", "--prefix").stdout.strip()
 flags = [f"-DBATON_GIT={origin.as_uri()}", f"-DCMAKE_PREFIX_PATH={llvm}", "-DBATON_ENABLE_CUDA=OFF"]
 # The runtime builds sooner with each target as one file.
-(unity := new_directory() / "unity.cmake").write_text(
-    "set(CMAKE_UNITY_BUILD ON)\nset(CMAKE_UNITY_BUILD_BATCH_SIZE 0)"
-)
+unity = new_directory() / "unity.cmake"
+unity.write_text("set(CMAKE_UNITY_BUILD ON)\nset(CMAKE_UNITY_BUILD_BATCH_SIZE 0)")
 flags.append(f"-DCMAKE_PROJECT_BatonRuntime_INCLUDE={unity}")
 build = check_embedding_example(*flags)
 invoke("cmake", "--build", build, "--parallel", 2, timeout=3000)

@@ -1,13 +1,23 @@
 # RUN: %python %s
 """Upstream MLIR compiles the segments, and Baton runs the schedule around them."""
 
+import os
 import re
 
 import numpy as np
 
 import harness
-from harness import TINY_TRANSFORMER, Model, assert_close, assert_mentions, invoke, normal, refuse
-from segments import compile_segments
+from harness import (
+    TINY_TRANSFORMER,
+    Model,
+    assert_close,
+    assert_mentions,
+    invoke,
+    new_directory,
+    normal,
+    refuse,
+)
+from segment_compiler import compile_segments
 
 
 def outline(source, stages, microbatches, width=1, options=""):
@@ -73,14 +83,66 @@ def test_foreign_ops_among_upstream_ones_with_a_loop_and_state():
             assert_close(outputs, [y, np.float32(calls + 1)])
 
 
+def test_an_op_without_a_rule_is_never_dropped():
+    library = new_directory() / "complaint.so"
+    code = 'const char *stage0_segment0(void *call) { return "it ran"; }'
+    invoke(os.environ["CXX"], "-shared", "-fPIC", "-xc", "-", "-o", library, input=code)
+    for op in (
+        '%y = "acme.log"(%x) : (!t) -> !t',
+        '"acme.log"(%x) : (!t) -> ()',
+        '"acme.log"() : () -> ()',
+    ):
+        source = f"!t = tensor<4xf32> func.func @main(%x: !t) -> !t {{ {op} return %x : !t }}"
+        for options in ("", "only-foreign return-temporaries"):
+            model = Model(outline(source, 1, 1, options=options), flags=["--link", library])
+            assert_mentions(model.fail([normal(4)], status=3), "it ran")
+    ruled = source.replace(op, '%y = "acme.abs"(%x) {baton.axes = "b->b"} : (!t) -> !t')
+    assert "segment" not in outline(ruled, 1, 1)
+
+
+def test_a_budget_streams_the_weights_of_one_stretch():
+    weights = {f"w{n}": normal(64, 64) for n in range(1, 9)}
+    arguments = ", ".join(f'%{name}: !t {{baton.param = "{name}"}}' for name in weights)
+    ops = " ".join(
+        f'%h{n + 1} = "acme.addf"(%h{n}, %w{n + 1}) {{baton.axes = "bn,bn->bn"}} : (!t, !t) -> !t'
+        for n in range(8)
+    )
+    source = f"""!t = tensor<64x64xf32>
+    func.func @main(%h0: !t, {arguments}) -> !t {{ {ops} return %h8 : !t }}"""
+    passes = [
+        "--baton-partition",
+        "--baton-slice-weights=budget=120000",
+        "--baton-outline-segments",
+    ]
+    outlined = invoke("baton-opt", "--allow-unregistered-dialect", *passes, input=source).stdout
+    flags = ["--link", compile_segments(outlined, lower_acme)]
+    outputs, report = Model(outlined, weights=weights, flags=flags).report([x := normal(64, 64)])
+    assert_close(outputs, [x + sum(weights.values())])
+    assert report["peak_device_bytes"][0] <= 120000
+
+
+def test_a_variant_follows_the_batch_that_was_split():
+    source = """!t = tensor<5x?xf32>
+    func.func @main(%x: !t) -> !t { %y = math.exp %x : !t return %y : !t }"""
+    passes = ["--baton-split-batch=microbatches=2 batch=0:1", "--baton-outline-segments"]
+    outlined = invoke("baton-opt", *passes, input=source).stdout
+    model = Model(outlined, flags=["--link", compile_segments(outlined), "--specialize=7"])
+    outputs, report = model.report([x := normal(5, 7)])
+    assert_close(outputs, [np.exp(x)])
+    assert report["variant"] == 7
+
+
 def test_what_is_refused():
+    elided = "ml_program.global private @w(dense_resource<gone> : tensor<99xf32>) : tensor<99xf32>"
+    outlined = outline(FOREIGN, 2, 3).replace("  func.func @", f"{elided} func.func @", 1)
+    assert_mentions(refuse(outlined), "the data of dense_resource<gone> is not in the file")
     assert_mentions(refuse(FOREIGN), "'acme.mulf' is not supported", "baton-outline-segments")
     outlined = outline(FOREIGN, 2, 3)
-    for flag in ("--stages=3", "--width=2", "--memory-budget=1G", "--no-overlap"):
+    for flag in ("--stages=3", "--width=2", "--memory-budget=1G", "--no-overlap", "--ranks=4"):
         assert_mentions(refuse(outlined, flags=[flag]), "schedule is final", flag.split("=")[0])
     assert_mentions(refuse(outlined, 2, 4), "leave out --microbatches")
     model = Model(outlined, 2, 3, weights={"w": normal(6)})
-    assert_mentions(model.fail([normal(3, 6)], status=2), "@stage0_segment0 is only declared")
+    assert_mentions(model.fail([normal(3, 6)], status=1), "@stage0_segment0 is only declared")
 
 
 harness.main()

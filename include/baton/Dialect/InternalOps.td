@@ -43,15 +43,17 @@ def Baton_ExternalOp : Baton_InternalOp<"external", [
   let description = [{
     Made by `baton-import` from a call of a function that is only declared. It
     overwrites `outputs`. For a rowwise function, `rows` says of each operand
-    whether its first dimension is the batch.
+    whether its first dimension is the batch. One that `has_effects` is never
+    dropped or merged.
   }];
   let arguments = (ins StrAttr:$function, Variadic<AnyShaped>:$inputs,
                        Variadic<AnyShaped>:$outputs,
-                       OptionalAttr<DenseBoolArrayAttr>:$rows);
+                       OptionalAttr<DenseBoolArrayAttr>:$rows,
+                       UnitAttr:$has_effects);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $function `(` $inputs `)` `into` $outputs (`rows` $rows^)? attr-dict `:`
-    `(` type($inputs) `)` `into` type($outputs) (`->` type($results)^)?
+    `(` type($inputs) `)` (`into` type($outputs)^)? (`->` type($results)^)?
   }];
   let extraClassDeclaration = [{
     MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }

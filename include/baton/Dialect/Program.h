@@ -61,6 +61,8 @@ constexpr StringLiteral kEntry = "baton.entry";
 /// Computes a value from weights alone, once, when the program is loaded.
 constexpr StringLiteral kPrepare = "baton.prepare";
 constexpr StringLiteral kKernel = "baton.kernel";
+/// A segment that may do more than give its results.
+constexpr StringLiteral kEffects = "baton.effects";
 /// A list of ResultAttr, once a function writes its results to buffers.
 constexpr StringLiteral kResults = "baton.results";
 

@@ -115,7 +115,7 @@ def OutlineSegmentsPass : Pass<"baton-outline-segments", "ModuleOp"> {
     %y = call @stage0_segment0(%x) : (tensor<4xf32>) -> tensor<4xf32>
     %sent = baton.send %y to next : tensor<4xf32>
     ...
-    func.func private @stage0_segment0(%in: tensor<4xf32>) -> tensor<4xf32> attributes {baton.segment} {
+    func.func private @stage0_segment0(%in: tensor<4xf32>) -> tensor<4xf32> attributes {..., baton.segment} {
       %out = "acme.blur"(%in) : (tensor<4xf32>) -> tensor<4xf32>
       return %out : tensor<4xf32>
     }

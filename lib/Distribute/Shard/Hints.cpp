@@ -87,7 +87,8 @@ LogicalResult Hints::check(func::FuncOp entry) const {
              << "cannot split " << findName(weight) << ", a "
              << weight.getType() << ", along dimension " << *found->second
              << "; ask for a dimension, counted from 0, that a product runs "
-                "along, or for the first of a table or of routed experts";
+                "along, or for the first of a table or of routed experts. A "
+                "foreign op's summed axis must also divide evenly";
   }
   return success();
 }

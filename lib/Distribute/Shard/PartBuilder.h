@@ -26,6 +26,9 @@ public:
   /// index.
   Value getStart(TensorBuilder &b, const Part &part);
 
+  /// Before `whole` is made from its parts, which must then not be cut from it.
+  void forget(Value whole) { known.erase(whole); }
+
 private:
   Value materialize(TensorBuilder &b, const Polynomial &size) {
     return sizes.materialize(b, b.getLoc(), size);

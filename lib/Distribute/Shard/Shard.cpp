@@ -111,6 +111,7 @@ void Sharder::reduceForeign(Operation *op, const Choice &choice) {
 void Sharder::join(Operation *op, const Choice &choice) {
   Value whole = op->getResult(0);
   const Part &part = *choice.parts[0];
+  parts.forget(whole);
   Value local = parts.build(whole, part, choice.reach);
   TensorBuilder b(op);
   auto type = cast<RankedTensorType>(local.getType());

@@ -64,7 +64,7 @@ def compile_segments(outlined, lower=lambda text: text):
     pattern = r"^  func\.func private @(stage\d+_segment\d+)\((.*?)\) -> (.*?) attributes.*?^  }\n"
     for found in re.finditer(pattern, outlined, re.M | re.S):
         name, takes, gives = found.groups()
-        plain = re.sub(r" (attributes )?\{baton\.(segment|sizes)[^}]*}", "", found[0])
+        plain = re.sub(r" (attributes )?\{baton\.(effects|segment|sizes)[^}]*}", "", found[0])
         program += plain.replace(f"@{name}", f"@body_{name}")
         takes, gives = re.sub(r"%\w+:", "", takes), re.sub(r"\{.*?}|[()]", "", gives)
         adapter, caller = _adapt(name, _split(takes), _split(gives))
