@@ -70,6 +70,14 @@ def drop_sign(type: object) -> str:
     return str(type).replace("ui", "i")
 
 
+def _list_operands(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> str:
+    return " ".join(
+        f"{word}({join(t.name for t in group)} : {join(t.type for t in group)})"
+        for word, group in (("ins", inputs), ("outs", outputs))
+        if group
+    )
+
+
 class Builder:
     def __init__(self, library: Library, op: Op) -> None:
         self.library = library
@@ -215,6 +223,37 @@ class Builder:
         self._lines = lines
         return text
 
+    def generics(
+        self,
+        inputs: Sequence[tuple[Tensor, Sequence[Index]]],
+        outputs: Sequence[Tensor],
+        body: Callable[..., Sequence[str]],
+        reductions: int = 0,
+    ) -> list[Tensor]:
+        """Each input has, for each dimension, a loop's number or an affine expression.
+
+        The outputs' loops come first. `body` takes an element of each input, and of each output.
+        """
+        rank = len(outputs[0].shape)
+        loops = join(f"d{loop}" for loop in range(rank + reductions))
+        operands = [*inputs, *((output, output.dims) for output in outputs)]
+        indices = (join(f"d{e}" if isinstance(e, int) else e for e in m) for _, m in operands)
+        maps = join(f"affine_map<({loops}) -> ({each})>" for each in indices)
+        kinds = join(['"parallel"'] * rank + ['"reduction"'] * reductions)
+        elements = join(output.element for output in outputs)
+        region = self.region(
+            [tensor.element for tensor, _ in operands],
+            lambda *names: self.write(f"linalg.yield {join(body(*names))} : {elements}"),
+        )
+        results = [replace(output, name=self.name()) for output in outputs]
+        self.write(
+            f"{join(result.name for result in results)} = linalg.generic "
+            f"{{indexing_maps = [{maps}], iterator_types = [{kinds}]}} "
+            f"{_list_operands([tensor for tensor, _ in inputs], outputs)} {region} "
+            f"-> ({join(result.type for result in results)})"
+        )
+        return results
+
     def generic(
         self,
         inputs: Sequence[tuple[Tensor, Sequence[Index]]],
@@ -222,25 +261,7 @@ class Builder:
         body: Callable[..., str],
         reductions: int = 0,
     ) -> Tensor:
-        """Each input has, for each dimension, a loop's number or an affine expression.
-
-        The output's loops come first. `body` takes an element of each input, and of the output.
-        """
-        loops = join(f"d{loop}" for loop in range(len(output.shape) + reductions))
-        operands = [*inputs, (output, output.dims)]
-        results = (join(f"d{e}" if isinstance(e, int) else e for e in m) for _, m in operands)
-        maps = join(f"affine_map<({loops}) -> ({result})>" for result in results)
-        kinds = join(['"parallel"'] * len(output.shape) + ['"reduction"'] * reductions)
-        ins = f"ins({join(t.name for t, _ in inputs)} : {join(t.type for t, _ in inputs)})"
-        region = self.region(
-            [tensor.element for tensor, _ in operands],
-            lambda *names: self.write(f"linalg.yield {body(*names)} : {output.element}"),
-        )
-        return self.tensor(
-            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}} "
-            f"{ins if inputs else ''} outs({output.name} : {output.type}) {region} ->",
-            output,
-        )
+        return self.generics(inputs, [output], lambda *names: [body(*names)], reductions)[0]
 
     def generate(
         self, shape: Sequence[Index], element: str, body: Callable[[list[str]], str]
@@ -269,11 +290,7 @@ class Builder:
         region = self.region(
             elements, lambda *names: self.write(f"baton_ext.yield {body(*names)} : {element}")
         )
-        groups = " ".join(
-            f"{word}({join(t.name for t in group)} : {join(t.type for t in group)})"
-            for word, group in zip(("ins", "outs"), operands, strict=True)
-            if group
-        )
+        groups = _list_operands(*operands)
         results = [replace(output, name=self.name()) for output in operands[1]]
         names = join(result.name for result in results)
         self.write(f"{names} = baton_ext.{name} dimension({dimension}) {groups} {region}")

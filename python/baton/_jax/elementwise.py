@@ -36,6 +36,14 @@ def erf(b: Builder, op: Op) -> list[Value]:
     return b.finish(b.map(x, x.element, lambda each: b.emit(f"math.erf {each} : {x.element}")))
 
 
+def is_finite(b: Builder, op: Op) -> list[Value] | None:
+    """Upstream compares with an infinity, which this type lacks."""
+    if get_element(op.operands[0]) != "f8E4M3FN":
+        return None
+    x = b.take(op.operands[0])
+    return b.finish(b.map(x, "i1", lambda e: b.emit(f"arith.cmpf ord, {e}, {e} : {x.element}")))
+
+
 def reduce_precision(_: Builder, op: Op) -> list[Value]:
     """Upstream can lower it on scalars, whatever the sizes."""
     dims = ir.DenseI64ArrayAttr.get(list(range(op.result.type.rank)))

@@ -45,6 +45,7 @@ _RULES: dict[str, Callable[[Builder, Op], list[Value] | None]] = {
     "gather": indexing.gather,
     "get_dimension_size": shapes.dimension_size,
     "if": control.branch,
+    "is_finite": elementwise.is_finite,
     "mhlo.erf": elementwise.erf,
     "mhlo.topk": ordering.top_k,
     "optimization_barrier": _pass_on,

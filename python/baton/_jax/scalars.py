@@ -32,9 +32,9 @@ def _copy(b: Builder, value: Value, copies: dict[Value, Value]) -> Value:
     return copies[value]
 
 
-def outline(b: Builder, region: Any) -> Body:
-    """Gives a way to call the region, which must have one result."""
-    arguments, (result,) = list(region.blocks[0].arguments), list_ops(region)[-1].operands
+def outline(b: Builder, region: Any, index: int = 0) -> Body:
+    """Gives a way to compute one of the region's results."""
+    arguments, result = list(region.blocks[0].arguments), list_ops(region)[-1].operands[index]
     name = f"baton_body{len(b.library.bodies)}"
     b.library.bodies.append(name)
     *inputs, output = (
@@ -48,6 +48,11 @@ def outline(b: Builder, region: Any) -> Body:
         stablehlo.ReturnOp([_copy(b, result, dict(zip(arguments, block.arguments, strict=True)))])
     type = drop_sign(f"({join(map(get_element, arguments))}) -> {get_element(result)}")
     return lambda *names: b.emit(f"func.call @{name}({join(names)}) : {type}")
+
+
+def outline_all(b: Builder, region: Any) -> Callable[..., list[str]]:
+    bodies = [outline(b, region, index) for index in range(len(list_ops(region)[-1].operands))]
+    return lambda *names: [body(*names) for body in bodies]
 
 
 def find_body(b: Builder, op: Op) -> Any:

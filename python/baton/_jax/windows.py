@@ -11,7 +11,7 @@ from . import layout
 from .builder import Builder, Index, Tensor
 from .geometry import Window, read_convolution, read_pooling
 from .ops import Op, Value, find_number, get_element, is_float, read_int, read_ints, refuse
-from .scalars import convert_float, find_body, find_only_op, outline, outline_total
+from .scalars import convert_float, find_body, find_only_op, outline, outline_all, outline_total
 from .sizes import ONE, ZERO
 
 
@@ -72,34 +72,34 @@ def _scan(b: Builder, x: Tensor, dim: int, window: Window, region: Any) -> Tenso
     return convert_float(b, layout.reverse(b, totals, flipped), x.element)
 
 
-def _pool(b: Builder, x: Tensor, init: str, windows: Sequence[Window], region: Any) -> Tensor:
-    x, sizes = _pad(b, x, init, windows), [b.size(window.size) for window in windows]
-    shape = [_count_places(b, x.shape[dim], sizes[dim], windows[dim]) for dim in x.dims]
-    if 0 in shape or 0 in sizes:
-        return b.fill(shape, x.element, init)
-    moving = [dim for dim in x.dims if sizes[dim] != 1 or windows[dim].stride != ONE]
+def _pool(b: Builder, op: Op, windows: Sequence[Window], region: Any) -> list[Tensor]:
+    count, sizes = len(op.results), [b.size(window.size) for window in windows]
+    inits = [b.extract(b.take(init)) for init in op.operands[count : 2 * count]]
+    xs = [_pad(b, b.take(x), init, windows) for x, init in zip(op.operands, inits, strict=False)]
+    dims = xs[0].dims
+    shape = [_count_places(b, xs[0].shape[dim], sizes[dim], windows[dim]) for dim in dims]
+    starts = [b.fill(shape, x.element, init) for x, init in zip(xs, inits, strict=True)]
+    if 0 in (*shape, *sizes):
+        return starts
+    moving = [dim for dim in dims if sizes[dim] != 1 or windows[dim].stride != ONE]
     loops = {dim: len(shape) + index for index, dim in enumerate(moving)}
-    reads = [_slide(dim, loops[dim], windows[dim]) if dim in loops else dim for dim in x.dims]
-    extent = b.empty([sizes[dim] for dim in moving], x.element)
-    combine = outline(b, region)
-    return b.generic(
-        [(x, reads), (extent, list(loops.values()))],
-        b.fill(shape, x.element, init),
-        lambda each, _, total: combine(total, each),
+    reads = [_slide(dim, loops[dim], windows[dim]) if dim in loops else dim for dim in dims]
+    extent = b.empty([sizes[dim] for dim in moving], xs[0].element)
+    combine = outline_all(b, region)
+    return b.generics(
+        [*((x, reads) for x in xs), (extent, list(loops.values()))],
+        starts,
+        lambda *names: combine(*names[-count:], *names[:count]),
         len(moving),
     )
 
 
-def reduce_window(b: Builder, op: Op) -> list[Value] | None:
-    if len(op.results) > 1:
-        return None
-    x, init = b.take(op.operands[0]), op.operands[1]
-    region = find_body(b, op)
-    windows = read_pooling(op)
-    dim = _find_scan(b, op.operands[0], windows)
-    if dim is not None and _is_neutral(init, region):
-        return b.finish(_scan(b, x, dim, windows[dim], region))
-    return b.finish(_pool(b, x, b.extract(b.take(init)), windows, region))
+def reduce_window(b: Builder, op: Op) -> list[Value]:
+    x, region, windows = op.operands[0], find_body(b, op), read_pooling(op)
+    dim = _find_scan(b, x, windows)
+    if dim is not None and len(op.results) == 1 and _is_neutral(op.operands[1], region):
+        return b.finish(_scan(b, b.take(x), dim, windows[dim], region))
+    return b.finish(*_pool(b, op, windows, region))
 
 
 def _fold(
@@ -183,9 +183,8 @@ def select_and_scatter(b: Builder, op: Op) -> list[Value]:
 def reduce(b: Builder, op: Op) -> list[Value] | None:
     """Upstream declines a tensor without elements, and a reduction over no dimension."""
     x, dims = b.take(op.operands[0]), read_ints(op, "dimensions")
-    if not dims and len(op.results) == 1:
-        combine, init = outline(b, op.regions[0]), b.extract(b.take(op.operands[1]))
-        return b.finish(b.map(x, x.element, lambda each: combine(init, each)))
+    if not dims:
+        return b.finish(*_pool(b, op, [Window()] * len(x.shape), op.regions[0]))
     if 0 not in x.shape:
         return None
     shape = [x.shape[dim] for dim in x.dims if dim not in dims]

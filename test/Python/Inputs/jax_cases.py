@@ -67,6 +67,10 @@ def unpool(image):
     return jax.grad(lambda x: (pool(x, -np.inf, lax.max, "SAME") ** 2).sum())(image.round())
 
 
+def keep_greater(left, right):
+    return jnp.maximum(left[0], right[0]), jnp.where(left[0] >= right[0], left[1], right[1])
+
+
 def recur(v, **options):
     def step(state, x):
         state = jnp.tanh(state @ weight(8, 8) + x)
@@ -147,6 +151,9 @@ WINDOWS = {
     "max pool": lambda v: (pool(v.image, -np.inf, lax.max), pool(v.image, np.inf, lax.min, "SAME")),
     "sum pool": lambda v: pool(v.image, 0.0, lax.add, "SAME", window_dilation=(1, 1, 2, 1)),
     "gradient of pooling": lambda v: unpool(v.image),
+    "pool with indices": lambda v: lax.reduce_window(
+        (v.i, v.word[:, :5]), (-99, np.uint32(0)), keep_greater, (1, 3), (1, 2), "SAME"
+    ),
     "no window fits": lambda v: (
         pool(v.image[:, :2], 0.0, lax.add),
         convolve(v.image, (10, 1, 4, 2), padding="VALID"),
@@ -186,6 +193,7 @@ NUMBERS = {
     "long bf16 total": lambda v: jnp.tile(v.flag.astype(jnp.bfloat16), (1, 99)).cumsum(1)[:, -1],
     "nothing": lambda v: (v.x[:, :0].sum(1), v.x[:, :0].reshape(v.x.shape[0], 2, 0)),
     "rounding": lambda v: [f(v.odd) for f in (jnp.round, jnp.floor, jnp.sign, jnp.isfinite)],
+    "finite f8": lambda v: jnp.isfinite(v.odd.astype(jnp.float8_e4m3fn)),
     "extremes": lambda v: (v.odd.max(1), jnp.minimum(v.odd, 1), jnp.clip(v.odd, -1, 2)),
     "functions": lambda v: [
         f(v.x) for f in (jnp.expm1, jnp.cbrt, jnp.arctan, jnp.sinh, lax.erf, jax.nn.softplus)
