@@ -35,6 +35,12 @@ def _time(*command: str | Path) -> float:
     return time.perf_counter() - start
 
 
+def _time_floor(tool: str, source: Path, output: Path) -> float:
+    parse = _time(tool, source, "--mlir-print-skip-regions", "-o", os.devnull)
+    start = _time(tool, os.devnull, "-o", os.devnull)
+    return parse - start + _time(tool, output, "-o", source.with_name("again.mlir"))
+
+
 def _race_opt(title: str, source: Path, passes: str, rounds: int) -> None:
     cache, output = source.with_name("cache"), source.with_name("output.mlir")
     plain = ["baton-opt", str(source), f"--pass-pipeline=builtin.module({passes})", f"-o={output}"]
@@ -44,16 +50,11 @@ def _race_opt(title: str, source: Path, passes: str, rounds: int) -> None:
         shutil.rmtree(cache, ignore_errors=True)
         return [_time(*cached)]
 
-    def floor(_: int) -> list[float]:
-        parse = _time("baton-opt", source, "--mlir-print-skip-regions", "-o", os.devnull)
-        start = _time("baton-opt", os.devnull, "-o", os.devnull)
-        return [parse - start + _time("baton-opt", output, "-o", source.with_name("again.mlir"))]
-
     contenders: dict[str, Contender] = {
         "uncached": lambda _: [_time(*plain)],
         "cold": cold,
         "warm": lambda _: [_time(*cached)],
-        "parsing and printing": floor,
+        "parsing and printing": lambda _: [_time_floor("baton-opt", source, output)],
     }
     medians = race(title, contenders, rounds=rounds, runs=1)
     print_speedup(medians, "cold", "uncached")
@@ -77,6 +78,7 @@ def _race_stock(source: Path, rounds: int) -> None:
         "uncached": lambda _: [_time(*plain, source)],
         "cold": cold,
         "warm": lambda _: [_time(*cached, source)],
+        "parsing and printing": lambda _: [_time_floor("mlir-opt", source, outputs[0])],
     }
     medians = race("GPT-2, lowered by the stock mlir-opt", contenders, rounds=rounds, runs=1)
     if outputs[0].read_bytes() != outputs[1].read_bytes():

@@ -31,7 +31,7 @@ target_include_directories(BatonTestDialect SYSTEM PRIVATE ${CMAKE_CURRENT_BINAR
   ${CUDAToolkit_BIN_DIR}/../include)
 target_link_libraries(BatonTestDialect PRIVATE Baton::Passes Baton::RuntimeHeaders)
 target_compile_definitions(BatonTestDialect PRIVATE MINI_CC="" MINI_SOURCE="" MINI_FLAGS=""
-  MINI_HOST_KERNELS="" MINI_GPU_KERNELS="")
+  MINI_HOST_KERNELS="host" MINI_GPU_KERNELS="gpu")
 
 # The two tools with another `forEachStep`, and no other change.
 foreach(tool baton-compile baton-run)

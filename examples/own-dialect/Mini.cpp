@@ -41,9 +41,9 @@ LogicalResult mini::compileC(StringRef text, bool forGpu, StringRef library) {
   llvm::FileRemover remover(source);
   if (llvm::sys::writeFileWithEncoding(source, text))
     return failure();
-  SmallVector<StringRef> command = {
-      MINI_CC, "-shared", "-fPIC",          "-O2",      "-o",
-      library, source,    "-I" MINI_SOURCE, "-include", "launch.h"};
+  SmallVector<StringRef> command = {MINI_CC,     "-shared",  "-fPIC",   "-O2",
+                                    "-o",        library,    source,    "-I",
+                                    MINI_SOURCE, "-include", "launch.h"};
   StringRef(MINI_FLAGS).split(command, '|');
   StringRef(forGpu ? MINI_GPU_KERNELS : MINI_HOST_KERNELS).split(command, '|');
   return success(llvm::sys::ExecuteAndWait(MINI_CC, command) == 0);

@@ -39,7 +39,7 @@ static bool splitWords(StringRef text, ValueRange values,
   auto tensors = static_cast<size_t>(llvm::count_if(values, isTensor));
   bool isFull = given.size() == values.size();
   if (!isFull && given.size() != tensors &&
-      !(tensors == 0 && text.trim().empty()))
+      (tensors > 0 || !text.trim().empty()))
     return false;
   const StringRef *next = given.begin();
   for (Value value : values)

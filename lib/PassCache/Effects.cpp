@@ -72,6 +72,10 @@ unsigned mlir::baton::getEffects(StringRef symbol) {
          (containsAny(symbol, kDialectNames) ? ExtendsDialects : 0U);
 }
 
+bool mlir::baton::mayExtendDialects(StringRef symbols) {
+  return containsAny(symbols, kDialectNames);
+}
+
 bool mlir::baton::mayBeSetting(StringRef symbol) {
   // Guards and tables, and the statics of the standard library and of LLVM.
   for (StringRef prefix : {"_ZG", "_ZT", "_ZSt", "_ZNSt", "_ZZNSt", "_ZZNKSt",

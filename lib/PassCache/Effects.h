@@ -23,6 +23,9 @@ enum Effect : unsigned {
 /// The effects that importing the mangled `symbol` shows.
 unsigned getEffects(llvm::StringRef symbol);
 
+/// For all the names of a binary at once, which is far quicker than each alone.
+bool mayExtendDialects(llvm::StringRef symbols);
+
 /// Whether the mangled `symbol`, in writable data, may be a setting, and is not
 /// just something that the language or upstream's headers set up once.
 bool mayBeSetting(llvm::StringRef symbol);

@@ -24,6 +24,7 @@ public:
   bool contains(const void *address) const;
   bool isUpstream() const;
   bool usesMlir() const { return !isUpstream() && names.contains("4mlir"); }
+  bool extendsDialects() const { return mayExtendDialects(names); }
   unsigned getImportedEffects();
   /// Its build id, or failing that its contents.
   std::optional<Digest> getIdentity();
@@ -328,8 +329,7 @@ std::optional<Digest> baton::fingerprintSharedCode() {
              binary.contains(typeid(Dialect).name()))
       part = binary.getIdentity();
     else if (binary.sources.empty()
-                 ? binary.usesMlir() &&
-                       (binary.getImportedEffects() & ExtendsDialects)
+                 ? binary.usesMlir() && binary.extendsDialects()
                  : binary.sources.contains(kDialectSources))
       part = process.fingerprintSources(binary, kDialectSources);
     else

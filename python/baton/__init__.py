@@ -94,6 +94,8 @@ def load(
         from ._jax import JaxProgram
 
         return JaxProgram(program, weights, options)
+    if type(program).__module__.startswith("jax"):
+        raise Error("a JAX function must be exported first; pass jax.export.export(f)(*arguments)")
     path = to_path(program, "the program")
     if ".stablehlo" in path.suffixes and not path.is_dir():
         from ._jax import StablehloProgram
