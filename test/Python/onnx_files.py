@@ -1,6 +1,7 @@
 # RUN: %torch %s
 """An ONNX file as a program: its weights, its inputs, its artefact and its faults."""
 
+import os
 import sys
 
 import ml_dtypes
@@ -74,6 +75,40 @@ def test_bad_files():
         refuse(lambda: baton.load(path), path, "damaged", "export it again")
     path = write("g (float[2] x) => (float[2] y) { y = Add(x, z) }")
     refuse(lambda: baton.load(path), path, "damaged", "'z'")
+    path = write("g (float[2] x) => (float[2] y) { y = Neg(x) y = Relu(x) }")
+    refuse(lambda: baton.load(path), "damaged", "2 tensors are named 'y'")
+    path = write("g (float[2] x) => (float[2] result) { result = Neg(x) }")
+    path.write_bytes(path.read_bytes().replace(b"result", b"resul\xff"))
+    refuse(lambda: baton.load(path), "damaged", "no text")
+
+
+def test_nodes_that_the_standard_rules_out():
+    def load(nodes):
+        constants = "int64 zero = {0}, int64 nine = {9}, int64[2] twice = {0, 0}"
+        constants += ", int64[2] odd = {-2, 5}, float[2] back = {1, -1}"
+        text = f"g (float[2, 3] x) => (float[?] y) <{constants}> {{ {nodes} }}"
+        return lambda: baton.load(write(text))
+
+    for nodes, cause in {
+        "y = MatMul(x)": "lacks its input B",
+        "y = Neg(x, x)": "more inputs than 1",
+        "y = Concat(x, x)": "lacks the attribute axis",
+        "y = Concat<axis = 0>(back, odd)": "both float32 and int64",
+        "y = Flatten<axis = 3>(x)": "axis 3 of 2",
+        "y = Unsqueeze(x, twice)": "an axis twice",
+        "y = Reshape(x, odd)": "below -1",
+        "y, z = Split<axis = 1>(x, odd)": "negative size",
+        "y = Slice(x, twice, odd, twice, twice)": "step of 0",
+        "y = Range(zero, nine, zero)": "by 0",
+        'y = Resize(x, "", back)': "scale of -1",
+        "e = Slice(x, twice, twice) y = ArgMax(e)": "no elements",
+        "s = SplitToSequence(x) t = SequenceInsert(s, x, nine) y = SequenceAt(t, zero)": "place 9",
+    }.items():
+        refuse(load(nodes), cause)
+    model = onnx.load(path := write("g (float[2] x) => (float[2] y) { y = Softmax(x) }"))
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("axis", 0.5))
+    onnx.save(model, path)
+    refuse(lambda: baton.load(path), "(Softmax)", "axis", "type INT")
 
 
 def test_bad_external_data():
@@ -113,7 +148,12 @@ def test_what_baton_lacks_is_named():
     refuse(load("s = ArgMax(x) y = ConstantOfShape(s)"), "(ConstantOfShape)", "depends on data")
     refuse(load("y = Relu(x)", 99), "opset 99", "too new")
     mixing = write("g (float[n, 4] x) => (float[n, 4] y) { [norm] y = Softmax<axis = 0>(x) }")
-    refuse(lambda: baton.load(mixing, microbatches=2), "mixes rows", "node 'norm' (Softmax)")
+    # From there the compiler could open the file, and quote it.
+    whole = r"\Amodel.onnx:1:0: .*mixes rows.*node 'norm' \(Softmax\).*\n.*, or name .* batch=\Z"
+    os.chdir(mixing.parent)
+    with np.testing.assert_raises_regex(baton.Error, whole):
+        baton.load(mixing, microbatches=2)
+    refuse(lambda: baton.load(mixing, microbatches=2, batch=(3, 0)), "model.onnx:0:0", "input 3")
 
 
 def test_the_extra_is_all_that_it_needs():

@@ -57,7 +57,8 @@ def test_a_size_that_has_no_formula():
 
 
 def test_one_element_of_each_row_is_picked_in_micro_batches():
-    path = write("""g (float[n, length, 3] x, int64[n] places) => (float[n, 3] y, float[n, 3] z)
+    path = write("""g (float[n, length, 3] x, int64[n] places)
+        => (float[n, 3] y, float[n, 3] z, float[n, length, 3] marked)
         <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
           shape = Shape(x)
           count = Gather(shape, zero)
@@ -71,10 +72,56 @@ def test_one_element_of_each_row_is_picked_in_micro_batches():
           right = Unsqueeze(places, last)
           pairs = Concat<axis = 1>(left, right)
           z = GatherND(x, pairs)
+          marked = ScatterND<reduction = "add">(x, pairs, y)
         }""")
-    check(
-        path, *([normal(n, s, 3), integers(0, s, n)] for n, s in [(5, 4), (2, 7)]), microbatches=2
-    )
+    calls = [[normal(n, s, 3), integers(0, s, n)] for n, s in [(5, 4), (2, 7)]]
+    split, backwards = check(path, *calls, microbatches=2), [normal(2, 4, 3), np.array([0, -1])]
+    refuse(lambda: split(*backwards), "(Gather)", "another row", "one micro-batch")
+    check(path, backwards)
+
+
+def test_sizes_wrap_around_and_are_rounded_as_their_types_are():
+    path = write("""g (float[n] x) => (int64[1] y, int64[1] z, bool[1] is_small)
+        <int32[1] large = {1000000000}, float[1] odd = {4001}, float[1] five = {5}> {
+          size = Shape(x)
+          narrow = Cast<to = 6>(size)
+          wrapped = Mul(narrow, large)
+          y = Cast<to = 7>(wrapped)
+          real = Cast<to = 1>(size)
+          once = Mul(real, odd)
+          twice = Mul(once, odd)
+          z = Cast<to = 7>(twice)
+          gap = Sub(real, five)
+          ratio = Div(odd, gap)
+          is_small = Less(ratio, odd)
+        }""")
+    assert [y.item() for y in baton.load(path)(normal(5))] == [705032704, 80040008, False]
+
+
+def test_values_at_the_ends_of_their_types():
+    path = write("""g (int32[3] x, int64[3] n, float[3] real)
+        => (int32[1] mean, int32[1] norm, int32[3] power, uint8[3] level) <float step = {1}> {
+          mean = ReduceMean(x)
+          norm = ReduceL2(x)
+          power = Pow(x, n)
+          level = QuantizeLinear(real, step)
+        }""")
+    inputs = np.int32([0, 2**30, 2**30]), np.array([2**32, 0, 1]), np.float32([np.nan, 3, np.inf])
+    results = [y.tolist() for y in baton.load(path)(*inputs)]
+    assert results == [[2**31 // 3], [int(2**30.5)], [0, 1, 2**30], [0, 3, 255]], results
+
+
+def test_a_loop_whose_count_is_data_and_one_that_never_starts():
+    path = write("""g (float[n] x, int64[100] counts) => (float[n] y, float[n] z, float[?, n] all)
+        <bool no = {0}> {
+          count = ReduceMax<keepdims = 0>(counts)
+          y = Loop(count, "", x) <body = a (int64 i, bool was, float[n] old)
+          => (bool goes_on, float[n] new) { new = Add(old, x) goes_on = Identity(was) }>
+          z, all = Loop(count, no, x) <body = b (int64 i, bool was, float[n] old)
+          => (bool was, float[n] new, float[n] old) { new = Neg(old) }>
+        }""")
+    x = normal(2)
+    assert_close(baton.load(path)(x, np.arange(100) % 4), [4 * x, x, normal(0, 2)])
 
 
 def test_branches_loops_and_functions():
@@ -149,7 +196,8 @@ def test_sequences_of_different_lengths():
         p=normal(2, 9),
     )
     calls = [normal(5, 3, 4), np.int32([5, 0, 2])], [normal(2, 2, 4), np.int32([1, 2])]
-    check(path, *calls, batch=(0, 1), microbatches=2)
+    program = check(path, *calls, batch=(0, 1), microbatches=2)
+    refuse(lambda: program(normal(2, 2, 4), np.int32([1, -1])), "(LSTM)", "length of a sequence")
 
 
 harness.main()

@@ -44,8 +44,10 @@ def broadcast(own: Shape, whole: Shape, first: int) -> Indices:
 
 
 class Builder:
-    def __init__(self, sizes: Assumptions) -> None:
+    def __init__(self, sizes: Assumptions, splits_batch: bool) -> None:
         self.sizes = sizes
+        #: Whether the program may be cut into micro-batches.
+        self.splits_batch = splits_batch
         #: Constants and sizes, which come first so that every op can use them.
         self.prologue: list[str] = []
         self.lines: list[str] = []

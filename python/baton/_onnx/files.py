@@ -2,13 +2,14 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
 from .._errors import Error
@@ -23,6 +24,18 @@ def list_graphs(graph: Any) -> Iterator[Any]:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 yield from list_graphs(attribute.g)
+
+
+def _has_only_text(message: Any) -> bool:
+    """Protobuf gives a string that is no UTF-8 as bytes."""
+    for field, value in message.ListFields():
+        is_text = field.type == field.TYPE_STRING
+        if field.name == "doc_string" or not (is_text or field.message_type):
+            continue
+        values = [value] if isinstance(value, str | bytes | Message) else value
+        if not all(isinstance(each, str) if is_text else _has_only_text(each) for each in values):
+            return False
+    return True
 
 
 def _list_tensors(model: onnx.ModelProto) -> Iterator[tuple[str, onnx.TensorProto]]:
@@ -52,6 +65,11 @@ class ModelFile:
             raise self.damaged("it has no outputs, or names no opset")
         if model.graph.sparse_initializer:
             raise Error(f"{path}: it has sparse initializers, which Baton lacks; make them dense")
+        if not all(map(_has_only_text, (model.graph, *model.functions, *model.opset_import))):
+            raise self.damaged("it has a name that is no text")
+        for root in (model.graph, *model.functions):
+            for graph in list_graphs(root):
+                self._check_names(graph)
         for name, tensor in _list_tensors(model):
             self._set_apart(name, tensor)
         # Only a new message gives back the memory of what was cleared.
@@ -63,10 +81,24 @@ class ModelFile:
             "it again"
         )
 
+    def _check_names(self, graph: Any) -> None:
+        """An initializer may also be listed as an input."""
+        weights = {tensor.name for tensor in getattr(graph, "initializer", ())}
+        inputs = [getattr(port, "name", port) for port in graph.input]
+        if "" in (*weights, *inputs) or not all(node.output for node in graph.node):
+            raise self.damaged("a tensor has no name")
+        counts = Counter(weights) | Counter(inputs)
+        counts.update(name for node in graph.node for name in node.output if name)
+        for name, count in counts.items():
+            if count > 1:
+                raise self.damaged(f"{count} tensors are named {name!r}")
+
     def _set_apart(self, name: str, tensor: onnx.TensorProto) -> None:
         is_external = tensor.data_location == tensor.EXTERNAL
         if tensor.data_type == tensor.STRING:
             return
+        if any(size < 0 for size in tensor.dims):
+            raise self.damaged(f"the tensor {name!r} has a negative size")
         try:
             array = self._map(name, tensor) if is_external else onnx.numpy_helper.to_array(tensor)
         except (ValueError, TypeError, KeyError) as error:

@@ -1,5 +1,6 @@
 """Turns a model's graph into a function of linalg ops, for inputs of given shapes."""
 
+import math
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from .elements import BOOL, DType, Unsupported, find_stored_type, is_packed, is_
 from .files import ModelFile, list_graphs
 from .operators import LOWERINGS, Body
 from .sizes import Assumptions, Size, is_symbolic
-from .support import describe, describe_tensor, find_schema, read_opsets
+from .support import check_node, describe, describe_tensor, find_schema, read_opsets
 from .tensors import DependsOnInputs, NeedsValue, Value, list_typed, spell_tensor
 
 _MAX_DEPTH = 32
@@ -65,8 +66,8 @@ def _describe_type(value: Any) -> bytes:
 
 
 class _Importer:
-    def __init__(self, file: ModelFile, sizes: Assumptions) -> None:
-        self._file, self._b = file, Builder(sizes)
+    def __init__(self, file: ModelFile, builder: Builder) -> None:
+        self._file, self._b = file, builder
         self._functions = {(f.domain, f.name, f.overload): f for f in file.model.functions}
         self._inputs: list[str] = []
         self._params: dict[str, str] = {}
@@ -116,7 +117,8 @@ class _Importer:
                 given, fixed = values[each.name], each.elements.astype(object)
                 message = f"the program was compiled for {each.name} = {fixed.tolist()}"
                 for at in np.ndindex(fixed.shape):
-                    b.require(b.read(given, at).eq(fixed[at]), message)
+                    x = b.read(given, at)
+                    b.require(x.is_nan() if math.isnan(fixed[at]) else x.eq(fixed[at]), message)
                 values[each.name] = b.literal(fixed, each.dtype)
         return values
 
@@ -174,6 +176,7 @@ class _Importer:
             defaults = list(function.attribute_proto)
         else:
             schema = find_schema(node, scope.opsets)
+            check_node(node, schema, inputs)
             function = self._find_function(node, schema, inputs)
             defaults = [a.default_value for a in schema.attributes.values() if a.default_value.name]
         if scope.depth == _MAX_DEPTH:
@@ -192,6 +195,7 @@ class _Importer:
         if node.domain not in ("", "ai.onnx") or node.op_type not in LOWERINGS:
             return self._call(node, inputs, scope, label)
         lowering, schema = LOWERINGS[node.op_type], find_schema(node, scope.opsets)
+        check_node(node, schema, inputs)
         attributes = {each.name: self._read_attribute(each, scope) for each in node.attribute}
         while inputs and inputs[-1] is None:
             inputs.pop()
@@ -227,7 +231,8 @@ class _Importer:
         if not scope.caller:
             self._node += 1
             b.sizes.asker = label
-            b.location = f"loc({quote(label)}({quote(self._file.path.name)}:{self._node}:1))"
+            # Given a column, the compiler would quote the file's bytes as a line of text.
+            b.location = f"loc({quote(label)}({quote(self._file.path.name)}:{self._node}:0))"
         try:
             results = self._lower(self._bind_attributes(node, scope), scope, label)
             if any(node.output[len(results) :]):
@@ -250,6 +255,7 @@ class _Importer:
             ) from error
         graphs = [g for a in node.attribute if a.HasField("g") for g in list_graphs(a.g)]
         used = [*node.input, *(name for g in graphs for n in g.node for name in n.input)]
+        used += [port.name for g in graphs for port in g.output]
         sources = frozenset[str]().union(*(scope.sources.get(name, ()) for name in used))
         for name, result in zip(node.output, results, strict=False):
             scope.values[name] = result
@@ -300,10 +306,12 @@ class _Importer:
             message = f"{asker} was compiled for {condition}; load the ONNX file for other sizes"
             b.require(b.scalar(condition, BOOL), message)
         ports = ", ".join([*self._inputs, *self._params.values()])
-        head = f"func.func @main({ports}) -> ({types}) {{"
-        text = "\n".join([head, *b.prologue, *checks, *lines, f"}} {here}\n"])
+        head = f"module {{ func.func @main({ports}) -> ({types}) {{"
+        text = "\n".join([head, *b.prologue, *checks, *lines, f"}} {here} }} {here}\n"])
         return Imported(text, list(self._params))
 
 
-def import_model(file: ModelFile, inputs: Sequence[Input], sizes: Assumptions) -> Imported:
-    return _Importer(file, sizes).run(inputs)
+def import_model(
+    file: ModelFile, inputs: Sequence[Input], sizes: Assumptions, splits_batch: bool
+) -> Imported:
+    return _Importer(file, Builder(sizes, splits_batch)).run(inputs)

@@ -21,6 +21,9 @@ from .._program import Program, _make_dense
 if TYPE_CHECKING:
     from .versions import Shapes, Version
 
+#: An ONNX file has no function to mark.
+_ADVICE_FOR_MLIR = r",( name another batch dimension [^,]*), or mark the function baton\.rowwise.*"
+
 
 def _require_extra(path: Path) -> None:
     for module in ("onnx", "sympy"):
@@ -49,7 +52,9 @@ class OnnxProgram(Program):
         self._like, self._weights = np.empty(0), {}
         self._artefacts: dict[Version, Artefact] = {}
         self._file = self._agree(lambda: ModelFile(path), lambda _: "")
-        self._versions = self._agree(lambda: Versions(self._file), lambda _: "")
+        given = self._settings.given
+        splits = given.get("microbatches", given.get("ranks", 1)) != 1
+        self._versions = self._agree(lambda: Versions(self._file, splits), lambda _: "")
         self.input_names = [each.name for each in self._versions.inputs]
         self.output_names: list[str] = [each.name for each in self._file.model.graph.output]
         if version := self._agree(self._versions.import_ahead, lambda _: ""):
@@ -59,7 +64,11 @@ class OnnxProgram(Program):
 
     def _choose(self, version: Version) -> Artefact:
         if version not in self._artefacts:
-            self._artefacts[version] = self._compile(version.program.text.encode())
+            try:
+                self._artefacts[version] = self._compile(version.program.text.encode())
+            except Error as error:
+                error.args = (re.sub(_ADVICE_FOR_MLIR, r", or\1", str(error)),)
+                raise
             assert isinstance(self._weights, dict)
             if added := [name for name in version.program.weights if name not in self._weights]:
                 self.close()
@@ -84,10 +93,10 @@ class OnnxProgram(Program):
     def _arrange(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         names = self.input_names
         if len(inputs) > len(names) or set(named) != set(names[len(inputs) :]):
-            given = ", ".join([f"{len(inputs)} by position", *named])
+            given = f"{len(inputs)} by position" + f", and {', '.join(named)} by name" * bool(named)
             raise Error(
-                f"{self._name} takes {len(names)} inputs ({', '.join(names)}), but was given "
-                f"{given}; pass each once"
+                f"{self._name} takes {len(names)} input{'s' * (len(names) != 1)} "
+                f"({', '.join(names)}), but was given {given}; pass each once"
             )
         arranged = {**dict(zip(names, inputs, strict=False)), **named}
         for name, array in arranged.items():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy
 
-from .elements import BOOL, F32, I64, DType, is_float, is_signed, spell, widen
+from .elements import BOOL, F32, I32, I64, DType, is_float, is_signed, spell, widen
 from .sizes import divide_down, is_symbolic, tidy
 
 if TYPE_CHECKING:
@@ -63,6 +63,15 @@ def round_to(number: Any, dtype: DType) -> Any:
         return np.array(number).astype(dtype).item()
 
 
+def _holds(b: Builder, size: Any, dtype: DType) -> bool:
+    """Whether a formula, which is exact, is neither wrapped around nor rounded in this type."""
+    limit = {I32: 2**31 - 1, F32: 2**24}.get(dtype)
+    if not limit or not is_symbolic(size) or not size.free_symbols <= b.sizes.symbols:
+        return True
+    above, _ = sympy.together(size).as_numer_denom()
+    return b.sizes.decide(above <= limit, True) and b.sizes.decide(above >= -limit, True)
+
+
 def _fold(b: Builder, name: str, dtype: DType, operands: list[Any]) -> Any:
     """Gives None where only the program can compute it."""
     if name in ("div", "rem") and not is_float(dtype):
@@ -91,7 +100,10 @@ def _fold(b: Builder, name: str, dtype: DType, operands: list[Any]) -> Any:
         operands = [x if is_symbolic(x) else sympy.Rational(x) for x in operands]
         if name in ("max", "min", "abs") and not all(x.is_integer for x in operands):
             return None
-    return _ON_SIZES[name](*operands)
+        if name == "div" and b.sizes.decide(sympy.Eq(operands[1], 0), False):
+            return None
+    result = _ON_SIZES[name](*operands)
+    return result if name not in ("add", "sub", "mul") or _holds(b, result, dtype) else None
 
 
 def _binary(name: str, real: str, signed: str, unsigned: str = "") -> Callable[..., Scalar]:
@@ -157,7 +169,8 @@ class Scalar:
             return self.to(widen(own)).ne(0)
         if known is not None and own == BOOL:
             return b.scalar(b.sizes.decide(known), dtype)
-        if known is not None and dtype.itemsize >= 4 and is_signed(dtype):
+        is_wide = dtype.itemsize >= 4 and is_signed(dtype)
+        if known is not None and is_wide and _holds(b, known, dtype):
             if is_float(dtype) or not is_float(own):
                 return b.scalar(known, dtype)
             if b.sizes.decide(known >= 0, True):

@@ -7,8 +7,10 @@ from typing import Any
 import onnx
 
 from .._errors import Error
+from .elements import Unsupported
 from .files import ModelFile, list_graphs
 from .operators import LOWERINGS
+from .tensors import Value
 
 #: The lowerings follow the operators' changes between these.
 _OLDEST_OPSET, _NEWEST_OPSET = 7, 29
@@ -36,6 +38,35 @@ def find_schema(node: onnx.NodeProto, opsets: Mapping[str, int]) -> Any:
     if domain not in opsets or not onnx.defs.has(node.op_type, opsets[domain], domain):
         return None
     return onnx.defs.get_schema(node.op_type, opsets[domain], domain)
+
+
+def check_node(node: onnx.NodeProto, schema: Any, inputs: Sequence[Any]) -> None:
+    """A lowering would make some sense of what the operator's signature rules out."""
+    given = {attribute.name: attribute.type for attribute in node.attribute}
+    for name, wanted in schema.attributes.items():
+        if name not in given and wanted.required:
+            raise Unsupported(f"lacks the attribute {name}; correct the model")
+        if name in given and given[name] != int(wanted.type):
+            raise Unsupported(
+                f"needs its {name} to be of type {wanted.type.name}; correct the model"
+            )
+    if len(inputs) > schema.max_input:
+        raise Unsupported(f"has more inputs than {schema.max_input}; correct the model")
+    dtypes: dict[str, Any] = {}
+    for index in range(max(len(inputs), schema.min_input)):
+        port = schema.inputs[min(index, len(schema.inputs) - 1)]
+        x = inputs[index] if index < len(inputs) else None
+        if x is None and port.option == port.option.Single and not _takes_optional(port):
+            raise Unsupported(f"lacks its input {port.name}; correct the model")
+        if isinstance(x, Value) and port.is_homogeneous:
+            first = dtypes.setdefault(port.type_str, x.dtype)
+            if first != x.dtype:
+                raise Unsupported(f"is given both {first} and {x.dtype}; put a Cast before it")
+
+
+def _takes_optional(port: Any) -> bool:
+    """An optional without a value is None, like an input that is left out."""
+    return any(kind.startswith("optional") for kind in port.types)
 
 
 def _check_opset(file: ModelFile) -> None:

@@ -12,7 +12,7 @@ import sympy
 from numpy.typing import NDArray
 
 from .._errors import Error
-from .elements import DType, spell
+from .elements import DType, Unsupported, spell
 from .sizes import Size
 
 #: A tensor of at most this many elements may be shape arithmetic, and is worked out beforehand.
@@ -26,6 +26,8 @@ def position(dim: int) -> sympy.Symbol:
 
 
 def spell_tensor(shape: Sequence[Size], element: str) -> str:
+    if any(isinstance(size, int) and size < 0 for size in shape):
+        raise Unsupported(f"has a negative size in {list(shape)}; check the inputs' sizes")
     sizes = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in shape)
     return f"tensor<{sizes}{element}>"
 

@@ -45,7 +45,8 @@ class Version:
         if shapes not in self._verdicts:
             self._verdicts[shapes] = self._takes_shapes(shapes)
         return self._verdicts[shapes] and all(
-            each.elements is None or np.array_equal(each.elements, elements[each.name])
+            each.elements is None
+            or np.array_equal(each.elements, elements[each.name], equal_nan=True)
             for each in self.inputs
         )
 
@@ -78,7 +79,7 @@ def _make_symbol(name: str) -> sympy.Symbol:
 
 
 class Versions:
-    def __init__(self, file: ModelFile) -> None:
+    def __init__(self, file: ModelFile, splits_batch: bool) -> None:
         check_operators(file)
         graph = file.model.graph
         weights = {tensor.name for tensor in graph.initializer}
@@ -86,7 +87,7 @@ class Versions:
         self.inputs = [_read_input(file, port) for port in ports]
         #: The inputs on whose elements a shape depends.
         self._deciding: set[str] = set()
-        self._file = file
+        self._file, self._splits_batch = file, splits_batch
         self._unranked = {p.name for p in ports if not p.type.tensor_type.HasField("shape")}
         self._has_fixed_sizes = self._has_guessed = False
         self._versions: list[Version] = []
@@ -96,7 +97,7 @@ class Versions:
         while True:
             sizes = Assumptions(examples)
             try:
-                program = import_model(self._file, inputs, sizes)
+                program = import_model(self._file, inputs, sizes, self._splits_batch)
             finally:
                 self._has_guessed |= bool(sizes.conditions)
             if not sizes.replacements:

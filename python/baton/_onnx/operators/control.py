@@ -89,8 +89,11 @@ def repeat(
     return b.make_like("\n".join([head, *lines, "}"]), starts)
 
 
-def _repeat_while(b: Builder, limit: Value | None, states: list[Value], body: Body) -> list[Value]:
-    """The first two states are the turn's number and the condition."""
+def _repeat_while(
+    b: Builder, limit: Value | None, condition: Value | None, states: list[Value], body: Body
+) -> list[Value]:
+    """Without a first condition, the body's is ignored."""
+    states = [b.literal(0), reshape(b, condition or b.literal(True, BOOL), ()), *states]
     before, after = ([Value(x.dtype, x.shape, b.make_name()) for x in states] for _ in range(2))
     with b.writing_to([]) as test:
         goes_on = _read_one(b, before[1])
@@ -98,8 +101,9 @@ def _repeat_while(b: Builder, limit: Value | None, states: list[Value], body: Bo
             goes_on &= _read_one(b, before[0]) < _read_one(b, limit)
         b.state(f"scf.condition({goes_on.name}) {list_typed(before)}")
     with b.writing_to([]) as lines:
-        condition, *rest = body.run(*after)
-        results = [b.map(I64, lambda n: n + 1, after[0]), reshape(b, condition, ()), *rest]
+        again, *rest = body.run(*after)[: len(states) - 1]
+        again = reshape(b, again, ()) if condition else after[1]
+        results = [b.map(I64, lambda n: n + 1, after[0]), again, *rest]
         results = _carry(b, states, results)
         b.state(f"scf.yield {list_typed(results)}")
     pairs = ", ".join(f"{x.name} = {s.name}" for x, s in zip(before, states, strict=True))
@@ -141,8 +145,10 @@ def _loop(
     try:
         if not all(isinstance(state, Value) for state in states):
             raise _ShapesDiffer
-        if b.results <= len(states) and condition:
-            return _repeat_while(b, limit, [b.literal(0), reshape(b, condition, ()), *states], body)
+        if b.results <= len(states) and (condition or (limit and limit.known is None)):
+            return _repeat_while(b, limit, condition, list(states), body)
+        if condition and read_numbers(condition) == [False]:
+            limit, condition = b.literal(0), None
         if not limit or (condition and read_numbers(condition) != [True]):
             raise _ShapesDiffer
         (count,) = read_sizes(limit)
@@ -186,10 +192,19 @@ def _scan(
     return results
 
 
+def _read_place(place: Value | None, tensors: Tensors, beyond: int = 0) -> int:
+    """By default it is the last. An insertion may be one place `beyond` the end."""
+    count = len(tensors)
+    index: int = read_numbers(place)[0] if place else count + beyond - 1
+    if not -count <= index < count + beyond:
+        raise Unsupported(f"names place {index} in a sequence of {count}; check the inputs")
+    return index + count if index < 0 else index
+
+
 lowers("SequenceEmpty")(lambda b, dtype=1: ())
 lowers("SequenceConstruct")(lambda b, *tensors: tensors)
 lowers("SequenceLength")(lambda b, tensors: b.literal(len(tensors)))
-lowers("SequenceAt")(lambda b, tensors, place: tensors[read_numbers(place)[0]])
+lowers("SequenceAt")(lambda b, tensors, place: tensors[_read_place(place, tensors)])
 lowers("Optional")(lambda b, x=None, type=None: x)
 lowers("OptionalHasElement")(lambda b, x=None: b.literal(x is not None, BOOL))
 lowers("OptionalGetElement")(lambda b, x: x)
@@ -197,13 +212,13 @@ lowers("OptionalGetElement")(lambda b, x: x)
 
 @lowers("SequenceInsert")
 def _insert(b: Builder, tensors: Tensors, x: Value, place: Value | None = None) -> Tensors:
-    index = read_numbers(place)[0] if place else len(tensors)
+    index = _read_place(place, tensors, beyond=1)
     return (*tensors[:index], x, *tensors[index:])
 
 
 @lowers("SequenceErase")
 def _erase(b: Builder, tensors: Tensors, place: Value | None = None) -> Tensors:
-    index = wrap(read_numbers(place)[0] if place else -1, len(tensors))
+    index = _read_place(place, tensors)
     return tensors[:index] + tensors[index + 1 :]
 
 
@@ -223,4 +238,6 @@ def _split(
     if not split and not keepdims:
         return tuple(select(b, x, dim, index) for index in range(size))
     each = read_numbers(split)[0] if split else 1
+    if each < 1:
+        raise Unsupported(f"cuts parts of {each} elements; correct the model")
     return tuple(cut(b, x, dim, [min(each, size - start) for start in range(0, size, each)]))

@@ -10,6 +10,7 @@ from ..builder import Builder
 from ..elements import (
     BOOL,
     F64,
+    I64,
     DType,
     Unsupported,
     find_dtype,
@@ -27,12 +28,6 @@ from .layout import reshape
 from .table import choose, has_attributes_of, lowers
 
 
-def require_one_type(*tensors: Value | None) -> None:
-    dtypes = list(dict.fromkeys(x.dtype.name for x in tensors if x))
-    if len(dtypes) > 1:
-        raise Unsupported(f"is given both {' and '.join(dtypes)}; put a Cast before it")
-
-
 def _register(name: str, function: Callable[..., Any], gives: DType | None = None) -> None:
     """`function` takes elements of the type to compute in, and has the attributes as keywords."""
 
@@ -42,7 +37,6 @@ def _register(name: str, function: Callable[..., Any], gives: DType | None = Non
         def compute(*elements: Scalar) -> Any:
             return function(*(e.to(widen(e.dtype)) for e in elements), **attributes)
 
-        require_one_type(*operands)
         return b.map(operands[0].dtype if gives is None else gives, compute, *operands)
 
 
@@ -171,6 +165,7 @@ def raise_to(x: Scalar, exponent: Scalar) -> Scalar:
         return functools.reduce(operator.mul, [x] * int(exponent.known))
     if is_float(x.dtype) or is_float(exponent.dtype):
         return (x if is_float(x.dtype) else x.to(F64)).call("pow", "math.powf", exponent)
+    x = x.to(I64) if exponent.dtype.itemsize > x.dtype.itemsize else x
     # MLIR would divide by 0 for a negative power of it.
     vanishes = x.eq(0) & (exponent < 0)
     return vanishes.where(0, vanishes.where(1, x).math("ipowi", exponent))
@@ -183,7 +178,6 @@ def _power(b: Builder, x: Value, y: Value) -> Value:
 
 @lowers("Where")
 def _where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
-    require_one_type(x, y)
     return b.map(x.dtype, Scalar.where, condition, x, y)
 
 
@@ -250,6 +244,8 @@ def _dropout(
 @lowers("Range")
 def _range(b: Builder, start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
     (first,), (end,), (step,) = read_sizes(start), read_sizes(limit), read_numbers(delta)
+    if step == 0 or not all(is_symbolic(n) or math.isfinite(n) for n in (first, end, step)):
+        raise Unsupported(f"cannot count from {first} to {end} by {step}; check the inputs")
     if all(is_symbolic(each) or each % 1 == 0 for each in (first, end, step)):
         low, high = (each if is_symbolic(each) else int(each) for each in (first, end))
         count = -divide_down(low - high, int(step))

@@ -13,9 +13,14 @@ from ..elements import I64, Unsupported, is_float, widen
 from ..scalars import Scalar
 from ..sizes import Size, are_equal, is_symbolic, tidy
 from ..tensors import Value, list_typed, position, read_numbers, read_sizes
-from .layout import put, reshape, select, take, unsqueeze
+from .layout import put, read_shape, reshape, select, take, unsqueeze
 from .reductions import YIELD
 from .table import choose, lowers, replace, require_equal, wrap
+
+_LEAVES_ITS_ROW = (
+    "an index is negative or too large for its row of the batch, so the model would read another "
+    "row; keep it within the row, or use one micro-batch"
+)
 
 
 def _from_end(index: Scalar, size: Size) -> Scalar:
@@ -47,10 +52,13 @@ def _count(at: Any, counters: Sequence[int | None], first: int) -> list[Any]:
 
 
 def _pick_from_rows(b: Builder, x: Value, indices: Value) -> Value | None:
-    """An exporter writes `y[arange(batch), i]` as `flatten(y)[arange(batch) * length + i]`."""
+    """An exporter writes `y[arange(batch), i]` as `flatten(y)[arange(batch) * length + i]`.
+
+    Only as the former can it be split. The latter reads another row if `i` is outside its own.
+    """
     maker, terms = indices.node or ("", ())
     whole = x.origin
-    if maker != "Add" or not whole or whole.rank < 2:
+    if not b.splits_batch or maker != "Add" or not whole or whole.rank < 2:
         return None
     rows, length = whole.shape[:2]
     if not are_equal(rows * length, x.shape[0]):
@@ -65,6 +73,8 @@ def _pick_from_rows(b: Builder, x: Value, indices: Value) -> Value | None:
     rest = range(indices.rank, indices.rank + x.rank - 1)
 
     def read(at: Any, place: Scalar) -> Scalar:
+        place = place.to(I64)
+        b.require((place >= 0) & (place < length), _LEAVES_ITS_ROW)
         return b.read(table, [*_count(at, counters, 0), place, *map(at, rest)])
 
     places = reshape(b, places, (*places.shape, *[1] * len(rest)))
@@ -190,7 +200,7 @@ def _scatter_tuples(
     # Leading columns that only count are dimensions along which updates stay where they are.
     first = 0
     while (
-        first < min(len(columns), len(own)) - 1
+        first < min(len(columns) - 1, len(own))
         and columns[first].formula == (0 if own[first] == 1 else position(first))
         and own[first] == x.shape[first]
     ):
@@ -259,7 +269,7 @@ def _unpool(
     pads, shape = pads or [0] * 2 * count, list(x.shape)
     for dim, (window, stride) in enumerate(zip(kernel_shape, strides or [1] * count, strict=True)):
         shape[2 + dim] = (shape[2 + dim] - 1) * stride + window - pads[dim] - pads[count + dim]
-    shape = read_sizes(output_shape) if output_shape else shape
+    shape = read_shape(b, output_shape) if output_shape else shape
     places, updates = (reshape(b, each, [math.prod(x.shape)]) for each in (indices, x))
     flat = _scatter(b, b.full(x.dtype, [math.prod(shape)], 0), 0, places, updates, "none")
     return reshape(b, flat, shape)
@@ -285,12 +295,30 @@ def _one_hot(b: Builder, indices: Value, depth: Value, values: Value, *, axis: i
     return b.generate(values.dtype, replace(indices.shape, dim, count), mark, indices, on, off)
 
 
+def check_lengths(b: Builder, lengths: Value, most: Size) -> Value:
+    def check(length: Scalar) -> Scalar:
+        length = length.to(I64)
+        b.require((length >= 0) & (length <= most), "the length of a sequence is out of range")
+        return length
+
+    return b.map(I64, check, lengths)
+
+
 @lowers("ReverseSequence")
-def reverse_sequences(
+def _reverse(
     b: Builder, x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0
 ) -> Value:
+    if {batch_axis, time_axis} != {0, 1}:
+        raise Unsupported("needs one of its axes to be 0 and the other 1; correct the model")
+    lengths = check_lengths(b, lengths, x.shape[time_axis])
+    return reverse_sequences(b, x, lengths, batch_axis, time_axis)
+
+
+def reverse_sequences(
+    b: Builder, x: Value, lengths: Value, batch_axis: int = 1, time_axis: int = 0
+) -> Value:
     def read(at: Any, length: Scalar) -> Scalar:
-        time, length = at(time_axis), length.to(I64)
+        time = at(time_axis)
         place = (time < length).where(length - 1 - time, time)
         return b.read(x, [place if dim == time_axis else at(dim) for dim in range(x.rank)])
 

@@ -13,7 +13,7 @@ from ..elements import F32, I64, Unsupported, find_dtype, spell
 from ..scalars import Scalar
 from ..sizes import Size, are_equal, divide_up, is_symbolic, tidy
 from ..tensors import Value, list_typed, position, read_numbers, read_sizes
-from .table import choose, lowers, replace, require_equal, wrap
+from .table import choose, divide_evenly, lowers, replace, require_equal, wrap
 
 Groups = list[list[int]]
 
@@ -257,6 +257,9 @@ def _reshape(b: Builder, x: Value, shape: Value, *, allowzero: int = 0) -> Value
         size if b.sizes.decide(size > 0, True) else -1 if b.sizes.decide(size < 0) else 0
         for size in read_sizes(shape)
     ]
+    pairs = zip(sizes, read_sizes(shape), strict=True)
+    if any(size == -1 and b.sizes.decide(given < -1) for size, given in pairs):
+        raise Unsupported(f"has a size below -1 in {read_sizes(shape)}; check the inputs' sizes")
     sizes = [
         x.shape[dim] if size == 0 and not allowzero else size for dim, size in enumerate(sizes)
     ]
@@ -276,6 +279,7 @@ def _reshape(b: Builder, x: Value, shape: Value, *, allowzero: int = 0) -> Value
 
 @lowers("Flatten")
 def _flatten(b: Builder, x: Value, *, axis: int = 1) -> Value:
+    axis = axis if axis == x.rank else wrap(axis, x.rank)
     return reshape(b, x, [math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 
@@ -294,7 +298,9 @@ def _squeeze(b: Builder, x: Value, axes: Any = None) -> Value:
 def unsqueeze(b: Builder, x: Value, axes: Any) -> Value:
     listed, sizes = read_numbers(axes), iter(x.shape)
     rank = x.rank + len(listed)
-    dims = [wrap(axis, rank) for axis in listed]
+    dims = {wrap(axis, rank) for axis in listed}
+    if len(dims) < len(listed):
+        raise Unsupported(f"names an axis twice in {listed}; correct the model")
     return reshape(b, x, [1 if dim in dims else next(sizes) for dim in range(rank)])
 
 
@@ -326,6 +332,8 @@ def _slice(
     starts, ends = read_sizes(starts), read_sizes(ends)
     axes = range(len(starts)) if axes is None else read_numbers(axes)
     steps = [1] * len(starts) if steps is None else read_numbers(steps)
+    if 0 in steps:
+        raise Unsupported("has a step of 0; correct the model")
     for start, end, axis, step in zip(starts, ends, axes, steps, strict=True):
         dim = wrap(axis, x.rank)
         size, back = x.shape[dim], int(step < 0)
@@ -341,6 +349,8 @@ def _slice(
 
 def cut(b: Builder, x: Value, dim: int, sizes: Shape) -> list[Value]:
     require_equal(b, [sum(sizes)], [x.shape[dim]])
+    if any(b.sizes.decide(size < 0, False) for size in sizes):
+        raise Unsupported(f"has a negative size in {list(sizes)}; check the inputs' sizes")
     return [take(b, x, dim, sum(sizes[:index]), size) for index, size in enumerate(sizes)]
 
 
@@ -398,7 +408,7 @@ def _pad(
 @lowers("DepthToSpace")
 def _depth_to_space(b: Builder, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
     (n, c, h, w), k = x.shape, blocksize
-    c = b.sizes.divide_exactly(c, k * k)
+    c = divide_evenly(b, c, k * k)
     ways = {"DCR": ((k, k, c), (0, 3, 4, 1, 5, 2)), "CRD": ((c, k, k), (0, 1, 4, 2, 5, 3))}
     depth, order = choose("mode", mode, ways)
     return reshape(b, permute(b, reshape(b, x, [n, *depth, h, w]), order), [n, c, h * k, w * k])
@@ -407,7 +417,7 @@ def _depth_to_space(b: Builder, x: Value, *, blocksize: int, mode: str = "DCR") 
 @lowers("SpaceToDepth")
 def _space_to_depth(b: Builder, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
     (n, c, h, w), k = x.shape, blocksize
-    h, w = b.sizes.divide_exactly(h, k), b.sizes.divide_exactly(w, k)
+    h, w = divide_evenly(b, h, k), divide_evenly(b, w, k)
     order = choose("mode", mode, {"DCR": (0, 3, 5, 1, 2, 4), "CRD": (0, 1, 3, 5, 2, 4)})
     return reshape(b, permute(b, reshape(b, x, [n, c, h, k, w, k]), order), [n, c * k * k, h, w])
 

@@ -9,13 +9,11 @@ from ..builder import Builder, Indices, Shape, broadcast
 from ..elements import F64, Unsupported, is_float, widen
 from ..scalars import Scalar
 from ..tensors import Value
-from .elementwise import require_one_type
 from .table import lowers, require_equal
 
 
 def contract(b: Builder, shape: Shape, *factors: tuple[Value, Indices]) -> Value:
     """Sums the products over the loops that `shape` lacks, without rounding to a narrow type."""
-    require_one_type(*(tensor for tensor, _ in factors))
     dtype = widen(factors[0][0].dtype)
 
     def add(*elements: Scalar) -> Scalar:

@@ -33,7 +33,10 @@ def _spread(b: Builder, setting: Value, x: Value, axis: int, block: int = 0) -> 
 
 def _round(x: Scalar, zero: Scalar, dtype: DType) -> Scalar:
     least, most = (find_extreme(dtype, highest=end) for end in (False, True))
-    return (x.math("roundeven") + zero).maximum(least).minimum(most)
+    level = x.math("roundeven") + zero
+    # As in ONNX Runtime, a NaN becomes the least.
+    raised: Scalar = (level > least).where(level, least)
+    return raised.minimum(most)
 
 
 @lowers("QuantizeLinear")

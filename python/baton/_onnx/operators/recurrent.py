@@ -13,7 +13,7 @@ from ..scalars import Scalar
 from ..tensors import Value
 from .control import repeat
 from .elementwise import ACTIVATIONS
-from .indexing import reverse_sequences
+from .indexing import check_lengths, reverse_sequences
 from .layout import cut, expand, permute, select, stack, take, unsqueeze
 from .products import contract
 from .table import choose, lowers, require_equal
@@ -150,6 +150,9 @@ def _recur(
 
     x, (_, gates, size) = b.convert(swap(x), wide), recurrence.shape
     require_equal(b, weights.shape, [len(ways), gates, x.shape[2]])
+    if lengths:
+        require_equal(b, lengths.shape, [x.shape[1]])
+        lengths = check_lengths(b, lengths, x.shape[0])
     names = iter(activations or [*defaults] * len(ways))
     settings = {"alpha": iter(activation_alpha), "beta": iter(activation_beta)}
     results = []

@@ -55,6 +55,8 @@ def add_up(b: Builder, x: Value, dims: Dims, term: Callable[[Scalar], Scalar]) -
 
 
 def _find_mean(b: Builder, x: Value, dims: Dims) -> Value:
+    # The sum of integers may be too large for their type, though their mean is not.
+    x = x if is_float(x.dtype) or x.dtype.itemsize == 8 else b.convert(x, I64)
     total = _combine(b, x, dims, 0, operator.add)
     return b.map(total.dtype, lambda t: t / math.prod(x.shape[dim] for dim in dims), total)
 
@@ -64,8 +66,12 @@ def _find_best(b: Builder, x: Value, dims: Dims, largest: bool = True) -> Value:
     return _combine(b, x, dims, find_extreme(x.dtype, highest=not largest), combine)
 
 
+def _to_floats(b: Builder, x: Value) -> Value:
+    return x if is_float(x.dtype) else b.convert(x, F64)
+
+
 def _apply(b: Builder, function: str, x: Value) -> Value:
-    x = x if is_float(x.dtype) else b.convert(x, F64)
+    x = _to_floats(b, x)
     return b.map(x.dtype, lambda e: e.math(function), x)
 
 
@@ -98,8 +104,8 @@ def _log_sum_exp(b: Builder, x: Value, dims: Dims) -> Value:
 
 _REDUCTIONS: dict[str, Callable[[Builder, Value, Dims], Value]] = {
     "L1": lambda b, x, dims: add_up(b, x, dims, operator.abs),
-    "L2": lambda b, x, dims: _apply(b, "sqrt", add_up(b, x, dims, lambda e: e * e)),
-    "LogSum": lambda b, x, dims: _apply(b, "log", _combine(b, x, dims, 0, operator.add)),
+    "L2": lambda b, x, dims: _apply(b, "sqrt", add_up(b, _to_floats(b, x), dims, lambda e: e * e)),
+    "LogSum": lambda b, x, dims: _apply(b, "log", add_up(b, _to_floats(b, x), dims, lambda e: e)),
     "LogSumExp": _log_sum_exp,
     "Max": _find_best,
     "Mean": _find_mean,
@@ -151,6 +157,8 @@ def _locate(
     select_last_index: int = 0,
 ) -> Value:
     dim, none = wrap(axis, x.rank), find_extreme(I64, highest=not select_last_index)
+    if b.sizes.decide(x.shape[dim] < 1, False):
+        raise Unsupported("has no elements to choose from; check the sizes of the inputs")
 
     def place(element: Scalar, best: Scalar) -> Scalar:
         element = element.to(best.dtype)
@@ -197,6 +205,8 @@ def _log_softmax(b: Builder, x: Value, *, axis: int | None = None) -> Value:
 @lowers("Hardmax")
 def _hardmax(b: Builder, x: Value, *, axis: int | None = None) -> Value:
     dim, *others = _find_softmax_dims(b, x, axis)
+    if 0 in x.shape:
+        return x
     flat = reshape(b, x, [*x.shape[:dim], math.prod(x.shape[dim:])]) if others else x
     best = _locate(True, b, flat, axis=dim)
     return reshape(b, b.generate(x.dtype, flat.shape, lambda at, i: at(dim).eq(i), best), x.shape)

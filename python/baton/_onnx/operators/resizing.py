@@ -12,8 +12,8 @@ from ..builder import Builder
 from ..elements import F32, I64, Unsupported, is_float, widen
 from ..scalars import Scalar
 from ..sizes import Size, is_symbolic, tidy
-from ..tensors import NeedsValue, Value, read_numbers, read_sizes
-from .layout import select, unsqueeze
+from ..tensors import NeedsValue, Value, read_numbers
+from .layout import read_shape, select, unsqueeze
 from .table import choose, lowers, replace, require_equal, wrap
 
 
@@ -76,7 +76,7 @@ def _find_sizes(
             {"stretch": None, "not_larger": min, "not_smaller": max},
         )
         if not pick:
-            pairs = zip(read_sizes(sizes), old, strict=True)
+            pairs = zip(read_shape(b, sizes), old, strict=True)
             return [(n, b.scalar(n, F32) / size, b.scalar(n, F32)) for n, size in pairs]
         if any(map(is_symbolic, old)):
             raise NeedsValue(sizes)
@@ -84,6 +84,8 @@ def _find_sizes(
         return [(int(ratio * n + 0.5), b.scalar(ratio, F32), b.scalar(ratio * n, F32)) for n in old]
     found = []
     for size, scale in zip(old, read_numbers(scales), strict=True):
+        if not 0 < scale < math.inf:
+            raise Unsupported(f"has a scale of {scale}; make it a positive number")
         exact = b.scalar(size, F32) * scale
         if exact.known is None:
             raise NeedsValue(scales)

@@ -63,6 +63,13 @@ def choose(name: str, given: Any, ways: dict[Any, Any]) -> Any:
     return ways[given]
 
 
+def divide_evenly(b: Builder, size: Size, parts: Size) -> Size:
+    quotient = b.sizes.divide_exactly(size, parts)
+    if quotient is None:
+        raise Unsupported(f"needs the size {size} to be a multiple of {parts}; check the inputs")
+    return quotient
+
+
 def require_equal(b: Builder, first: Sequence[Size], second: Sequence[Size]) -> None:
     if len(first) != len(second) or not all(map(b.sizes.equate, first, second)):
         raise Unsupported(

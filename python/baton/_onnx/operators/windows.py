@@ -10,11 +10,10 @@ from ..elements import BOOL, F32, I64, Unsupported, find_extreme, is_float, wide
 from ..scalars import Scalar
 from ..sizes import Size, divide_down, divide_up, tidy
 from ..tensors import Value, list_typed, read_numbers, read_sizes
-from .elementwise import require_one_type
 from .layout import pad, permute, put, reshape, take
 from .products import contract
 from .reductions import per_channel
-from .table import choose, lowers, replace, require_equal
+from .table import choose, divide_evenly, lowers, replace, require_equal
 
 Numbers = Sequence[int]
 
@@ -45,6 +44,8 @@ class _Windows:
         count, auto_pad = x.rank - 2, choose("auto_pad", auto_pad, _PADDINGS)
         self.b, self.x, self.sizes = b, x, sizes
         self.strides, self.dilations = list(strides or [1] * count), list(dilations or [1] * count)
+        if min(self.strides + self.dilations, default=1) < 1:
+            raise Unsupported("has a stride or a dilation below 1; correct the model")
         pads = pads if pads and auto_pad == "NOTSET" else [0] * 2 * count
         self.lows, self.highs = list(pads[:count]), list(pads[count:])
         #: How many there are, and how far the last one reaches beyond the end.
@@ -97,7 +98,6 @@ def _convolve(
 ) -> Value:
     x = pad(b, windows.x, windows.lows, windows.highs, 0)
     count, shape = x.rank - 2, replace(windows.shape, 1, weight.shape[0])
-    require_one_type(x, weight, bias)
     require_equal(b, [x.shape[1]], [weight.shape[1] * groups])
     if count == 2 and groups == 1 and is_float(x.dtype) and 0 not in x.shape:
         # The compiler keeps the channels of these last.
@@ -110,7 +110,7 @@ def _convolve(
         result = b.make(text, zeros.dtype, shape)
     else:
         # The loops are the batch, the group, its filters, the space, its channels and the window.
-        filters, depth = b.sizes.divide_exactly(weight.shape[0], groups), 3 + count
+        filters, depth = divide_evenly(b, weight.shape[0], groups), 3 + count
         grouped = reshape(b, x, [x.shape[0], groups, weight.shape[1], *x.shape[2:]])
         weight = reshape(b, weight, [groups, filters, *weight.shape[1:]])
         window: Indices = [0, 1, depth, *windows.slide(3, depth + 1)]
@@ -143,7 +143,7 @@ def convolve(
 def _turn_around(b: Builder, weight: Value, groups: int) -> Value:
     """The filters of the plain convolution that does what a transposed one does."""
     inputs, outputs, *window = weight.shape
-    each = b.sizes.divide_exactly(inputs, groups)
+    each = divide_evenly(b, inputs, groups)
     weight = reshape(b, weight, [groups, each, outputs, *window])
     weight = permute(b, weight, [0, 2, 1, *range(3, weight.rank)])
     weight = reshape(b, weight, [groups * outputs, each, *window])
@@ -297,7 +297,7 @@ def _fold(
     strides: Numbers = (),
 ) -> Value:
     space, block = read_sizes(image_shape), read_numbers(block_shape)
-    planes = columns.shape[0], b.sizes.divide_exactly(columns.shape[1], math.prod(block))
+    planes = columns.shape[0], divide_evenly(b, columns.shape[1], math.prod(block))
     windows = _Windows(b, b.empty(F32, (*planes, *space)), block, strides, dilations, pads, "")
     require_equal(b, columns.shape[2:], [math.prod(windows.counts)])
     columns = reshape(b, columns, (*planes, *block, *windows.counts))
