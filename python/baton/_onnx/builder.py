@@ -1,7 +1,6 @@
 """Writes the text of one MLIR function, op by op."""
 
 import functools
-import itertools
 import operator
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -11,13 +10,12 @@ from typing import Any
 import numpy as np
 import sympy
 
+from .._text import Indices, Writer, broadcast, list_typed, quote, spell_generic
 from .elements import BOOL, F32, I64, DType, Unsupported, is_float, spell, widen
 from .scalars import Operand, Scalar, round_to
 from .sizes import Assumptions, NotKnown, Size, is_symbolic, tidy
-from .tensors import Value, is_small, list_typed, position, read_numbers, spell_tensor
+from .tensors import Value, is_small, position, read_numbers, spell_tensor
 
-#: For each dimension of a tensor, a loop's number or an affine expression such as "d0 * 2 + d3".
-Indices = Sequence[int | str]
 Shape = Sequence[Size]
 
 _FUNCTIONS: dict[Any, Callable[[Scalar, Scalar], Scalar]] = {
@@ -32,44 +30,22 @@ _RELATIONS = {"==": Scalar.eq, "!=": Scalar.ne, "<": operator.lt, "<=": operator
 _RELATIONS |= {">": operator.gt, ">=": operator.ge}
 
 
-def quote(text: str) -> str:
-    data = text.encode(errors="replace")
-    plain = [chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data]
-    return '"' + "".join(plain) + '"'
-
-
-def broadcast(own: Shape, whole: Shape, first: int) -> Indices:
-    """How loops over `whole` index a tensor whose dimensions start at loop `first`."""
-    return ["0" if size == 1 != whole[loop] else loop for loop, size in enumerate(own, first)]
-
-
-class Builder:
+class Builder(Writer):
     def __init__(self, sizes: Assumptions, splits_batch: bool) -> None:
+        super().__init__()
         self.sizes = sizes
         #: Whether the program may be cut into micro-batches.
         self.splits_batch = splits_batch
-        #: Constants and sizes, which come first so that every op can use them.
-        self.prologue: list[str] = []
-        self.lines: list[str] = []
         self.location = "loc(unknown)"
         #: Of the node in hand: the version of its operator, and how many outputs it has.
         self.opset = self.results = 0
         self._names: dict[Any, str] = {}
-        self._numbers = itertools.count()
         self._only_folds = False
-
-    def make_name(self) -> str:
-        return f"%v{next(self._numbers)}"
 
     def state(self, text: str) -> None:
         if self._only_folds:
             raise NotKnown
         self.lines.append(f"{text} {self.location}")
-
-    def emit(self, text: str, results: int = 1) -> str:
-        name = self.make_name()
-        self.state(f"{name}{f':{results}' * (results > 1)} = {text}")
-        return name
 
     def make(self, text: str, dtype: DType, shape: Shape) -> Value:
         """Emits an op that gives a tensor, whose type is what `{type}` stands for."""
@@ -80,14 +56,6 @@ class Builder:
     def make_like(self, text: str, models: Sequence[Value]) -> list[Value]:
         name = self.emit(text, len(models))
         return [Value(m.dtype, m.shape, f"{name}#{index}") for index, m in enumerate(models)]
-
-    @contextmanager
-    def writing_to(self, lines: list[str]) -> Iterator[list[str]]:
-        outer, self.lines = self.lines, lines
-        try:
-            yield lines
-        finally:
-            self.lines = outer
 
     @contextmanager
     def _folding(self) -> Iterator[None]:
@@ -243,23 +211,12 @@ class Builder:
         accesses, result = [*inputs, output], output[0]
         if any(0 in tensor.shape for tensor, _ in accesses):
             return result
-        count = 1 + max((i for _, at in accesses for i in at if isinstance(i, int)), default=-1)
-        loops = ", ".join(f"d{loop}" for loop in range(count))
-        maps = [", ".join(f"d{i}" if isinstance(i, int) else i for i in at) for _, at in accesses]
-        kinds = ['"parallel"' if loop in output[1] else '"reduction"' for loop in range(count)]
         region = self.region(
             [tensor.dtype for tensor, _ in accesses],
             lambda *elements: self.scalar(body(*elements), result.dtype),
             "linalg.yield",
         )
-        text = (
-            "linalg.generic {indexing_maps = ["
-            + ", ".join(f"affine_map<({loops}) -> ({each})>" for each in maps)
-            + f"], iterator_types = [{', '.join(kinds)}]}} "
-            + (f"ins({list_typed([tensor for tensor, _ in inputs])}) " if inputs else "")
-            + f"outs({list_typed([result])}) {region} -> {result.type}"
-        )
-        return Value(result.dtype, result.shape, self.emit(text))
+        return Value(result.dtype, result.shape, self.emit(spell_generic(accesses, region)))
 
     def join_shapes(self, *shapes: Shape) -> tuple[Size, ...]:
         """The shape to which these are broadcast."""

@@ -11,13 +11,14 @@ import onnx
 from numpy.typing import NDArray
 
 from .._errors import Error
-from .builder import Builder, quote
+from .._text import list_typed, quote
+from .builder import Builder
 from .elements import BOOL, DType, Unsupported, find_stored_type, is_packed, is_signed, spell
 from .files import ModelFile, list_graphs
 from .operators import LOWERINGS, Body
 from .sizes import Assumptions, Size, is_symbolic
 from .support import check_node, describe, describe_tensor, find_schema, read_opsets
-from .tensors import DependsOnInputs, NeedsValue, Value, list_typed, spell_tensor
+from .tensors import DependsOnInputs, NeedsValue, Value, spell_tensor
 
 _MAX_DEPTH = 32
 

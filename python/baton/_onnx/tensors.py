@@ -68,10 +68,6 @@ class Value:
         return spell_tensor(self.shape, spell(self.dtype))
 
 
-def list_typed(values: Sequence[Value]) -> str:
-    return ", ".join(v.name for v in values) + " : " + ", ".join(v.type for v in values)
-
-
 class NeedsValue(Exception):
     """A shape depends on the elements of this tensor, which are not known."""
 

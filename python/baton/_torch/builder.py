@@ -1,30 +1,18 @@
 """Writes the text of one MLIR function, op by op."""
 
 import ctypes
-import itertools
-import os
 import struct
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sympy
 import torch
 
+from .._text import Indices, Writer, broadcast, list_typed, quote, spell_generic
 from .places import Place
 from .scalars import Operand, Scalar, Unsupported, spell, widen
 from .sizes import Size, TensorType, compute, tidy
-
-#: For each dimension of a tensor, a loop's number or an affine expression such as "d0 * 2 + d3".
-Indices = Sequence[int | str]
-
-
-def quote(text: str) -> str:
-    plain = [
-        chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in os.fsencode(text)
-    ]
-    return '"' + "".join(plain) + '"'
 
 
 def read_bytes(tensor: torch.Tensor) -> bytes:
@@ -52,37 +40,22 @@ class Value(TensorType):
         return spell_tensor(self.shape, spell(self.dtype))
 
 
-def list_typed(values: Sequence[Value]) -> str:
-    return ", ".join(v.name for v in values) + " : " + ", ".join(v.type for v in values)
-
-
-class Builder:
+class Builder(Writer):
     def __init__(self, place: Place) -> None:
+        super().__init__()
         self.place = place
-        #: Constants and sizes, which come first so that every op can use them.
-        self.prologue: list[str] = []
-        self.lines: list[str] = []
         self.globals: list[str] = []
         self.locations: dict[Place, str] = {}
         #: What each symbol stands for. Those of sizes are in the prologue, and those of data not.
         self.sizes: dict[Any, Scalar] = {}
         self.data: dict[Any, Scalar] = {}
         self._known: dict[Any, Any] = {}
-        self._numbers = itertools.count()
-
-    def make_name(self) -> str:
-        return f"%v{next(self._numbers)}"
 
     def locate(self) -> str:
         return f"loc({self.locations.setdefault(self.place, f'#l{len(self.locations)}')})"
 
     def state(self, text: str) -> None:
         self.lines.append(f"{text} {self.locate()}")
-
-    def emit(self, text: str, results: int = 1) -> str:
-        name = self.make_name()
-        self.state(f"{name}{f':{results}' * (results > 1)} = {text}")
-        return name
 
     def make(self, text: str, dtype: torch.dtype, shape: Sequence[Size]) -> Value:
         """Emits an op that gives a tensor, whose type is what `{type}` stands for."""
@@ -93,14 +66,6 @@ class Builder:
     def make_like(self, text: str, models: Sequence[TensorType]) -> list[Value]:
         name = self.emit(text, len(models))
         return [Value(m.dtype, m.shape, f"{name}#{index}") for index, m in enumerate(models)]
-
-    @contextmanager
-    def writing_to(self, lines: list[str]) -> Iterator[list[str]]:
-        outer, self.lines = self.lines, lines
-        try:
-            yield lines
-        finally:
-            self.lines = outer
 
     def _once(self, key: Any, make: Callable[[], Any]) -> Any:
         if key not in self._known:
@@ -211,24 +176,13 @@ class Builder:
     ) -> Value:
         """A linalg.generic. `body` takes the elements of the inputs, and then the output's."""
         accesses = [*inputs, output]
-        count = 1 + max((i for _, at in accesses for i in at if isinstance(i, int)), default=-1)
-        loops = ", ".join(f"d{loop}" for loop in range(count))
-        maps = [", ".join(f"d{i}" if isinstance(i, int) else i for i in at) for _, at in accesses]
-        kinds = ['"parallel"' if loop in output[1] else '"reduction"' for loop in range(count)]
         result = output[0]
         region = self.region(
             [tensor.dtype for tensor, _ in accesses],
             lambda *elements: self.scalar(body(*elements), result.dtype),
             "linalg.yield",
         )
-        text = (
-            "linalg.generic {indexing_maps = ["
-            + ", ".join(f"affine_map<({loops}) -> ({each})>" for each in maps)
-            + f"], iterator_types = [{', '.join(kinds)}]}} "
-            + (f"ins({list_typed([tensor for tensor, _ in inputs])}) " if inputs else "")
-            + f"outs({list_typed([result])}) {region} -> {result.type}"
-        )
-        return Value(result.dtype, result.shape, self.emit(text))
+        return Value(result.dtype, result.shape, self.emit(spell_generic(accesses, region)))
 
     def map(self, kind: TensorType, operands: Sequence[Any], body: Callable[..., Operand]) -> Value:
         """Applies `body` to each element. Tensors are broadcast, and all else passes as it is."""
@@ -258,8 +212,3 @@ class Builder:
         if wanted.type == tensor.type:
             return wanted
         return self.make(f"tensor.cast {list_typed([tensor])} to {{type}}", tensor.dtype, shape)
-
-
-def broadcast(own: Sequence[Size], whole: Sequence[Size], first: int) -> Indices:
-    """How loops over `whole` index a tensor whose dimensions start at loop `first`."""
-    return ["0" if size == 1 != whole[loop] else loop for loop, size in enumerate(own, first)]

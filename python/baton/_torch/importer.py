@@ -10,7 +10,8 @@ import torch
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
-from .builder import Builder, Value, list_typed, quote, spell_tensor
+from .._text import list_typed, quote
+from .builder import Builder, Value, spell_tensor
 from .operators import LOWERINGS
 from .places import ROOT, Place, locate_model, locate_node
 from .routing import remove_sorting_of_rows

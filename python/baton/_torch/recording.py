@@ -34,7 +34,8 @@ from .weights import Weights
 
 @functools.cache
 def _fingerprint_importer() -> bytes:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
+    folder = Path(__file__).parent
+    files = [*sorted(folder.rglob("*.py")), folder.with_name("_text.py")]
     return hashlib.sha256(
         b"".join(map(Path.read_bytes, files)) + torch.__version__.encode()
     ).digest()

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._errors import Error
+from ..._text import list_typed
 from ..builder import Builder
 from ..elements import BOOL, I64, Unsupported
 from ..scalars import Scalar
 from ..sizes import are_equal
-from ..tensors import DependsOnInputs, NeedsValue, Value, list_typed, read_numbers, read_sizes
+from ..tensors import DependsOnInputs, NeedsValue, Value, read_numbers, read_sizes
 from .layout import concatenate, cut, permute, put, reshape, select, stack, take, unsqueeze
 from .table import Body, lowers, require_equal, wrap
 

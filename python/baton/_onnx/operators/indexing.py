@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import sympy
 
+from ..._text import list_typed
 from ..builder import Builder, Shape
 from ..elements import I64, Unsupported, is_float, widen
 from ..scalars import Scalar
 from ..sizes import Size, are_equal, is_symbolic, tidy
-from ..tensors import Value, list_typed, position, read_numbers, read_sizes
+from ..tensors import Value, position, read_numbers, read_sizes
 from .layout import put, read_shape, reshape, select, take, unsqueeze
 from .reductions import YIELD
 from .table import choose, lowers, replace, require_equal, wrap

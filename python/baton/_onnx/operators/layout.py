@@ -8,38 +8,20 @@ from typing import Any
 import numpy as np
 import sympy
 
+from ..._text import group_dimensions, list_typed
 from ..builder import Builder, Shape
 from ..elements import F32, I64, Unsupported, find_dtype, spell
 from ..scalars import Scalar
 from ..sizes import Size, are_equal, divide_up, is_symbolic, tidy
-from ..tensors import Value, list_typed, position, read_numbers, read_sizes
+from ..tensors import Value, position, read_numbers, read_sizes
 from .table import choose, divide_evenly, lowers, replace, require_equal, wrap
-
-Groups = list[list[int]]
 
 #: Exporters write at least this for "to the end".
 _ENDLESS = 2**31 - 1
 
 
-def _group(source: Shape, target: Shape) -> tuple[Groups, Groups]:
-    """The smallest groups of dimensions that hold the same elements, which axes can follow."""
-    merged: Groups = [[]]
-    split: Groups = []
-    start = 0
-    for dim in range(len(source) - 1):
-        merged[-1].append(dim)
-        size = math.prod(source[each] for each in merged[-1])
-        ends = range(start + 1, len(target))
-        if end := next((e for e in ends if are_equal(math.prod(target[start:e]), size)), None):
-            split.append(list(range(start, end)))
-            merged.append([])
-            start = end
-    merged[-1].append(len(source) - 1)
-    return merged, [*split, list(range(start, len(target)))]
-
-
 def _regroup(b: Builder, x: Value, shape: Shape) -> Value:
-    merged, split = _group(x.shape, shape) if x.shape and shape else ([], [])
+    merged, split = group_dimensions(x.shape, shape, are_equal)
     if not merged:
         x = b.cast(x, [1] * x.rank)
     if len(merged) != x.rank:

@@ -5,7 +5,8 @@ import operator
 import re
 from typing import Any
 
-from ..builder import Builder, Indices, Shape, broadcast
+from ..._text import Indices, broadcast
+from ..builder import Builder, Shape
 from ..elements import F64, Unsupported, is_float, widen
 from ..scalars import Scalar
 from ..tensors import Value

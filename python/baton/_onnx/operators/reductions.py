@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..builder import Builder, broadcast
+from ..._text import broadcast, list_typed
+from ..builder import Builder
 from ..elements import F32, F64, I64, DType, Unsupported, find_dtype, find_extreme, is_float, widen
 from ..scalars import Scalar
-from ..tensors import Value, list_typed, read_numbers, read_sizes
+from ..tensors import Value, read_numbers, read_sizes
 from .layout import pad, reshape, take, unsqueeze
 from .table import choose, lowers, replace, wrap
 

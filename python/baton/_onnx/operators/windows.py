@@ -5,11 +5,12 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from ..builder import Builder, Indices, Shape
+from ..._text import Indices, list_typed
+from ..builder import Builder, Shape
 from ..elements import BOOL, F32, I64, Unsupported, find_extreme, is_float, widen
 from ..scalars import Scalar
 from ..sizes import Size, divide_down, divide_up, tidy
-from ..tensors import Value, list_typed, read_numbers, read_sizes
+from ..tensors import Value, read_numbers, read_sizes
 from .layout import pad, permute, put, reshape, take
 from .products import contract
 from .reductions import per_channel

@@ -5,7 +5,8 @@ from typing import Any
 import sympy
 import torch
 
-from ..builder import Builder, Value, list_typed, quote
+from ..._text import list_typed, quote
+from ..builder import Builder, Value
 from .table import lowers
 
 

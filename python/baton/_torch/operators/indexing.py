@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ..builder import Builder, Value, broadcast, list_typed
+from ..._text import broadcast, list_typed
+from ..builder import Builder, Value
 from ..scalars import Scalar, Unsupported, widen
 from ..sizes import Size, TensorType
 from .layout import expand, find_memory_order, find_place, permute, put, reshape, take

@@ -6,36 +6,18 @@ from typing import Any
 
 import sympy
 
-from ..builder import Builder, Value, list_typed
+from ..._text import group_dimensions, list_typed
+from ..builder import Builder, Value
 from ..scalars import Scalar, Unsupported, spell
 from ..sizes import Size, TensorType, are_equal, tidy
 from .table import lowers, replace, wrap
-
-Groups = list[list[int]]
-
-
-def _group(source: Sequence[Size], target: Sequence[Size]) -> tuple[Groups, Groups]:
-    """The smallest groups of dimensions that hold the same elements, which axes can follow."""
-    merged: Groups = [[]]
-    split: Groups = []
-    start = 0
-    for dim in range(len(source) - 1):
-        merged[-1].append(dim)
-        size = math.prod(source[each] for each in merged[-1])
-        ends = range(start + 1, len(target))
-        if end := next((e for e in ends if are_equal(math.prod(target[start:e]), size)), None):
-            split.append(list(range(start, end)))
-            merged.append([])
-            start = end
-    merged[-1].append(len(source) - 1)
-    return merged, [*split, list(range(start, len(target)))]
 
 
 def reshape(b: Builder, x: Value, shape: Sequence[Size]) -> Value:
     shape = tuple(map(tidy, shape))
     if 0 in shape or 0 in x.shape:
         return b.empty(x.dtype, shape)
-    merged, split = _group(x.shape, shape) if x.shape and shape else ([], [])
+    merged, split = group_dimensions(x.shape, shape, are_equal)
     if not merged:
         x = b.cast(x, [1] * x.rank)
     if len(merged) != x.rank:

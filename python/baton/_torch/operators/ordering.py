@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ..builder import Builder, Value, list_typed
+from ..._text import list_typed
+from ..builder import Builder, Value
 from ..scalars import Scalar, Unsupported, widen
 from ..sizes import TensorType
 from .layout import reshape

@@ -4,7 +4,8 @@ from typing import Any
 
 import torch
 
-from ..builder import Builder, Value, list_typed, spell_tensor
+from ..._text import list_typed
+from ..builder import Builder, Value, spell_tensor
 from ..scalars import Scalar, spell
 from ..sizes import TensorType
 from .table import lowers

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ..builder import Builder, Indices, Value, broadcast, list_typed
+from ..._text import Indices, broadcast, list_typed
+from ..builder import Builder, Value
 from ..routing import GROUPED_PRODUCTS
 from ..scalars import Scalar, Unsupported, widen
 from ..sizes import Size, TensorType

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ..builder import Builder, Value, broadcast
+from ..._text import broadcast
+from ..builder import Builder, Value
 from ..scalars import Scalar, Unsupported, widen
 from ..sizes import TensorType
 from .layout import reshape

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ..builder import Builder, Indices, Value, list_typed
+from ..._text import Indices, list_typed
+from ..builder import Builder, Value
 from ..scalars import Scalar, Unsupported, widen
 from ..sizes import Size, TensorType
 from .layout import flip, pad, permute, put, reshape
