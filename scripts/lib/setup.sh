@@ -142,6 +142,9 @@ share_objects() {
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
 
+# With a heap of huge pages, Clang is about a tenth faster.
+huge_pages=glibc.malloc.hugetlb=1
+
 # configure SOURCE BUILD [CMAKE_ARGUMENTS...]
 configure() {
   local first=()
@@ -169,7 +172,7 @@ build_baton() {
   say "building Baton"
   configure "$root" "$build" "-DMLIR_DIR=$llvm/lib/cmake/mlir" "-DBATON_BUILD_TESTS=$1" \
     "${python[@]}"
-  cmake --build "$build" --parallel "$jobs" >&2
+  GLIBC_TUNABLES=$huge_pages cmake --build "$build" --parallel "$jobs" >&2
 }
 
 # Readies $build/torch-venv, and the package for it to import.

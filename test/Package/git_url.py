@@ -1,11 +1,14 @@
 # RUN: %python %s
 """A project builds Baton from a git URL, and installs it."""
 
+import os
 import shutil
 
 from harness import ROOT, TINY_TRANSFORMER, invoke, new_directory
 from package import check_embedding_example, check_transformer
 
+# With a heap of huge pages, the C++ compiler is faster.
+os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
 origin, prefix = new_directory(), new_directory()
 for name in ("cmake", "docs", "include", "lib", "runtime", "tools"):
     shutil.copytree(ROOT / name, origin / name)
